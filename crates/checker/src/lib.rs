@@ -1,0 +1,1 @@
+//! The independent verifier and translation validator of dexalloc.

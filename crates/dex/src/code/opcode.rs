@@ -1,0 +1,241 @@
+//! Opcodes and what is known of each.
+
+use super::table::OPCODES;
+use std::fmt;
+
+/// The low byte of an instruction.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+pub struct Opcode(pub u8);
+
+/// An instruction layout, named as in the Dalvik specification.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[rustfmt::skip]
+pub enum Format {
+    F10x, F12x, F11n, F11x, F10t,
+    F20t, F22x, F21t, F21s, F21h, F21c, F23x, F22b, F22t, F22s, F22c,
+    F30t, F32x, F31i, F31t, F31c, F35c, F3rc,
+    F45cc, F4rcc, F51l,
+    Unused,
+}
+
+impl Format {
+    /// The length in 16-bit code units.
+    pub const fn units(self) -> u32 {
+        use Format::*;
+        match self {
+            Unused => 0,
+            F10x | F12x | F11n | F11x | F10t => 1,
+            F20t | F22x | F21t | F21s | F21h | F21c | F23x | F22b | F22t | F22s | F22c => 2,
+            F30t | F32x | F31i | F31t | F31c | F35c | F3rc => 3,
+            F45cc | F4rcc => 4,
+            F51l => 5,
+        }
+    }
+
+    /// The highest register that the given operand can name. For an argument list it holds for each word, and for a
+    /// range for the first.
+    pub const fn max_register(self, operand: usize) -> u32 {
+        use Format::*;
+        match self {
+            F12x | F11n | F22t | F22s | F22c | F35c | F45cc => 0xf,
+            F22x if operand == 1 => 0xffff,
+            F32x | F3rc | F4rcc => 0xffff,
+            _ => 0xff,
+        }
+    }
+}
+
+/// What an opcode alone says of a register operand.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OperandType {
+    Int,
+    Float,
+    Long,
+    Double,
+    Ref,
+    /// An int or a float.
+    Narrow,
+    /// A long or a double.
+    Wide,
+    IntOrRef,
+}
+
+impl OperandType {
+    pub const fn is_wide(self) -> bool {
+        matches!(self, OperandType::Long | OperandType::Double | OperandType::Wide)
+    }
+}
+
+/// The id table that an instruction's index points into.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum IndexKind {
+    None,
+    String,
+    Type,
+    Field,
+    Method,
+    Proto,
+    CallSite,
+    MethodHandle,
+}
+
+pub(super) const READS: u8 = 1;
+pub(super) const WRITES: u8 = 2;
+pub(super) const THROWS: u8 = 4;
+pub(super) const ENDS: u8 = 8;
+
+/// One row of the instruction set.
+#[derive(Debug, Clone, Copy)]
+pub struct OpcodeInfo {
+    /// The mnemonic, as smali spells it.
+    pub name: &'static str,
+    pub format: Format,
+    /// The register operands in written order, without an argument list. All but the first are only read.
+    pub operands: &'static [OperandType],
+    pub index: IndexKind,
+    pub(super) flags: u8,
+}
+
+impl OpcodeInfo {
+    pub(super) const UNUSED: OpcodeInfo =
+        OpcodeInfo { name: "(data)", format: Format::Unused, operands: &[], index: IndexKind::None, flags: ENDS };
+}
+
+impl Opcode {
+    /// Not an instruction: marks where a payload lay in decoded code. Control must never reach it.
+    pub const PAYLOAD: Opcode = Opcode(0x73);
+
+    #[inline]
+    pub fn info(self) -> &'static OpcodeInfo {
+        &OPCODES[usize::from(self.0)]
+    }
+
+    /// Whether the first register operand is read.
+    #[inline]
+    pub fn reads_first(self) -> bool {
+        self.info().flags & READS != 0
+    }
+
+    /// Whether the first register operand is written. `check-cast` and the `/2addr` forms read it as well.
+    #[inline]
+    pub fn writes_first(self) -> bool {
+        self.info().flags & WRITES != 0
+    }
+
+    /// Whether the instruction has an edge to the handlers of its try range.
+    #[inline]
+    pub fn can_throw(self) -> bool {
+        self.info().flags & THROWS != 0
+    }
+
+    /// Whether control may go on to the next instruction.
+    #[inline]
+    pub fn falls_through(self) -> bool {
+        self.info().flags & ENDS == 0
+    }
+
+    /// A copy between registers, of any kind and reach.
+    pub const fn is_move(self) -> bool {
+        matches!(self.0, 0x01..=0x09)
+    }
+
+    pub const fn is_move_result(self) -> bool {
+        matches!(self.0, 0x0a..=0x0c)
+    }
+
+    pub const fn is_return(self) -> bool {
+        matches!(self.0, 0x0e..=0x11)
+    }
+
+    /// A numeric constant, narrow or wide.
+    pub const fn is_const(self) -> bool {
+        matches!(self.0, 0x12..=0x19)
+    }
+
+    pub const fn is_goto(self) -> bool {
+        matches!(self.0, 0x28..=0x2a)
+    }
+
+    pub const fn is_switch(self) -> bool {
+        matches!(self.0, 0x2b..=0x2c)
+    }
+
+    pub const fn is_if(self) -> bool {
+        matches!(self.0, 0x32..=0x3d)
+    }
+
+    pub const fn is_array_get(self) -> bool {
+        matches!(self.0, 0x44..=0x4a)
+    }
+
+    pub const fn is_array_put(self) -> bool {
+        matches!(self.0, 0x4b..=0x51)
+    }
+
+    pub const fn is_instance_get(self) -> bool {
+        matches!(self.0, 0x52..=0x58)
+    }
+
+    pub const fn is_instance_put(self) -> bool {
+        matches!(self.0, 0x59..=0x5f)
+    }
+
+    pub const fn is_static_get(self) -> bool {
+        matches!(self.0, 0x60..=0x66)
+    }
+
+    pub const fn is_static_put(self) -> bool {
+        matches!(self.0, 0x67..=0x6d)
+    }
+
+    pub const fn is_invoke(self) -> bool {
+        matches!(self.0, 0x6e..=0x72 | 0x74..=0x78 | 0xfa..=0xfd)
+    }
+
+    /// A call or `filled-new-array`: it has arguments, and a `move-result` may follow it.
+    pub const fn has_arguments(self) -> bool {
+        self.is_invoke() || matches!(self.0, 0x24..=0x25)
+    }
+
+    pub const fn is_range(self) -> bool {
+        matches!(self.0, 0x25 | 0x74..=0x78 | 0xfb | 0xfd)
+    }
+
+    /// The form with an argument list, for a `/range` form; any other opcode is returned as it is.
+    pub const fn without_range(self) -> Opcode {
+        match self.0 {
+            0x74..=0x78 => Opcode(self.0 - 6),
+            0x25 | 0xfb | 0xfd => Opcode(self.0 - 1),
+            _ => self,
+        }
+    }
+
+    /// The `/range` form, for a form with an argument list; any other opcode is returned as it is.
+    pub const fn with_range(self) -> Opcode {
+        match self.0 {
+            0x6e..=0x72 => Opcode(self.0 + 6),
+            0x24 | 0xfa | 0xfc => Opcode(self.0 + 1),
+            _ => self,
+        }
+    }
+
+    pub const fn is_2addr(self) -> bool {
+        matches!(self.0, 0xb0..=0xcf)
+    }
+
+    /// The three-register form, for a `/2addr` form; any other opcode is returned as it is.
+    pub const fn without_2addr(self) -> Opcode {
+        if self.is_2addr() { Opcode(self.0 - 0x20) } else { self }
+    }
+
+    /// The `/2addr` form of a three-register arithmetic instruction.
+    pub const fn with_2addr(self) -> Option<Opcode> {
+        if matches!(self.0, 0x90..=0xaf) { Some(Opcode(self.0 + 0x20)) } else { None }
+    }
+}
+
+impl fmt::Debug for Opcode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.info().name)
+    }
+}

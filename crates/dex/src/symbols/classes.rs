@@ -1,0 +1,313 @@
+//! The types and class definitions of an app and its libraries, under ids that hold across DEX files.
+
+use super::access;
+use crate::Span;
+use hashbrown::{DefaultHashBuilder, HashTable};
+use std::hash::BuildHasher;
+
+/// Bounds each search of the hierarchy, which bad input can make cyclic or very deep.
+const MAX_SUPERTYPES: usize = 256;
+
+/// Packages that a device may define itself, and would then load before the app's copy.
+const PLATFORM_PACKAGES: [&str; 16] = [
+    "Landroid/",
+    "Lcom/android/i18n/",
+    "Lcom/android/internal/",
+    "Lcom/android/okhttp/",
+    "Lcom/android/org/",
+    "Ldalvik/",
+    "Ljava/",
+    "Ljavax/",
+    "Ljdk/",
+    "Ljunit/",
+    "Llibcore/",
+    "Lorg/apache/h",
+    "Lorg/json/",
+    "Lorg/w3c/",
+    "Lorg/xml",
+    "Lsun/",
+];
+/// Libraries that apps carry under the platform's package names.
+const BUNDLED_PACKAGES: [&str; 4] = ["Landroid/support/", "Landroid/arch/", "Landroid/databinding/", "Ljavax/inject/"];
+
+/// A type, the same in every DEX file of an app.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TypeId(pub u32);
+
+macro_rules! well_known_types {
+    ($($id:literal $constant:ident $descriptor:literal,)*) => {
+        impl TypeId {
+            $(pub const $constant: TypeId = TypeId($id);)*
+        }
+        const WELL_KNOWN: &[&str] = &[$($descriptor),*];
+    };
+}
+
+well_known_types! {
+    0 VOID "V", 1 BOOLEAN "Z", 2 BYTE "B", 3 SHORT "S", 4 CHAR "C", 5 INT "I", 6 LONG "J", 7 FLOAT "F", 8 DOUBLE "D",
+    9 OBJECT "Ljava/lang/Object;",
+    10 STRING "Ljava/lang/String;",
+    11 CLASS "Ljava/lang/Class;",
+    12 THROWABLE "Ljava/lang/Throwable;",
+    13 STRING_BUILDER "Ljava/lang/StringBuilder;",
+    14 STRING_BUFFER "Ljava/lang/StringBuffer;",
+    15 METHOD_HANDLE "Ljava/lang/invoke/MethodHandle;",
+    16 METHOD_TYPE "Ljava/lang/invoke/MethodType;",
+    17 CLONEABLE "Ljava/lang/Cloneable;",
+    18 SERIALIZABLE "Ljava/io/Serializable;",
+}
+
+/// How a value of a type is held in registers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TypeKind {
+    Void,
+    /// Also boolean, byte, short and char.
+    Int,
+    Float,
+    Long,
+    Double,
+    Ref,
+}
+
+impl TypeId {
+    #[inline]
+    pub fn kind(self) -> TypeKind {
+        match self {
+            TypeId::VOID => TypeKind::Void,
+            TypeId(1..=5) => TypeKind::Int,
+            TypeId::LONG => TypeKind::Long,
+            TypeId::FLOAT => TypeKind::Float,
+            TypeId::DOUBLE => TypeKind::Double,
+            _ => TypeKind::Ref,
+        }
+    }
+
+    #[inline]
+    pub fn is_wide(self) -> bool {
+        self == TypeId::LONG || self == TypeId::DOUBLE
+    }
+
+    #[inline]
+    pub fn is_reference(self) -> bool {
+        self >= TypeId::OBJECT
+    }
+}
+
+/// Text kept by a [`ClassTable`].
+#[derive(Debug, Clone, Copy)]
+pub struct Name(Span);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// The app's DEX file with this number.
+    App(u32),
+    Library,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct FieldDef {
+    pub name: Name,
+    pub ty: TypeId,
+    pub access: u32,
+}
+
+#[derive(Debug, Clone)]
+pub struct MethodDef {
+    pub name: Name,
+    /// The return type, then the parameters.
+    pub signature: Box<[TypeId]>,
+    pub access: u32,
+}
+
+/// The definition of a class or interface.
+#[derive(Debug, Clone)]
+pub struct Class {
+    pub origin: Origin,
+    pub access: u32,
+    pub superclass: Option<TypeId>,
+    pub interfaces: Vec<TypeId>,
+    pub fields: Vec<FieldDef>,
+    /// Listed only for a whole-program run.
+    pub methods: Vec<MethodDef>,
+}
+
+impl Class {
+    pub fn is_interface(&self) -> bool {
+        self.access & access::INTERFACE != 0
+    }
+}
+
+/// A field definition. Two references lead to the same field exactly if these are equal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ResolvedField {
+    pub owner: TypeId,
+    /// Into the owner's [`Class::fields`].
+    pub position: u32,
+    pub access: u32,
+}
+
+#[derive(Debug, Clone)]
+enum Definition {
+    Missing,
+    Known(Box<Class>),
+    /// Defined more than once, so that the device may load either.
+    Ambiguous,
+}
+
+#[derive(Debug, Clone)]
+struct TypeEntry {
+    descriptor: Name,
+    component: Option<TypeId>,
+    definition: Definition,
+}
+
+/// All types that an app names, and the definitions that can be relied on.
+#[derive(Debug, Clone)]
+pub struct ClassTable {
+    text: Vec<u8>,
+    types: Vec<TypeEntry>,
+    by_descriptor: HashTable<TypeId>,
+    hasher: DefaultHashBuilder,
+}
+
+impl Default for ClassTable {
+    fn default() -> Self {
+        let mut table = ClassTable {
+            text: Vec::new(),
+            types: Vec::new(),
+            by_descriptor: HashTable::new(),
+            hasher: DefaultHashBuilder::default(),
+        };
+        for descriptor in WELL_KNOWN {
+            table.intern(descriptor.as_bytes());
+        }
+        table
+    }
+}
+
+impl ClassTable {
+    /// Keeps a copy of a member's name.
+    pub fn keep_name(&mut self, name: &[u8]) -> Name {
+        Name(Span::append(&mut self.text, name.iter().copied()))
+    }
+
+    pub fn text(&self, name: Name) -> &[u8] {
+        &self.text[name.0.range()]
+    }
+
+    pub fn find(&self, descriptor: &[u8]) -> Option<TypeId> {
+        self.by_descriptor.find(self.hasher.hash_one(descriptor), |&id| self.descriptor(id) == descriptor).copied()
+    }
+
+    /// The id of a type. An array brings in its component types.
+    pub fn intern(&mut self, descriptor: &[u8]) -> TypeId {
+        if let Some(id) = self.find(descriptor) {
+            return id;
+        }
+        let Name(whole) = self.keep_name(descriptor);
+        let dimensions = descriptor.iter().take(255).take_while(|&&byte| byte == b'[').count();
+        let mut id = None;
+        for skipped in (0..=dimensions).rev() {
+            let suffix = Name(Span { start: whole.start + skipped as u32, len: whole.len - skipped as u32 });
+            id = Some(self.find(&descriptor[skipped..]).unwrap_or_else(|| self.add_type(suffix, id)));
+        }
+        id.unwrap_or(TypeId::VOID)
+    }
+
+    fn add_type(&mut self, descriptor: Name, component: Option<TypeId>) -> TypeId {
+        let id = TypeId(self.types.len() as u32);
+        self.types.push(TypeEntry { descriptor, component, definition: Definition::Missing });
+        let hash = |id: &TypeId| self.hasher.hash_one(&self.text[self.types[id.0 as usize].descriptor.0.range()]);
+        self.by_descriptor.insert_unique(hash(&id), id, hash);
+        id
+    }
+
+    /// Adds a definition. A class that is defined twice, or by both the app and the platform, stays unknown.
+    pub fn define(&mut self, ty: TypeId, class: Class) {
+        let descriptor = self.descriptor(ty);
+        let is_in = |packages: &[&str]| packages.iter().any(|package| descriptor.starts_with(package.as_bytes()));
+        let shadowed = class.origin != Origin::Library && is_in(&PLATFORM_PACKAGES) && !is_in(&BUNDLED_PACKAGES);
+        let definition = &mut self.types[ty.0 as usize].definition;
+        *definition = match definition {
+            Definition::Missing if !shadowed => Definition::Known(Box::new(class)),
+            _ => Definition::Ambiguous,
+        };
+    }
+
+    /// Every type, in the order of its id.
+    pub fn types(&self) -> impl ExactSizeIterator<Item = TypeId> + use<> {
+        (0..self.types.len() as u32).map(TypeId)
+    }
+
+    pub fn descriptor(&self, ty: TypeId) -> &[u8] {
+        self.text(self.types[ty.0 as usize].descriptor)
+    }
+
+    /// The element type, if `ty` is an array.
+    #[inline]
+    pub fn component(&self, ty: TypeId) -> Option<TypeId> {
+        self.types[ty.0 as usize].component
+    }
+
+    /// The definition that every device will load, if that is known.
+    #[inline]
+    pub fn class(&self, ty: TypeId) -> Option<&Class> {
+        match &self.types[ty.0 as usize].definition {
+            Definition::Known(class) => Some(class),
+            _ => None,
+        }
+    }
+
+    /// `ty` and its superclasses, up to and including the first that is unknown.
+    pub fn superclasses(&self, ty: TypeId) -> impl Iterator<Item = TypeId> + '_ {
+        std::iter::successors(Some(ty), |&ty| self.class(ty)?.superclass).take(MAX_SUPERTYPES)
+    }
+
+    /// Whether the known definitions prove that every instance of `sub` is an instance of `sup`.
+    pub fn is_subtype(&self, mut sub: TypeId, mut sup: TypeId) -> bool {
+        while let (Some(a), Some(b)) = (self.component(sub), self.component(sup)) {
+            (sub, sup) = (a, b);
+        }
+        if sub == sup || (sup == TypeId::OBJECT && sub.is_reference()) {
+            return true;
+        }
+        if self.component(sub).is_some() {
+            return sup == TypeId::CLONEABLE || sup == TypeId::SERIALIZABLE;
+        }
+        if self.superclasses(sub).any(|ty| ty == sup) {
+            return true;
+        }
+        self.class(sup).is_none_or(Class::is_interface) && self.implements(sub, sup)
+    }
+
+    fn implements(&self, ty: TypeId, interface: TypeId) -> bool {
+        let interfaces_of = |ty| self.class(ty).into_iter().flat_map(|class| class.interfaces.iter().copied());
+        let mut pending: Vec<TypeId> = self.superclasses(ty).flat_map(interfaces_of).collect();
+        for _ in 0..MAX_SUPERTYPES {
+            match pending.pop() {
+                Some(next) if next == interface => return true,
+                Some(next) => pending.extend(interfaces_of(next)),
+                None => break,
+            }
+        }
+        false
+    }
+
+    /// The field that a reference to `class.name:ty` leads to, where that is certain.
+    pub fn resolve_field(&self, class: TypeId, name: &[u8], ty: TypeId) -> Option<ResolvedField> {
+        let mut passed_interfaces = false;
+        for owner in self.superclasses(class) {
+            let definition = self.class(owner)?;
+            if let Some(position) =
+                definition.fields.iter().position(|field| field.ty == ty && self.text(field.name) == name)
+            {
+                let access = definition.fields[position].access;
+                // A static field of an interface on the way would win over an inherited one.
+                let is_certain = access & access::STATIC == 0 || !passed_interfaces;
+                return is_certain.then_some(ResolvedField { owner, position: position as u32, access });
+            }
+            passed_interfaces |= !definition.interfaces.is_empty();
+        }
+        None
+    }
+}

@@ -1,0 +1,1 @@
+//! Turns dexalloc's allocated code into the shortest DEX encoding.

@@ -1,0 +1,1 @@
+//! Block liveness and sparse liveness for dexalloc.

@@ -1,0 +1,1 @@
+//! Archives, manifests, baseline profiles and mapping files for dexalloc.

@@ -1,0 +1,1 @@
+//! The passes that dexalloc runs before register allocation.

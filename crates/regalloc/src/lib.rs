@@ -1,0 +1,1 @@
+//! The register allocator of dexalloc.

@@ -1,0 +1,1 @@
+//! Parses, prints and repairs smali method bodies for dexalloc.

@@ -1,0 +1,1 @@
+//! The class hierarchy and type flow analysis of dexalloc.

@@ -1,0 +1,3 @@
+//! Times dexalloc beside gzip.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! The dexalloc command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Test support for dexalloc: the ART oracle, generated programs and mutants.
