@@ -1,1 +1,18 @@
-//! Test support for dexalloc: the ART oracle, generated programs and mutants.
+//! Support for the tests of dexalloc: outside tools and data, the ART oracle, generated programs and mutants.
+//!
+//! Whatever may be missing from a machine is found by a function that returns an `Option`. On `None` it has already
+//! said that the test is skipped, so the test just returns. With `CI=true` it fails the test instead.
+
+mod find;
+mod oracle;
+mod process;
+
+pub use find::{corpus, repository, shared, skip, testdata, tool};
+pub use oracle::{Finding, Oracle, Smali, Verdict, expected_output, main_class};
+pub use process::{Outcome, run, succeed};
+pub use tempfile::TempDir;
+
+/// A new empty folder, removed when dropped.
+pub fn scratch() -> TempDir {
+    tempfile::Builder::new().prefix("dexalloc-test-").tempdir().expect("a temporary folder")
+}
