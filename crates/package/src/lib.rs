@@ -1,1 +1,12 @@
-//! Archives, manifests, baseline profiles and mapping files for dexalloc.
+//! What surrounds the code of an app: archives, manifests, baseline profiles and mapping files. It knows no DEX.
+//!
+//! This crate is internal to `dexalloc` and its interface may change in any release.
+
+mod error;
+mod input;
+mod staged;
+pub mod zip;
+
+pub use error::{Error, Place};
+pub use input::Input;
+pub use staged::StagedFile;

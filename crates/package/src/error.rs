@@ -1,0 +1,53 @@
+//! The one error of this crate.
+
+use std::fmt;
+
+/// Where in a file or entry a fault lies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Nowhere,
+    Offset(u64),
+    /// Counted from 1.
+    Line(usize),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Place::Nowhere => Ok(()),
+            Place::Offset(offset) => write!(f, "at offset {offset:#x}: "),
+            Place::Line(line) => write!(f, "line {line}: "),
+        }
+    }
+}
+
+/// Bad input, or a failure to read or write. The caller names the file and the entry, and escapes the text.
+#[derive(Debug, thiserror::Error)]
+#[error("{place}{reason}")]
+pub struct Error {
+    pub entry: Option<String>,
+    pub place: Place,
+    pub reason: String,
+}
+
+impl Error {
+    pub(crate) fn new(place: Place, reason: impl fmt::Display) -> Self {
+        Error { entry: None, place, reason: reason.to_string() }
+    }
+
+    pub(crate) fn at(offset: u64, reason: impl fmt::Display) -> Self {
+        Error::new(Place::Offset(offset), reason)
+    }
+
+    #[must_use]
+    pub fn in_entry(mut self, name: impl Into<String>) -> Self {
+        self.entry = Some(name.into());
+        self
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Error::new(Place::Nowhere, error)
+    }
+}

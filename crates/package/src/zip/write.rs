@@ -1,0 +1,150 @@
+//! Writes the entries of an archive again: aligned, without data descriptors, and with zip64 only where it is needed.
+
+use super::{Archive, END_SIGNATURE, Entry, LOCAL_HEADER_BYTES, LOCAL_SIGNATURE, Packed, STORED, Sums};
+use crate::{Error, Place};
+use rawzip::extra_fields::ExtraFieldId;
+use std::io::Write;
+
+const WORD_ALIGNMENT: u16 = 4;
+/// The largest page size of Android, at which the loader maps a library straight from the archive.
+const PAGE_ALIGNMENT: u16 = 16 << 10;
+const HAS_DATA_DESCRIPTOR: u16 = 1 << 3;
+const ZIP64_VERSION: u16 = 45;
+/// In a 32-bit field, this says that the value is in a zip64 field.
+const SEE_ZIP64: u64 = u32::MAX as u64;
+
+/// A new archive, made from the entries of an old one.
+pub struct Writer<'a, W> {
+    source: &'a Archive<'a>,
+    out: W,
+    offset: u64,
+    directory: Vec<u8>,
+    entries: u64,
+}
+
+impl<'a, W: Write> Writer<'a, W> {
+    pub fn new(source: &'a Archive<'a>, out: W) -> Self {
+        Writer { source, out, offset: 0, directory: Vec::new(), entries: 0 }
+    }
+
+    /// Adds an entry with the data that it has, still compressed.
+    pub fn copy(&mut self, entry: &Entry) -> Result<(), Error> {
+        self.start(entry, entry.sums)?;
+        self.source.input.chunks(entry.data.clone()).try_for_each(|chunk| self.write(&chunk?))
+    }
+
+    /// Adds an entry with other data.
+    pub fn replace(&mut self, entry: &Entry, packed: &Packed) -> Result<(), Error> {
+        self.start(entry, packed.sums)?;
+        self.write(&packed.data)
+    }
+
+    /// Writes the central directory, and gives the size of the archive.
+    pub fn finish(mut self) -> Result<u64, Error> {
+        let mut tail = std::mem::take(&mut self.directory);
+        let (count, size, start) = (self.entries, tail.len() as u64, self.offset);
+        if count > u16::MAX.into() || size >= SEE_ZIP64 || start >= SEE_ZIP64 {
+            tail.extend(b"PK\x06\x06");
+            tail.extend(44u64.to_le_bytes());
+            tail.extend([ZIP64_VERSION; 2].map(u16::to_le_bytes).as_flattened());
+            tail.extend([0; 8]);
+            tail.extend([count, count, size, start].map(u64::to_le_bytes).as_flattened());
+            tail.extend(b"PK\x06\x07\0\0\0\0");
+            tail.extend((start + size).to_le_bytes());
+            tail.extend(1u32.to_le_bytes());
+        }
+        let count = u16::try_from(count).unwrap_or(u16::MAX);
+        tail.extend(END_SIGNATURE);
+        tail.extend([0, 0, count, count].map(u16::to_le_bytes).as_flattened());
+        tail.extend([size, start].map(narrow).as_flattened());
+        tail.extend((self.source.comment.len() as u16).to_le_bytes());
+        tail.extend(&self.source.comment);
+        self.write(&tail)?;
+        self.out.flush()?;
+        Ok(self.offset)
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.offset += bytes.len() as u64;
+        Ok(self.out.write_all(bytes)?)
+    }
+
+    /// Writes the local header, and adds the entry to the central directory.
+    fn start(&mut self, entry: &Entry, sums: Sums) -> Result<(), Error> {
+        let is_large = sums.size.max(sums.compressed_size) >= SEE_ZIP64;
+        let mut wide_values = if is_large { vec![sums.size, sums.compressed_size] } else { Vec::new() };
+        let mut local_extra = with_zip64_field(&wide_values, &entry.local_extra);
+        if entry.method == STORED {
+            let extra_offset = self.offset + LOCAL_HEADER_BYTES + entry.raw_name.len() as u64;
+            pad(&mut local_extra, extra_offset, entry.raw_name.ends_with(b".so"));
+        }
+        if self.offset >= SEE_ZIP64 {
+            wide_values.push(self.offset);
+        }
+        let central_extra = with_zip64_field(&wide_values, &entry.central_extra);
+        let length = |extra: &[u8]| {
+            let too_long = |_| Error::new(Place::Nowhere, "its extra fields are too long").in_entry(entry.name());
+            u16::try_from(extra.len()).map(u16::to_le_bytes).map_err(too_long)
+        };
+
+        let version = entry.version_needed.max(if wide_values.is_empty() { 0 } else { ZIP64_VERSION });
+        let sizes = if is_large { [SEE_ZIP64; 2] } else { [sums.compressed_size, sums.size] };
+        let shared = [
+            [version, entry.flags & !HAS_DATA_DESCRIPTOR, entry.method].map(u16::to_le_bytes).as_flattened(),
+            &entry.time_and_date,
+            &sums.crc32.to_le_bytes(),
+            sizes.map(narrow).as_flattened(),
+            &(entry.raw_name.len() as u16).to_le_bytes(),
+        ]
+        .concat();
+        for part in [
+            &b"PK\x01\x02"[..],
+            &entry.version_made_by.to_le_bytes(),
+            &shared,
+            &length(&central_extra)?,
+            &(entry.comment.len() as u16).to_le_bytes(),
+            &[0; 2],
+            &entry.internal_and_external_attributes,
+            &narrow(self.offset),
+            &entry.raw_name,
+            &central_extra,
+            &entry.comment,
+        ] {
+            self.directory.extend_from_slice(part);
+        }
+        self.entries += 1;
+        self.write(&[&LOCAL_SIGNATURE[..], &shared, &length(&local_extra)?, &entry.raw_name, &local_extra].concat())
+    }
+}
+
+fn narrow(value: u64) -> [u8; 4] {
+    (value.min(SEE_ZIP64) as u32).to_le_bytes()
+}
+
+pub(super) fn push_field(extra: &mut Vec<u8>, id: ExtraFieldId, data: &[u8]) {
+    extra.extend([id.as_u16(), data.len() as u16].map(u16::to_le_bytes).as_flattened());
+    extra.extend(data);
+}
+
+fn with_zip64_field(values: &[u64], other_fields: &[u8]) -> Vec<u8> {
+    let mut extra = other_fields.to_vec();
+    if !values.is_empty() {
+        let data: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        push_field(&mut extra, ExtraFieldId::ZIP64, &data);
+    }
+    extra
+}
+
+/// Lengthens the extra fields that start at `offset`, so that the data after them is aligned.
+fn pad(extra: &mut Vec<u8>, offset: u64, is_library: bool) {
+    let gap = |end: u64, alignment: u16| (end.next_multiple_of(alignment.into()) - end) as usize;
+    let end = offset + extra.len() as u64;
+    if is_library {
+        // This field tells `apksigner` which alignment to keep; older versions would fall back to 4 KiB.
+        let mut data = PAGE_ALIGNMENT.to_le_bytes().to_vec();
+        data.resize(2 + gap(end + 6, PAGE_ALIGNMENT), 0);
+        push_field(extra, ExtraFieldId::ANDROID_ZIP_ALIGNMENT, &data);
+    } else {
+        extra.resize(extra.len() + gap(end, WORD_ALIGNMENT), 0);
+    }
+}
