@@ -8,35 +8,47 @@ pub(crate) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
+    #[inline]
     pub(crate) fn new(bytes: &'a [u8], position: usize) -> Self {
         Cursor { bytes, position }
     }
 
+    #[inline]
     pub(crate) fn position(&self) -> usize {
         self.position
     }
 
+    #[inline]
+    pub(crate) fn rest(&self) -> &'a [u8] {
+        self.bytes.get(self.position..).unwrap_or_default()
+    }
+
+    #[inline]
     pub(crate) fn take(&mut self, length: usize) -> Option<&'a [u8]> {
         let taken = self.bytes.get(self.position..)?.get(..length)?;
         self.position += length;
         Some(taken)
     }
 
+    #[inline]
     pub(crate) fn u8(&mut self) -> Option<u8> {
         let byte = *self.bytes.get(self.position)?;
         self.position += 1;
         Some(byte)
     }
 
+    #[inline]
     pub(crate) fn u16(&mut self) -> Option<u16> {
         Some(u16::from_le_bytes(self.take(2)?.try_into().ok()?))
     }
 
+    #[inline]
     pub(crate) fn u32(&mut self) -> Option<u32> {
         Some(u32::from_le_bytes(self.take(4)?.try_into().ok()?))
     }
 
     /// The value and its number of bits. Like ART, this ends at the fifth byte whatever that holds.
+    #[inline]
     fn leb128(&mut self) -> Option<(u32, u32)> {
         let mut value = 0;
         for shift in [0, 7, 14, 21] {
@@ -49,19 +61,39 @@ impl<'a> Cursor<'a> {
         Some((value | u32::from(self.u8()?) << 28, 32))
     }
 
+    #[inline]
     pub(crate) fn uleb128(&mut self) -> Option<u32> {
         Some(self.leb128()?.0)
     }
 
     /// An index stored plus one, so that zero reads as `NO_INDEX`.
+    #[inline]
     pub(crate) fn uleb128p1(&mut self) -> Option<u32> {
         Some(self.uleb128()?.wrapping_sub(1))
     }
 
+    #[inline]
     pub(crate) fn sleb128(&mut self) -> Option<i32> {
         let (value, bits) = self.leb128()?;
         Some((value << (32 - bits)) as i32 >> (32 - bits))
     }
+}
+
+/// For a place that is known to lie within `bytes`, as in the two functions below.
+#[inline]
+pub(crate) fn u16_at(bytes: &[u8], at: usize) -> u16 {
+    u16::from_le_bytes([bytes[at], bytes[at + 1]])
+}
+
+#[inline]
+pub(crate) fn u32_at(bytes: &[u8], at: usize) -> u32 {
+    let word = &bytes[at..at + 4];
+    u32::from_le_bytes([word[0], word[1], word[2], word[3]])
+}
+
+#[inline]
+pub(crate) fn set_u32(bytes: &mut [u8], at: usize, value: usize) {
+    bytes[at..at + 4].copy_from_slice(&(value as u32).to_le_bytes());
 }
 
 pub(crate) fn push_uleb128(out: &mut Vec<u8>, mut value: u32) {

@@ -61,6 +61,21 @@ pub struct DebugInfo {
     pub events: Vec<DebugEvent>,
 }
 
+pub(crate) fn skip_debug_item(cursor: &mut Cursor<'_>) -> Option<()> {
+    let _line_start = cursor.uleb128()?;
+    let mut numbers = cursor.uleb128()?;
+    loop {
+        (0..numbers).try_for_each(|_| cursor.uleb128().map(drop))?;
+        numbers = match cursor.u8()? {
+            END_SEQUENCE => return Some(()),
+            ADVANCE_PC | ADVANCE_LINE | END_LOCAL | RESTART_LOCAL | SET_FILE => 1,
+            START_LOCAL => 3,
+            START_LOCAL_EXTENDED => 4,
+            _ => 0,
+        };
+    }
+}
+
 impl DebugInfo {
     pub fn clear(&mut self) {
         self.line_start = 0;

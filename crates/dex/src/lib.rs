@@ -3,13 +3,17 @@
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 
 mod bytes;
+mod class_file;
 mod code;
+mod container;
 mod debug;
 mod symbols;
 
+pub use class_file::{define_class_file, is_class_file};
 pub use code::{
     Body, Case, Catch, CodeError, Format, IndexKind, Insn, Opcode, OpcodeInfo, OperandType, Span, Try, code_item_units,
 };
+pub use container::{Container, DebugEdit, DexFile, Edit, Marker, MethodItem, is_dex};
 pub use debug::{DebugEvent, DebugInfo, DebugKind, Local};
 pub use symbols::{
     Class, ClassTable, FieldDef, FieldRef, Method, MethodDef, MethodRef, Name, Origin, Proto, ResolvedField, Symbols,
@@ -18,3 +22,24 @@ pub use symbols::{
 
 /// An absent index.
 pub const NO_INDEX: u32 = u32::MAX;
+
+/// Why a file is refused.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("at offset {offset:#x}: {reason}")]
+pub struct DexError {
+    /// In bytes from the start of the file.
+    pub offset: usize,
+    pub reason: String,
+}
+
+impl DexError {
+    #[cold]
+    pub(crate) fn new(offset: usize, reason: impl Into<String>) -> Self {
+        DexError { offset, reason: reason.into() }
+    }
+
+    #[cold]
+    pub(crate) fn cut_short(offset: usize, what: &str) -> Self {
+        DexError::new(offset, format!("{what} runs past the end of the file"))
+    }
+}

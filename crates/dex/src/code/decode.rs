@@ -2,7 +2,7 @@
 
 use super::{ARRAY_PAYLOAD, PACKED_SWITCH_PAYLOAD, SPARSE_SWITCH_PAYLOAD};
 use super::{Body, Case, Catch, CodeError, Format, Insn, Opcode, Span, Try};
-use crate::bytes::Cursor;
+use crate::bytes::{Cursor, u16_at};
 use hashbrown::HashMap;
 
 const HEADER_BYTES: usize = 16;
@@ -18,6 +18,22 @@ const CUT_SHORT: CodeError = CodeError { pc: 0, reason: "the code item is cut sh
 /// The length in code units that the header of a code item states.
 pub fn code_item_units(item: &[u8]) -> Option<u32> {
     Cursor::new(item, 12).u32()
+}
+
+/// Passes over an aligned code item.
+pub(crate) fn skip_code_item(cursor: &mut Cursor<'_>) -> Option<()> {
+    let header = cursor.take(HEADER_BYTES)?;
+    let (tries, units) = (usize::from(u16_at(header, 6)), code_item_units(header)? as usize);
+    cursor.take(units.checked_mul(2)?)?;
+    if tries > 0 {
+        cursor.take(units % 2 * 2 + tries * 8)?;
+        for _ in 0..cursor.uleb128()? {
+            let size = cursor.sleb128()?;
+            let numbers = 2 * u64::from(size.unsigned_abs()) + u64::from(size <= 0);
+            (0..numbers).try_for_each(|_| cursor.uleb128().map(drop))?;
+        }
+    }
+    Some(())
 }
 
 /// The length of the payload at the start of `code`, in code units.

@@ -8,7 +8,11 @@ mod table;
 
 pub use body::{Body, Case, Catch, Insn, Span, Try};
 pub use decode::code_item_units;
+pub(crate) use decode::skip_code_item;
 pub use opcode::{Format, IndexKind, Opcode, OpcodeInfo, OperandType};
+
+/// Where a code item holds the offset of its debug item.
+pub(crate) const DEBUG_OFFSET_FIELD: usize = 8;
 
 const PACKED_SWITCH_PAYLOAD: u16 = 0x0100;
 const SPARSE_SWITCH_PAYLOAD: u16 = 0x0200;

@@ -126,6 +126,7 @@ pub struct Class {
     pub access: u32,
     pub superclass: Option<TypeId>,
     pub interfaces: Vec<TypeId>,
+    /// In a table, sorted by name and type.
     pub fields: Vec<FieldDef>,
     /// Listed only for a whole-program run.
     pub methods: Vec<MethodDef>,
@@ -223,7 +224,8 @@ impl ClassTable {
     }
 
     /// Adds a definition. A class that is defined twice, or by both the app and the platform, stays unknown.
-    pub fn define(&mut self, ty: TypeId, class: Class) {
+    pub fn define(&mut self, ty: TypeId, mut class: Class) {
+        class.fields.sort_by_key(|field| (self.text(field.name), field.ty));
         let descriptor = self.descriptor(ty);
         let is_in = |packages: &[&str]| packages.iter().any(|package| descriptor.starts_with(package.as_bytes()));
         let shadowed = class.origin != Origin::Library && is_in(&PLATFORM_PACKAGES) && !is_in(&BUNDLED_PACKAGES);
@@ -298,9 +300,8 @@ impl ClassTable {
         let mut passed_interfaces = false;
         for owner in self.superclasses(class) {
             let definition = self.class(owner)?;
-            if let Some(position) =
-                definition.fields.iter().position(|field| field.ty == ty && self.text(field.name) == name)
-            {
+            let found = definition.fields.binary_search_by_key(&(name, ty), |field| (self.text(field.name), field.ty));
+            if let Ok(position) = found {
                 let access = definition.fields[position].access;
                 // A static field of an interface on the way would win over an inherited one.
                 let is_certain = access & access::STATIC == 0 || !passed_interfaces;

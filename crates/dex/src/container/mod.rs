@@ -1,0 +1,146 @@
+//! DEX files, read from borrowed bytes and written again with other code.
+
+mod annotations;
+mod header;
+mod ids;
+mod link;
+mod marker;
+mod members;
+mod sections;
+mod values;
+mod write;
+
+pub use marker::Marker;
+pub use members::MethodItem;
+pub use write::{DebugEdit, Edit};
+
+use crate::DexError;
+use header::Header;
+use ids::Ids;
+use members::Members;
+
+/// Whether the bytes begin as a DEX file of any version does.
+pub fn is_dex(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"dex\n")
+}
+
+/// The DEX files in one physical file: several from version 041 on, else one.
+pub struct Container<'a> {
+    bytes: &'a [u8],
+    files: Vec<DexFile<'a>>,
+}
+
+impl<'a> Container<'a> {
+    /// Checks the headers, checksums, id tables and class data, and where each code and debug item ends.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, DexError> {
+        let mut files = Vec::new();
+        let mut start = 0;
+        loop {
+            let header = Header::read(bytes, start)?;
+            start = header.end;
+            let ids = Ids::read(bytes, &header)?;
+            let members = Members::read(bytes, &ids)?;
+            files.push(DexFile { bytes, header, ids, members });
+            if start == bytes.len() {
+                return Ok(Container { bytes, files });
+            }
+            if files.len() == header::MAX_FILES {
+                return Err(DexError::new(start, format!("the container holds more than {} files", files.len())));
+            }
+        }
+    }
+
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    pub fn files(&self) -> &[DexFile<'a>] {
+        &self.files
+    }
+
+    /// Checks the map lists and the sections that [`Container::parse`] passes over.
+    pub fn check_sections(&self) -> Result<(), DexError> {
+        sections::Sections::read(self).map(drop)
+    }
+
+    /// The name and the length in bytes of each section, with the padding after it, in the order of the file.
+    pub fn section_sizes(&self) -> Result<Vec<(&'static str, usize)>, DexError> {
+        sections::sizes(self)
+    }
+}
+
+/// One DEX file. The indices within its id tables and class definitions are valid.
+pub struct DexFile<'a> {
+    /// The whole container, which all offsets refer to.
+    bytes: &'a [u8],
+    header: Header,
+    ids: Ids<'a>,
+    members: Members,
+}
+
+impl<'a> DexFile<'a> {
+    /// The number in the magic, such as 35.
+    pub fn version(&self) -> u32 {
+        self.header.version
+    }
+
+    /// The first API level that loads this version.
+    pub fn version_min_sdk(&self) -> u32 {
+        match self.version() {
+            ..=35 => 1,
+            37 => 24,
+            38 => 26,
+            39 => 28,
+            40 => 29,
+            _ => 35,
+        }
+    }
+
+    /// In MUTF-8, without the terminator.
+    pub fn string(&self, index: u32) -> Option<&'a [u8]> {
+        self.ids.strings.get(index as usize).copied()
+    }
+
+    pub fn type_descriptor(&self, index: u32) -> Option<&'a [u8]> {
+        self.ids.type_descriptors.get(index as usize).copied()
+    }
+
+    pub fn class_count(&self) -> usize {
+        self.ids.classes.len()
+    }
+
+    /// The methods that have code, class by class.
+    pub fn methods(&self) -> &[MethodItem] {
+        &self.members.methods
+    }
+
+    /// The whole code item of a method.
+    pub fn code(&self, method: &MethodItem) -> &'a [u8] {
+        &self.bytes[method.code.range()]
+    }
+
+    pub fn debug_item(&self, method: &MethodItem) -> Option<&'a [u8]> {
+        (method.debug.len > 0).then(|| &self.bytes[method.debug.range()])
+    }
+
+    /// The descriptor of the class, and the name, for a valid method index.
+    pub fn method_name(&self, index: u32) -> (&'a [u8], &'a [u8]) {
+        let id = self.ids.method(index as usize);
+        (self.ids.type_descriptors[id.class], self.ids.strings[id.name])
+    }
+
+    /// Such as `(ILa/B;)V`, for a valid method index.
+    pub fn method_descriptor(&self, index: u32) -> String {
+        let proto = &self.ids.protos[self.ids.method(index as usize).ty];
+        let descriptor = |ty: usize| String::from_utf8_lossy(self.ids.type_descriptors[ty]);
+        let parameters: String = proto.parameters.iter().map(descriptor).collect();
+        format!("({parameters}){}", descriptor(proto.return_type))
+    }
+
+    /// Such as `La/B;->c(I)V`, for a valid method index. Control characters are not escaped.
+    pub fn method_signature(&self, index: u32) -> String {
+        let (class, name) = self.method_name(index);
+        let [class, name] = [class, name].map(String::from_utf8_lossy);
+        format!("{class}->{name}{}", self.method_descriptor(index))
+    }
+}
