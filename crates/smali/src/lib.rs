@@ -1,1 +1,13 @@
-//! Parses, prints and repairs smali method bodies for dexalloc.
+//! Smali text for dexalloc: classes parsed to instruction lists, instructions printed, and registers repaired.
+//!
+//! This crate is internal to `dexalloc` and its interface may change in any release.
+
+mod fault;
+mod parse;
+mod print;
+mod program;
+
+pub use fault::Fault;
+pub use parse::MAX_TEXT_BYTES;
+pub use print::{body_text, insn_text, method_text, type_text};
+pub use program::{MethodText, Program};

@@ -1,0 +1,77 @@
+//! What is wrong with a text, and where.
+
+use std::fmt;
+
+/// A fault at a place in a text. It prints as `line:column: cause`.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{line}:{column}: {cause}")]
+pub struct Fault {
+    /// Counted from 1.
+    pub line: u32,
+    /// Counted from 1, in characters.
+    pub column: u32,
+    /// Control characters from the text are escaped.
+    pub cause: String,
+    pub hint: String,
+}
+
+/// A fault whose place is still a byte offset.
+#[derive(Debug)]
+pub(crate) struct Problem {
+    pub(crate) offset: usize,
+    pub(crate) cause: String,
+    pub(crate) hint: String,
+}
+
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+impl Problem {
+    pub(crate) fn new(offset: usize, cause: impl fmt::Display, hint: impl fmt::Display) -> Box<Problem> {
+        Box::new(Problem { offset, cause: cause.to_string(), hint: hint.to_string() })
+    }
+}
+
+/// Turns offsets into lines and columns, in one pass if they come in ascending order.
+pub(crate) struct Locator<'t> {
+    text: &'t [u8],
+    offset: usize,
+    line: u32,
+    column: u32,
+}
+
+impl<'t> Locator<'t> {
+    pub(crate) fn new(text: &'t [u8]) -> Self {
+        let offset = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+        Locator { text, offset, line: 1, column: 1 }
+    }
+
+    pub(crate) fn locate(&mut self, offset: usize) -> (u32, u32) {
+        if offset < self.offset {
+            *self = Locator::new(self.text);
+        }
+        for at in self.offset..offset.min(self.text.len()) {
+            match self.text[at] {
+                b'\r' if self.text.get(at + 1) == Some(&b'\n') => {}
+                b'\r' | b'\n' => (self.line, self.column) = (self.line + 1, 1),
+                0x80..0xc0 => {}
+                _ => self.column += 1,
+            }
+        }
+        self.offset = self.offset.max(offset);
+        (self.line, self.column)
+    }
+
+    pub(crate) fn fault(&mut self, problem: &Problem) -> Fault {
+        let (line, column) = self.locate(problem.offset);
+        Fault { line, column, cause: printable(&problem.cause), hint: printable(&problem.hint) }
+    }
+}
+
+/// The text with its control characters escaped.
+pub(crate) fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() { out.extend(character.escape_default()) } else { out.push(character) }
+    }
+    out
+}

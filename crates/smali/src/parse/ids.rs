@@ -1,0 +1,75 @@
+//! The id tables of a text.
+
+use dexalloc_dex::{ClassTable, FieldRef, MethodRef, Proto, Span, Symbols, TypeId};
+use hashbrown::HashMap;
+use std::borrow::Borrow;
+use std::hash::Hash;
+
+/// Numbers distinct keys in order of first mention.
+#[derive(Debug)]
+pub(super) struct Table<K>(HashMap<K, u32>);
+
+impl<K> Default for Table<K> {
+    fn default() -> Self {
+        Table(HashMap::new())
+    }
+}
+
+impl<K: Hash + Eq> PartialEq for Table<K> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl<K: Hash + Eq> Table<K> {
+    pub(super) fn intern<Q: Hash + Eq + ToOwned<Owned = K> + ?Sized>(&mut self, key: &Q) -> u32
+    where
+        K: Borrow<Q>,
+    {
+        self.0.get(key).copied().unwrap_or_else(|| {
+            let index = self.0.len() as u32;
+            self.0.insert(key.to_owned(), index);
+            index
+        })
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &K> {
+        let mut keys = vec![None; self.0.len()];
+        self.0.iter().for_each(|(key, &index)| keys[index as usize] = Some(key));
+        keys.into_iter().flatten()
+    }
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Ids {
+    pub(super) strings: Table<Vec<u8>>,
+    /// The parameters, then the return type.
+    pub(super) protos: Table<Vec<TypeId>>,
+    /// Class, name and type.
+    pub(super) fields: Table<(TypeId, u32, TypeId)>,
+    /// Class, name and prototype.
+    pub(super) methods: Table<(TypeId, u32, u32)>,
+    /// Prototype, and the text as written.
+    pub(super) call_sites: Table<(u32, Vec<u8>)>,
+    pub(super) method_handles: Table<Vec<u8>>,
+}
+
+impl Ids {
+    pub(crate) fn symbols<'a>(&'a self, classes: &'a ClassTable) -> Symbols<'a> {
+        let mut symbols = Symbols::new(classes);
+        symbols.strings = self.strings.keys().map(Vec::as_slice).collect();
+        symbols.types = classes.types().collect();
+        for (&return_type, parameters) in self.protos.keys().filter_map(|types| types.split_last()) {
+            let parameters = Span::append(&mut symbols.parameters, parameters.iter().copied());
+            symbols.protos.push(Proto { return_type, parameters });
+        }
+        for &(class, name, ty) in self.fields.keys() {
+            let resolved = classes.resolve_field(class, symbols.strings[name as usize], ty);
+            symbols.fields.push(FieldRef { class, ty, name, resolved });
+        }
+        symbols.methods = self.methods.keys().map(|&(class, name, proto)| MethodRef { class, proto, name }).collect();
+        symbols.call_sites = self.call_sites.keys().map(|&(proto, _)| proto).collect();
+        symbols.method_handles = self.method_handles.0.len() as u32;
+        symbols
+    }
+}

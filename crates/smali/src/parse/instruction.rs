@@ -1,0 +1,128 @@
+//! One instruction, with any register in any operand.
+
+use super::cursor::{Parsed, syntax_error};
+use super::link::{Draft, PARAMETER};
+use super::{InsnLayout, Parser};
+use dexalloc_dex::{Format, IndexKind, Insn, Opcode, Span};
+use hashbrown::HashMap;
+use std::sync::LazyLock;
+
+static MNEMONICS: LazyLock<HashMap<&[u8], Opcode>> = LazyLock::new(|| {
+    let opcodes = (0..=0xff).map(Opcode).filter(|op| op.info().format != Format::Unused);
+    opcodes.map(|op| (op.info().name.as_bytes(), op)).collect()
+});
+
+impl<'t> Parser<'t> {
+    /// The number of a register, with [`PARAMETER`] set for a `p` name.
+    pub(super) fn register(&mut self) -> Parsed<u32> {
+        let word = self.cursor.word();
+        let register = word.split_first().and_then(|(&letter, digits)| {
+            let number = str::from_utf8(digits).ok()?.parse::<u32>().ok().filter(|&number| number < PARAMETER / 2)?;
+            matches!(letter, b'v' | b'p').then_some(if letter == b'p' { number | PARAMETER } else { number })
+        });
+        let register = register.ok_or_else(|| self.cursor.expected("a register such as `v0` or `p1`"))?;
+        self.cursor.take(word.len());
+        Ok(register)
+    }
+
+    pub(super) fn instruction(&mut self, draft: &mut Draft<'t>) -> Parsed<()> {
+        let (start, word) = (self.cursor.at, self.cursor.word());
+        let Some(&op) = MNEMONICS.get(word) else {
+            return Err(self.cursor.unknown("an instruction", "check the spelling; a comment starts with `#`"));
+        };
+        self.cursor.take(word.len());
+        let mut layout = InsnLayout { mnemonic: start..self.cursor.end, ..InsnLayout::default() };
+        let mut insn = Insn::new(op, [0; 3], 0);
+        let info = op.info();
+        let registers_start = self.cursor.at;
+        if op.has_arguments() {
+            (insn.list, layout.has_dots) = self.arguments(&mut draft.method.body.args)?;
+        }
+        for operand in 0..info.operands.len() {
+            if operand > 0 {
+                self.cursor.expect(",")?;
+            }
+            insn.regs[operand] = self.register()?;
+        }
+        layout.registers = registers_start.min(self.cursor.end)..self.cursor.end;
+        let has_label = op.is_goto() || op.is_if() || info.format == Format::F31t;
+        let has_literal = op.is_const() || matches!(info.format, Format::F22b | Format::F22s);
+        if has_label || has_literal || info.index != IndexKind::None {
+            if !op.is_goto() {
+                self.cursor.expect(",")?;
+            }
+            if has_label {
+                draft.jumps.push((draft.method.body.insns.len(), self.label_use()?));
+            } else {
+                insn.imm = if has_literal { self.literal_for(op)? } else { self.index_for(op)? };
+            }
+        }
+        layout.end = self.cursor.end;
+        draft.push(insn, layout);
+        Ok(())
+    }
+
+    /// The registers in braces, and whether they are the two ends of a range.
+    fn arguments(&mut self, pool: &mut Vec<u32>) -> Parsed<(Span, bool)> {
+        self.cursor.expect("{")?;
+        let start = pool.len() as u32;
+        let mut has_dots = false;
+        if self.cursor.peek() != Some(b'}') {
+            pool.push(self.register()?);
+            has_dots = self.cursor.eat("..");
+            if has_dots {
+                pool.push(self.register()?);
+            }
+            while !has_dots && self.cursor.eat(",") {
+                pool.push(self.register()?);
+            }
+        }
+        self.cursor.expect("}")?;
+        Ok((Span { start, len: pool.len() as u32 - start }, has_dots))
+    }
+
+    fn literal_for(&mut self, op: Opcode) -> Parsed<i64> {
+        let start = self.cursor.at;
+        let written = self.cursor.literal()?;
+        let format = op.info().format;
+        // Like the assembler, take the unsigned values of a field of 16 or 32 bits too.
+        let value = match format {
+            Format::F21s | Format::F22s if u16::try_from(written).is_ok() => i64::from(written as i16),
+            Format::F31i | Format::F21h if !op.info().operands[0].is_wide() && u32::try_from(written).is_ok() => {
+                i64::from(written as i32)
+            }
+            _ => written,
+        };
+        let (bits, zeros) = match format {
+            Format::F11n => (4, 0),
+            Format::F22b => (8, 0),
+            Format::F21s | Format::F22s => (16, 0),
+            Format::F31i => (32, 0),
+            Format::F21h if op == Opcode::CONST_HIGH16 => (32, 16),
+            Format::F21h => (64, 48),
+            _ => (64, 0),
+        };
+        if value << (64 - bits) >> (64 - bits) == value && value.trailing_zeros() >= zeros {
+            return Ok(value);
+        }
+        let hint = if op.is_const() { "use `const` or `const-wide`" } else { "load the number into a register" };
+        Err(syntax_error(start, &format!("{written} does not fit `{}`", op.info().name), hint))
+    }
+
+    fn index_for(&mut self, op: Opcode) -> Parsed<i64> {
+        let index = match op.info().index {
+            IndexKind::String => self.string_id()?,
+            IndexKind::Field => self.field_id()?,
+            IndexKind::Method => self.method_id()?,
+            IndexKind::Proto => self.proto_id()?,
+            IndexKind::CallSite => self.call_site_id()?,
+            IndexKind::MethodHandle => self.method_handle_id()?,
+            IndexKind::Type | IndexKind::None => self.type_id()?.0,
+        };
+        if op.without_range() != Opcode::INVOKE_POLYMORPHIC {
+            return Ok(index.into());
+        }
+        self.cursor.expect(",")?;
+        Ok(i64::from(index) | i64::from(self.proto_id()?) << 32)
+    }
+}

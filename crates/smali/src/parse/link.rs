@@ -1,0 +1,196 @@
+//! What can be settled only at the end of a method: `p` names, labels and try ranges.
+
+use super::cursor::{Parsed, syntax_error};
+use super::{InsnLayout, Parser};
+use crate::MethodText;
+use crate::fault::Problem;
+use dexalloc_dex::{Case, Catch, DebugKind, Insn, NO_INDEX, Opcode, Span, Try};
+use hashbrown::{HashMap, HashSet};
+
+/// Marks a register number that counts from the first parameter.
+pub(super) const PARAMETER: u32 = 1 << 31;
+
+#[derive(Clone, Copy)]
+pub(super) struct Label<'t> {
+    pub(super) name: &'t [u8],
+    pub(super) offset: usize,
+}
+
+pub(super) enum Payload<'t> {
+    Array { width: i64, data: Span },
+    Switch { op: Opcode, cases: Vec<(i32, Label<'t>)> },
+}
+
+pub(super) struct CatchText<'t> {
+    pub(super) ty: u32,
+    pub(super) start: Label<'t>,
+    pub(super) end: Label<'t>,
+    pub(super) handler: Label<'t>,
+}
+
+/// A method while it is read.
+#[derive(Default)]
+pub(super) struct Draft<'t> {
+    pub(super) method: MethodText,
+    pub(super) line: Option<u32>,
+    pub(super) labels: HashMap<&'t [u8], u32>,
+    /// The instructions that name a label, by position.
+    pub(super) jumps: Vec<(usize, Label<'t>)>,
+    pub(super) payloads: HashMap<u32, Payload<'t>>,
+    pub(super) catches: Vec<CatchText<'t>>,
+    /// The `p` number of each parameter but `this`.
+    pub(super) parameter_words: Vec<u32>,
+    /// Register and name.
+    pub(super) parameter_names: Vec<(u32, u32)>,
+}
+
+impl Draft<'_> {
+    pub(super) fn push(&mut self, insn: Insn, layout: InsnLayout) {
+        self.method.body.insns.push(insn);
+        self.method.layout.insns.push(layout);
+        self.method.lines.push(self.line.unwrap_or(NO_INDEX));
+    }
+
+    fn position(&self, label: Label<'_>) -> Parsed<u32> {
+        self.labels.get(label.name).copied().ok_or_else(|| {
+            let cause = format!("the method has no label `:{}`", String::from_utf8_lossy(label.name));
+            syntax_error(label.offset, &cause, "add the label, or check its spelling")
+        })
+    }
+
+    fn target(&self, label: Label<'_>) -> Parsed<u32> {
+        let position = self.position(label)?;
+        if position as usize == self.method.body.insns.len() {
+            return Err(Problem::new(label.offset, "no instruction follows this label", "add one, such as a return"));
+        }
+        Ok(position)
+    }
+}
+
+impl<'t> Parser<'t> {
+    pub(super) fn link(&mut self, mut draft: Draft<'t>) -> Parsed<MethodText> {
+        if draft.method.layout.frame.0.is_empty() {
+            let hint = "add `.locals` with the number of `v` registers that it uses";
+            return Err(syntax_error(draft.method.layout.start, "the method has no `.locals` or `.registers`", hint));
+        }
+        self.link_registers(&mut draft)?;
+        self.link_jumps(&mut draft)?;
+        self.link_tries(&mut draft)?;
+        let MethodText { body, debug, layout, .. } = &mut draft.method;
+        body.assign_addresses();
+        let end = body.insns.last().map_or(0, |last| last.pc + last.op.info().format.units());
+        for (event, &position) in debug.events.iter_mut().zip(&layout.event_positions) {
+            event.pc = body.insns.get(position as usize).map_or(end, |insn| insn.pc);
+        }
+        Ok(draft.method)
+    }
+
+    fn link_registers(&mut self, draft: &mut Draft<'t>) -> Parsed<()> {
+        let MethodText { body, debug, layout, .. } = &mut draft.method;
+        let locals = body.registers - body.ins;
+        let number = |register: u32| if register & PARAMETER == 0 { register } else { (register ^ PARAMETER) + locals };
+        let is_parameter_as_local = |register: &u32| (locals..PARAMETER).contains(register);
+        let written = std::mem::take(&mut body.args);
+        for (insn, layout) in body.insns.iter_mut().zip(&mut layout.insns) {
+            if !insn.op.has_arguments() {
+                let registers = &mut insn.regs[..insn.op.info().operands.len()];
+                layout.has_parameter_as_local = registers.iter().any(is_parameter_as_local);
+                registers.iter_mut().for_each(|register| *register = number(*register));
+                continue;
+            }
+            let words = &written[insn.list.range()];
+            layout.has_parameter_as_local = words.iter().any(is_parameter_as_local);
+            insn.list = if layout.has_dots {
+                let (first, last) = (number(words[0]), number(words[1]));
+                if first > last {
+                    let cause = format!("the range runs backward, from v{first} to v{last}");
+                    return Err(Problem::new(layout.registers.start, cause, "list the arguments with commas"));
+                }
+                self.expand(layout.registers.start, (last - first) as usize)?;
+                Span::append(&mut body.args, first..=last)
+            } else {
+                Span::append(&mut body.args, words.iter().map(|&word| number(word)))
+            };
+            if insn.op.is_invoke() {
+                body.outs = body.outs.max(insn.list.len);
+            }
+        }
+        for event in &mut debug.events {
+            if let DebugKind::StartLocal { register, .. }
+            | DebugKind::EndLocal { register }
+            | DebugKind::RestartLocal { register } = &mut event.kind
+            {
+                *register = number(*register);
+            }
+        }
+        layout.parameters_as_locals.retain(|(_, register)| is_parameter_as_local(register));
+        debug.parameter_names = vec![NO_INDEX; draft.parameter_words.len()];
+        for &(register, name) in &draft.parameter_names {
+            if let Ok(parameter) = draft.parameter_words.binary_search(&number(register).wrapping_sub(locals)) {
+                debug.parameter_names[parameter] = name;
+            }
+        }
+        Ok(())
+    }
+
+    fn link_jumps(&mut self, draft: &mut Draft<'t>) -> Parsed<()> {
+        for (position, label) in std::mem::take(&mut draft.jumps) {
+            let mut insn = draft.method.body.insns[position];
+            let target = draft.target(label)?;
+            // The assembler looks for a payload behind the `nop` that aligns it, too.
+            let padding = u32::from(draft.method.body.insns[target as usize].op == Opcode::NOP);
+            match draft.payloads.get(&(target + padding)) {
+                _ if insn.op.is_goto() || insn.op.is_if() => insn.imm = target.into(),
+                Some(&Payload::Array { width, data }) if insn.op == Opcode::FILL_ARRAY_DATA => {
+                    (insn.imm, insn.list) = (width, data);
+                }
+                Some(Payload::Switch { op, cases }) if insn.op == *op => {
+                    self.expand(label.offset, cases.len())?;
+                    insn.list = Span { start: draft.method.body.cases.len() as u32, len: cases.len() as u32 };
+                    for &(key, label) in cases {
+                        let target = draft.target(label)?;
+                        draft.method.body.cases.push(Case { key, target });
+                    }
+                }
+                _ => {
+                    let name = insn.op.info().name.trim_start_matches("fill-");
+                    let cause = format!("no `.{name}` follows this label");
+                    return Err(syntax_error(label.offset, &cause, "put the label directly before the data"));
+                }
+            }
+            draft.method.body.insns[position] = insn;
+        }
+        Ok(())
+    }
+
+    /// Cuts overlapping ranges into disjoint ones. Of two handlers for one type, the one written first wins.
+    fn link_tries(&mut self, draft: &mut Draft<'t>) -> Parsed<()> {
+        let mut ranges = Vec::new();
+        for catch in &draft.catches {
+            let (start, end) = (draft.position(catch.start)?, draft.position(catch.end)?);
+            if start > end {
+                return Err(Problem::new(catch.start.offset, "the try range ends before it starts", "swap its labels"));
+            }
+            ranges.push(([start, end], Catch { ty: catch.ty, target: draft.target(catch.handler)? }));
+        }
+        let mut bounds: Vec<u32> = ranges.iter().flat_map(|&(ends, _)| ends).collect();
+        bounds.sort_unstable();
+        bounds.dedup();
+        let mut lists = vec![Vec::new(); bounds.len()];
+        let mut listed = HashSet::new();
+        for (&(ends, catch), text) in ranges.iter().zip(&draft.catches) {
+            let [first, last] = ends.map(|end| bounds.partition_point(|&bound| bound < end));
+            self.expand(text.start.offset, 4 * (last - first))?;
+            for (piece, list) in lists.iter_mut().enumerate().take(last).skip(first) {
+                list.extend(listed.insert((piece, catch.ty)).then_some(catch));
+            }
+        }
+        let body = &mut draft.method.body;
+        for (piece, mut list) in lists.into_iter().enumerate().filter(|(_, list)| !list.is_empty()) {
+            list.sort_by_key(|catch| catch.ty == Catch::ALL);
+            let catches = Span::append(&mut body.catches, list);
+            body.tries.push(Try { start: bounds[piece], end: bounds[piece + 1], catches });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,197 @@
+//! From text to a [`Program`]: here, the directives of a class.
+
+mod cursor;
+mod ids;
+mod instruction;
+mod link;
+mod literal;
+mod method;
+mod reference;
+
+pub(crate) use ids::Ids;
+
+use crate::Program;
+use crate::fault::Problem;
+use cursor::{Cursor, Parsed};
+use dexalloc_dex::{Class, FieldDef, MethodDef, Origin, TypeId, access};
+use std::ops::Range;
+
+/// The longest text that is read, some twenty times the largest class of a real app.
+pub const MAX_TEXT_BYTES: usize = 128 << 20;
+
+/// Where the parts of a method stand in the text.
+#[derive(Debug, Default)]
+pub(crate) struct Layout {
+    /// The offset of `.method`.
+    pub(crate) start: usize,
+    /// The number behind `.locals` or `.registers`, and its value.
+    pub(crate) frame: (Range<usize>, u32),
+    /// The offset of the first label or instruction.
+    pub(crate) entry: usize,
+    pub(crate) insns: Vec<InsnLayout>,
+    /// For each debug event, the position of the instruction behind it.
+    pub(crate) event_positions: Vec<u32>,
+    /// The parameters that directives call by a `v` name: the name, and its register.
+    pub(crate) parameters_as_locals: Vec<(Range<usize>, u32)>,
+}
+
+#[derive(Debug, Default, Clone)]
+pub(crate) struct InsnLayout {
+    #[expect(dead_code)]
+    pub(crate) mnemonic: Range<usize>,
+    /// From the first register to the last, with the braces of a call.
+    pub(crate) registers: Range<usize>,
+    pub(crate) end: usize,
+    /// Whether the arguments are written as `{vA .. vB}`.
+    pub(crate) has_dots: bool,
+    /// Whether a parameter is called by a `v` name, which a larger frame would give to another register.
+    pub(crate) has_parameter_as_local: bool,
+}
+
+struct Parser<'t> {
+    cursor: Cursor<'t>,
+    program: Program,
+    /// The class being read, which a reference may leave out.
+    class: TypeId,
+    string: Vec<u8>,
+    /// The prototype read last: the parameters, then the return type.
+    signature: Vec<TypeId>,
+    /// How many more list entries ranges, switches and try ranges may stand for, so that memory follows the text.
+    expansion_left: usize,
+}
+
+pub(crate) fn parse_classes(text: &[u8]) -> Parsed<Program> {
+    if text.len() > MAX_TEXT_BYTES {
+        let cause = format!("the file is larger than the limit of {} MiB", MAX_TEXT_BYTES >> 20);
+        return Err(Problem::new(0, cause, "split the class"));
+    }
+    let mut parser = Parser {
+        cursor: Cursor::new(text),
+        program: Program::default(),
+        class: TypeId::OBJECT,
+        string: Vec::new(),
+        signature: Vec::new(),
+        expansion_left: (1 << 20) + 4 * text.len(),
+    };
+    loop {
+        parser.class()?;
+        if parser.cursor.peek().is_none() {
+            return Ok(parser.program);
+        }
+    }
+}
+
+fn access_flag(word: &[u8]) -> Option<u32> {
+    Some(match word {
+        b"public" => access::PUBLIC,
+        b"private" => access::PRIVATE,
+        b"protected" => access::PROTECTED,
+        b"static" => access::STATIC,
+        b"final" => access::FINAL,
+        b"synchronized" => access::SYNCHRONIZED,
+        b"volatile" | b"bridge" => access::VOLATILE,
+        b"transient" | b"varargs" => 0x80,
+        b"native" => access::NATIVE,
+        b"interface" => access::INTERFACE,
+        b"abstract" => access::ABSTRACT,
+        b"strictfp" => 0x800,
+        b"synthetic" => access::SYNTHETIC,
+        b"annotation" => 0x2000,
+        b"enum" => 0x4000,
+        b"constructor" => access::CONSTRUCTOR,
+        b"declared-synchronized" => access::DECLARED_SYNCHRONIZED,
+        b"whitelist" | b"blacklist" | b"core-platform-api" | b"test-api" => 0,
+        _ if word.starts_with(b"greylist") => 0,
+        _ => return None,
+    })
+}
+
+impl Parser<'_> {
+    fn class(&mut self) -> Parsed<()> {
+        let mut class = Class {
+            origin: Origin::App(0),
+            access: 0,
+            superclass: None,
+            interfaces: Vec::new(),
+            fields: Vec::new(),
+            methods: Vec::new(),
+        };
+        let mut is_named = false;
+        loop {
+            if !is_named && self.cursor.eat_word(".class") {
+                class.access = self.access_flags();
+                self.class = self.type_id()?;
+                is_named = true;
+            } else if self.cursor.eat_word(".super") {
+                class.superclass = Some(self.type_id()?);
+            } else if self.cursor.eat_word(".implements") {
+                class.interfaces.push(self.type_id()?);
+            } else if self.cursor.eat_word(".source") {
+                self.cursor.string(&mut self.string)?;
+            } else if !is_named {
+                return Err(self.cursor.unknown("`.class`", "a smali file is UTF-8 text that starts with `.class`"));
+            } else if self.cursor.eat_word(".annotation") {
+                self.annotation()?;
+            } else if self.cursor.eat_word(".field") {
+                class.fields.push(self.field()?);
+            } else if self.cursor.word() == b".method" {
+                class.methods.push(self.method_definition()?);
+            } else if self.cursor.peek().is_none() || self.cursor.word() == b".class" {
+                self.program.classes.define(self.class, class);
+                return Ok(());
+            } else if !self.cursor.eat_end("field") {
+                let hint = "instructions stand between `.method` and `.end method`";
+                return Err(self.cursor.unknown("`.method`, `.field` or another directive of a class", hint));
+            }
+        }
+    }
+
+    fn access_flags(&mut self) -> u32 {
+        let mut flags = 0;
+        loop {
+            let mut ahead = self.cursor;
+            match access_flag(ahead.take(ahead.word().len())) {
+                // A member may have the name of a flag.
+                Some(flag) if !matches!(ahead.peek(), Some(b':' | b'(')) => flags |= flag,
+                _ => return flags,
+            }
+            self.cursor = ahead;
+        }
+    }
+
+    fn field(&mut self) -> Parsed<FieldDef> {
+        let access = self.access_flags();
+        self.name_id()?;
+        let name = self.program.classes.keep_name(&self.string);
+        self.cursor.expect(":")?;
+        let ty = self.type_id()?;
+        if self.cursor.eat("=") {
+            self.value()?;
+        }
+        Ok(FieldDef { name, ty, access })
+    }
+
+    fn method_definition(&mut self) -> Parsed<MethodDef> {
+        let start = self.cursor.at;
+        self.cursor.expect(".method")?;
+        let access = self.access_flags();
+        let name_id = self.name_id()?;
+        let name = self.program.classes.keep_name(&self.string);
+        let proto = self.proto_id()?;
+        let index = self.program.ids.methods.intern(&(self.class, name_id, proto));
+        let mut signature = Box::<[TypeId]>::from(&self.signature[..]);
+        signature.rotate_right(1);
+        let definition = MethodDef { name, signature, access };
+        let method = self.method(start, index, &definition)?;
+        self.program.methods.extend(method);
+        Ok(definition)
+    }
+
+    /// Accounts for `count` list entries that the statement at `offset` stands for.
+    fn expand(&mut self, offset: usize, count: usize) -> Parsed<()> {
+        let cause = "the ranges, switches and overlapping `.catch` directives stand for too many entries";
+        self.expansion_left =
+            self.expansion_left.checked_sub(count).ok_or_else(|| Problem::new(offset, cause, "split the class"))?;
+        Ok(())
+    }
+}

@@ -1,0 +1,187 @@
+//! Types, members, call sites, and the values of annotations and fields.
+
+use super::Parser;
+use super::cursor::{Parsed, syntax_error};
+use super::literal::to_mutf8;
+use dexalloc_dex::TypeId;
+
+/// A value that is still open.
+#[derive(Clone, Copy)]
+enum Nest {
+    Array,
+    /// With the word behind its `.end`.
+    Annotation(&'static str),
+}
+
+impl Parser<'_> {
+    /// Leaves a name or descriptor in `self.string`, without backticks and in MUTF-8.
+    fn unquote(&mut self, written: &[u8]) -> Parsed<()> {
+        to_mutf8(written, &mut self.string).ok_or_else(|| {
+            syntax_error(self.cursor.end - written.len(), "the name has an unknown escape", "write it as \\uXXXX")
+        })?;
+        self.string.retain(|&byte| byte != b'`');
+        Ok(())
+    }
+
+    pub(super) fn type_id(&mut self) -> Parsed<TypeId> {
+        let Some(length) = self.cursor.descriptor_length() else {
+            return Err(self.cursor.expected("a type such as `I` or `Ljava/lang/String;`"));
+        };
+        let written = self.cursor.take(length);
+        self.unquote(written)?;
+        Ok(self.program.classes.intern(&self.string))
+    }
+
+    pub(super) fn name_id(&mut self) -> Parsed<u32> {
+        let written = self.cursor.name()?;
+        self.unquote(written)?;
+        Ok(self.program.ids.strings.intern(&self.string[..]))
+    }
+
+    pub(super) fn string_id(&mut self) -> Parsed<u32> {
+        self.cursor.string(&mut self.string)?;
+        Ok(self.program.ids.strings.intern(&self.string[..]))
+    }
+
+    pub(super) fn proto_id(&mut self) -> Parsed<u32> {
+        self.cursor.expect("(")?;
+        self.signature.clear();
+        loop {
+            let is_result = self.cursor.eat(")");
+            if !is_result && self.cursor.peek() == Some(b'V') {
+                return Err(self.cursor.expected("the type of a parameter or `)`"));
+            }
+            let ty = self.type_id()?;
+            self.signature.push(ty);
+            if is_result {
+                return Ok(self.program.ids.protos.intern(&self.signature[..]));
+            }
+        }
+    }
+
+    fn starts_with_class(&self) -> bool {
+        self.cursor.descriptor_length().is_some_and(|length| length > 1)
+    }
+
+    /// The class and name of a member.
+    fn member(&mut self) -> Parsed<(TypeId, u32)> {
+        let mut class = self.class;
+        if self.starts_with_class() {
+            class = self.type_id()?;
+            self.cursor.expect("->")?;
+        } else if self.cursor.word().contains(&b'/') {
+            return Err(self.cursor.expected("a class such as `Ljava/lang/String;`"));
+        }
+        Ok((class, self.name_id()?))
+    }
+
+    pub(super) fn field_id(&mut self) -> Parsed<u32> {
+        let (class, name) = self.member()?;
+        self.cursor.expect(":")?;
+        let ty = self.type_id()?;
+        Ok(self.program.ids.fields.intern(&(class, name, ty)))
+    }
+
+    pub(super) fn method_id(&mut self) -> Parsed<u32> {
+        let (class, name) = self.member()?;
+        let proto = self.proto_id()?;
+        Ok(self.program.ids.methods.intern(&(class, name, proto)))
+    }
+
+    fn field_or_method(&mut self) -> Parsed<()> {
+        self.member()?;
+        if self.cursor.eat(":") { self.type_id().map(drop) } else { self.proto_id().map(drop) }
+    }
+
+    pub(super) fn method_handle_id(&mut self) -> Parsed<u32> {
+        let start = self.cursor.at;
+        self.cursor.name()?;
+        self.cursor.expect("@")?;
+        self.field_or_method()?;
+        Ok(self.program.ids.method_handles.intern(&self.cursor.text[start..self.cursor.end]))
+    }
+
+    pub(super) fn call_site_id(&mut self) -> Parsed<u32> {
+        let start = self.cursor.at;
+        self.cursor.name()?;
+        self.cursor.expect("(")?;
+        self.string_id()?;
+        self.cursor.expect(",")?;
+        let proto = self.proto_id()?;
+        while self.cursor.eat(",") {
+            self.value()?;
+        }
+        self.cursor.expect(")")?;
+        self.cursor.expect("@")?;
+        self.method_id()?;
+        Ok(self.program.ids.call_sites.intern(&(proto, self.cursor.text[start..self.cursor.end].to_vec())))
+    }
+
+    /// What follows `.annotation`.
+    pub(super) fn annotation(&mut self) -> Parsed<()> {
+        if !["build", "runtime", "system"].iter().any(|visibility| self.cursor.eat_word(visibility)) {
+            return Err(self.cursor.expected("`build`, `runtime` or `system`"));
+        }
+        self.type_id()?;
+        self.close(Nest::Annotation("annotation"))
+    }
+
+    pub(super) fn value(&mut self) -> Parsed<()> {
+        self.start_value()?.map_or(Ok(()), |nest| self.close(nest))
+    }
+
+    /// Reads to the end of an open value.
+    fn close(&mut self, outermost: Nest) -> Parsed<()> {
+        let mut open = vec![outermost];
+        let mut is_first = true;
+        while let Some(&nest) = open.last() {
+            let is_closed = match nest {
+                Nest::Array => self.cursor.eat("}"),
+                Nest::Annotation(word) => self.cursor.eat_end(word),
+            };
+            if is_closed {
+                open.pop();
+                is_first = false;
+                continue;
+            }
+            match nest {
+                Nest::Array if is_first => {}
+                Nest::Array => self.cursor.expect(",")?,
+                Nest::Annotation(word) => {
+                    self.cursor.name().map_err(|_| self.cursor.expected(&format!("`.end {word}`")))?;
+                    self.cursor.expect("=")?;
+                }
+            }
+            let inner = self.start_value()?;
+            is_first = inner.is_some();
+            open.extend(inner);
+        }
+        Ok(())
+    }
+
+    /// Reads a plain value, or the start of one that holds others.
+    fn start_value(&mut self) -> Parsed<Option<Nest>> {
+        if self.cursor.eat("{") {
+            return Ok(Some(Nest::Array));
+        }
+        if self.cursor.eat_word(".subannotation") {
+            self.type_id()?;
+            return Ok(Some(Nest::Annotation("subannotation")));
+        }
+        let mut ahead = self.cursor;
+        let is_type = self.starts_with_class() || ahead.word().len() == 1 && ahead.descriptor_length().is_some();
+        ahead.take(if is_type { ahead.descriptor_length().unwrap_or(0) } else { ahead.word().len() });
+        match (self.cursor.peek(), ahead.peek()) {
+            (Some(b'"'), _) => self.cursor.string(&mut self.string)?,
+            (Some(b'('), _) => _ = self.proto_id()?,
+            (_, Some(b'@')) => _ = self.method_handle_id()?,
+            _ if self.cursor.eat_word(".enum") => _ = self.field_id()?,
+            (_, Some(b':' | b'(' | b'<' | b'`')) => self.field_or_method()?,
+            _ if ahead.eat("->") => self.field_or_method()?,
+            _ if is_type => _ = self.type_id()?,
+            _ if self.cursor.eat_word("null") => {}
+            _ => _ = self.cursor.literal()?,
+        }
+        Ok(None)
+    }
+}

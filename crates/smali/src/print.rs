@@ -1,0 +1,153 @@
+//! Instructions and bodies as smali text. Control characters in names and strings are escaped.
+
+use crate::fault::printable;
+use dexalloc_dex::{Body, Catch, Format, IndexKind, Insn, Opcode, Symbols, TypeId};
+use std::collections::BTreeSet;
+
+/// One instruction. A branch to the position 7 names `:L7`, and a payload is `:data` and the position of its instruction.
+///
+/// Call sites and method handles are printed by number, since [`Symbols`] holds no more of them.
+pub fn insn_text(symbols: &Symbols<'_>, body: &Body, position: usize) -> String {
+    let insn = &body.insns[position];
+    let info = insn.op.info();
+    let registers = if insn.op.has_arguments() { body.args_of(insn) } else { &insn.regs[..info.operands.len()] };
+    let mut parts = vec![registers_text(insn.op, registers, |register| format!("v{register}"))];
+    parts.retain(|part| !part.is_empty());
+    if insn.op.is_goto() || insn.op.is_if() {
+        parts.push(format!(":L{}", insn.target()));
+    } else if info.format == Format::F31t {
+        parts.push(format!(":data{position}"));
+    } else if info.index != IndexKind::None {
+        parts.push(reference_text(symbols, insn).unwrap_or_else(|| format!("{:?}_{}", info.index, insn.index())));
+    } else if insn.op.is_const() || matches!(info.format, Format::F22b | Format::F22s) {
+        parts.push(number_text(insn.imm));
+    }
+    format!("{} {}", info.name, parts.join(", ")).trim_end().to_owned()
+}
+
+/// All that stands between `.method` and `.end method`, without debug information.
+pub fn body_text(symbols: &Symbols<'_>, body: &Body) -> String {
+    let branches = body.insns.iter().filter(|insn| insn.op.is_goto() || insn.op.is_if());
+    let mut labels: BTreeSet<u32> = branches.map(|insn| insn.target() as u32).collect();
+    labels.extend(body.cases.iter().map(|case| case.target));
+    labels.extend(body.catches.iter().map(|catch| catch.target));
+    labels.extend(body.tries.iter().flat_map(|range| [range.start, range.end]));
+    let mut lines = vec![format!(".registers {}", body.registers)];
+    for position in 0..=body.insns.len() {
+        if labels.contains(&(position as u32)) {
+            lines.push(format!(":L{position}"));
+        }
+        if body.insns.get(position).is_some_and(|insn| insn.op != Opcode::PAYLOAD) {
+            lines.push(insn_text(symbols, body, position));
+        }
+    }
+    for range in &body.tries {
+        for catch in &body.catches[range.catches.range()] {
+            let directive = match symbols.types.get(catch.ty as usize) {
+                _ if catch.ty == Catch::ALL => ".catchall".to_owned(),
+                Some(&ty) => format!(".catch {}", type_text(symbols, ty)),
+                None => format!(".catch Type_{}", catch.ty),
+            };
+            lines.push(format!("{directive} {{:L{} .. :L{}}} :L{}", range.start, range.end, catch.target));
+        }
+    }
+    for (position, insn) in body.insns.iter().enumerate().filter(|(_, insn)| insn.op.info().format == Format::F31t) {
+        lines.push(format!(":data{position}"));
+        push_payload(body, insn, &mut lines);
+    }
+    lines.iter().flat_map(|line| ["    ", line, "\n"]).collect()
+}
+
+fn push_payload(body: &Body, insn: &Insn, lines: &mut Vec<String>) {
+    let name = insn.op.info().name.trim_start_matches("fill-");
+    if insn.op == Opcode::PACKED_SWITCH {
+        let cases = body.cases_of(insn);
+        lines.push(format!(".{name} {}", number_text(cases.first().map_or(0, |case| case.key.into()))));
+        lines.extend(cases.iter().map(|case| format!("    :L{}", case.target)));
+    } else if insn.op == Opcode::SPARSE_SWITCH {
+        lines.push(format!(".{name}"));
+        let cases = body.cases_of(insn).iter();
+        lines.extend(cases.map(|case| format!("    {} -> :L{}", number_text(case.key.into()), case.target)));
+    } else {
+        lines.push(format!(".{name} {}", insn.imm));
+        for element in body.array_data_of(insn).chunks(insn.imm.max(1) as usize) {
+            let sign = i64::from(element[element.len() - 1] as i8) >> 8;
+            let value = element.iter().rev().fold(sign, |value, &byte| value << 8 | i64::from(byte));
+            lines.push(format!("    {}", number_text(value)));
+        }
+    }
+    lines.push(format!(".end {name}"));
+}
+
+/// The register operands of an instruction, with the braces of a call.
+pub(crate) fn registers_text(op: Opcode, registers: &[u32], name: impl Fn(u32) -> String) -> String {
+    let list = match *registers {
+        [first, .., last] | [first @ last] if op.is_range() && registers.is_sorted_by(|a, b| a + 1 == *b) => {
+            format!("{} .. {}", name(first), name(last))
+        }
+        _ => registers.iter().map(|&register| name(register)).collect::<Vec<_>>().join(", "),
+    };
+    if op.has_arguments() { format!("{{{list}}}") } else { list }
+}
+
+fn number_text(value: i64) -> String {
+    let (sign, suffix) = (if value < 0 { "-" } else { "" }, if i32::try_from(value).is_ok() { "" } else { "L" });
+    format!("{sign}{:#x}{suffix}", value.unsigned_abs())
+}
+
+fn reference_text(symbols: &Symbols<'_>, insn: &Insn) -> Option<String> {
+    let index = insn.index() as usize;
+    match insn.op.info().index {
+        IndexKind::String => Some(string_text(symbols.strings.get(index)?)),
+        IndexKind::Type => Some(type_text(symbols, *symbols.types.get(index)?)),
+        IndexKind::Field => {
+            let field = symbols.fields.get(index)?;
+            let name = name_text(symbols.strings[field.name as usize]);
+            Some(format!("{}->{name}:{}", type_text(symbols, field.class), type_text(symbols, field.ty)))
+        }
+        IndexKind::Method if insn.op.without_range() == Opcode::INVOKE_POLYMORPHIC => {
+            Some(format!("{}, {}", method_text(symbols, insn.index())?, proto_text(symbols, insn.proto())?))
+        }
+        IndexKind::Method => method_text(symbols, insn.index()),
+        IndexKind::Proto => proto_text(symbols, insn.index()),
+        IndexKind::None | IndexKind::CallSite | IndexKind::MethodHandle => None,
+    }
+}
+
+/// The method with this index, as in `Ljava/lang/String;->charAt(I)C`.
+pub fn method_text(symbols: &Symbols<'_>, index: u32) -> Option<String> {
+    let method = symbols.methods.get(index as usize)?;
+    let (class, name) = (type_text(symbols, method.class), name_text(symbols.name_of(method)));
+    Some(format!("{class}->{name}{}", proto_text(symbols, method.proto)?))
+}
+
+fn proto_text(symbols: &Symbols<'_>, index: u32) -> Option<String> {
+    let proto = symbols.protos.get(index as usize)?;
+    let parameters: String = symbols.parameters_of(proto).iter().map(|&ty| type_text(symbols, ty)).collect();
+    Some(format!("({parameters}){}", type_text(symbols, proto.return_type)))
+}
+
+/// The descriptor of a type.
+pub fn type_text(symbols: &Symbols<'_>, ty: TypeId) -> String {
+    name_text(symbols.classes.descriptor(ty))
+}
+
+/// The UTF-16 units of MUTF-8 text.
+fn units(mutf8: &[u8]) -> impl Iterator<Item = u16> {
+    mutf8.chunk_by(|_, &next| next & 0xc0 == 0x80).map(|sequence| {
+        let lead = sequence[0] & if sequence.len() == 1 { 0xff } else { 0x1f };
+        sequence[1..].iter().fold(u16::from(lead), |unit, &byte| unit << 6 | u16::from(byte & 0x3f))
+    })
+}
+
+fn name_text(mutf8: &[u8]) -> String {
+    printable(&String::from_utf16_lossy(&units(mutf8).collect::<Vec<_>>()))
+}
+
+fn string_text(mutf8: &[u8]) -> String {
+    let escaped = units(mutf8).map(|unit| match u8::try_from(unit) {
+        Ok(byte @ (b'\t' | b'\n' | b'\r' | b' '..=b'~')) => byte.escape_ascii().to_string(),
+        _ => format!("\\u{unit:04x}"),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}

@@ -1,0 +1,66 @@
+//! Parsed classes: their ids, and their methods as instruction lists.
+
+use crate::fault::{Fault, Locator};
+use crate::parse::{Ids, Layout, parse_classes};
+use dexalloc_dex::{Body, ClassTable, DebugInfo, Method, Symbols};
+
+/// One or more classes read from smali text, which share id tables as those of a DEX file do.
+///
+/// ```
+/// let program = dexalloc_smali::Program::parse(
+///     ".class LA;
+///      .super Ljava/lang/Object;
+///      .method static twice(I)I
+///          .locals 300
+///          add-int/2addr p0, p0
+///          return p0
+///      .end method",
+/// )?;
+/// let symbols = program.symbols();
+/// let twice = &program.methods[0];
+/// assert_eq!(twice.method(&symbols).name(), b"twice");
+/// assert_eq!(twice.body.insns[0].regs[..2], [300, 300]);
+/// # Ok::<(), dexalloc_smali::Fault>(())
+/// ```
+#[derive(Debug, Default)]
+pub struct Program {
+    pub classes: ClassTable,
+    /// The methods that have code, in written order.
+    pub methods: Vec<MethodText>,
+    pub(crate) ids: Ids,
+}
+
+/// A method that has code.
+#[derive(Debug, Default)]
+pub struct MethodText {
+    /// Into [`Symbols::methods`].
+    pub index: u32,
+    pub access: u32,
+    /// With addresses assigned. Registers are as written, so they may be out of reach or outside the frame. Each payload
+    /// leaves an [`Opcode::PAYLOAD`](dexalloc_dex::Opcode::PAYLOAD), as in decoded code.
+    pub body: Body,
+    /// The `.line` of each instruction, or `NO_INDEX` before the first.
+    pub lines: Vec<u32>,
+    /// Parameter names, and the lines and locals at the addresses of `body`.
+    pub debug: DebugInfo,
+    pub(crate) layout: Layout,
+}
+
+impl Program {
+    /// Reads a text in which each `.class` starts a class.
+    pub fn parse(text: impl AsRef<[u8]>) -> Result<Program, Fault> {
+        let text = text.as_ref();
+        parse_classes(text).map_err(|problem| Locator::new(text).fault(&problem))
+    }
+
+    /// The id tables, in order of first mention. The index of a type is its `TypeId`.
+    pub fn symbols(&self) -> Symbols<'_> {
+        self.ids.symbols(&self.classes)
+    }
+}
+
+impl MethodText {
+    pub fn method<'a>(&self, symbols: &'a Symbols<'a>) -> Method<'a> {
+        Method { symbols, index: self.index, access: self.access }
+    }
+}
