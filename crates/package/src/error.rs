@@ -39,6 +39,11 @@ impl Error {
         Error::new(Place::Offset(offset), reason)
     }
 
+    pub(crate) fn in_damaged(mut self, what: &str) -> Self {
+        self.reason = format!("the {what} is damaged: {}", self.reason);
+        self
+    }
+
     #[must_use]
     pub fn in_entry(mut self, name: impl Into<String>) -> Self {
         self.entry = Some(name.into());

@@ -2,8 +2,13 @@
 //!
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 
+mod cursor;
 mod error;
 mod input;
+pub mod manifest;
+pub mod mapping;
+pub mod profile;
+pub mod signature;
 mod staged;
 pub mod zip;
 

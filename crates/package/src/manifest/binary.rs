@@ -1,0 +1,120 @@
+//! Android's binary XML: a string pool, the resource id of each attribute name, and a flat list of tags.
+
+use super::{Element, Manifest, Value};
+use crate::Error;
+use crate::cursor::Cursor;
+
+const STRING_POOL: u16 = 0x001;
+const START_ELEMENT: u16 = 0x102;
+const END_ELEMENT: u16 = 0x103;
+const RESOURCE_MAP: u16 = 0x180;
+const TYPE_STRING: u8 = 0x03;
+const INTEGER_TYPES: std::ops::RangeInclusive<u8> = 0x10..=0x1f;
+const ATTRIBUTE_BYTES: u16 = 20;
+/// Longer than any name or number that is looked for.
+const MAX_STRING_LENGTH: u8 = 32;
+
+struct Chunk<'a> {
+    kind: u16,
+    whole: Cursor<'a>,
+    /// After the kind and the sizes.
+    header: Cursor<'a>,
+    body: Cursor<'a>,
+}
+
+impl<'a> Chunk<'a> {
+    fn read(from: &mut Cursor<'a>) -> Result<Self, Error> {
+        let mut sizes = *from;
+        let (kind, header_size, size) = (sizes.u16()?, sizes.u16()?, sizes.u32()?);
+        let whole = from.part(size)?;
+        let mut body = whole;
+        let header = body.part(header_size)?.after(8u8)?;
+        Ok(Chunk { kind, whole, header, body })
+    }
+}
+
+struct Strings<'a> {
+    offsets: Cursor<'a>,
+    data: Cursor<'a>,
+    is_utf8: bool,
+}
+
+impl<'a> Strings<'a> {
+    fn new(Chunk { whole, mut header, mut body, .. }: Chunk<'a>) -> Result<Self, Error> {
+        let (count, _styles, flags, start) = (header.u32()?, header.u32()?, header.u32()?, header.u32()?);
+        Ok(Strings {
+            offsets: body.part(4 * u64::from(count))?,
+            data: whole.after(start)?,
+            is_utf8: flags & 0x100 != 0,
+        })
+    }
+
+    /// A long string reads as an empty one.
+    fn get(&self, index: u32) -> Result<String, Error> {
+        let mut string = self.data.after(self.offsets.after(4 * u64::from(index))?.u32()?)?;
+        let units = if self.is_utf8 { string.u8()?.into() } else { string.u16()? };
+        if units > MAX_STRING_LENGTH.into() {
+            Ok(String::new())
+        } else if self.is_utf8 {
+            let bytes = string.u8()?;
+            Ok(String::from_utf8_lossy(string.part(bytes)?.rest()).into_owned())
+        } else {
+            Ok(String::from_utf16_lossy(&(0..units).map(|_| string.u16()).collect::<Result<Vec<_>, _>>()?))
+        }
+    }
+}
+
+pub(super) fn parse(mut file: Cursor<'_>) -> Result<Manifest, Error> {
+    let mut chunks = Chunk::read(&mut file)?.body;
+    let mut manifest = Manifest::default();
+    let (mut strings, mut resource_ids) = (None, Cursor::new(&[]));
+    let mut depth = 0usize;
+    while !chunks.is_empty() {
+        let chunk = Chunk::read(&mut chunks)?;
+        match chunk.kind {
+            STRING_POOL => strings = Some(Strings::new(chunk)?),
+            RESOURCE_MAP => resource_ids = chunk.body,
+            START_ELEMENT => {
+                let strings = strings.as_ref().ok_or_else(|| chunk.whole.fault("a tag comes before the strings"))?;
+                let name = strings.get(chunk.body.after(4u8)?.u32()?)?;
+                if depth == 0 && name != "manifest" {
+                    return Err(chunk.whole.fault("its root is not <manifest>"));
+                }
+                if let (1, Some(element)) = (depth, Element::named(name.as_bytes()))
+                    && let Some(value) = attribute(chunk.body, element.wanted_attribute(), resource_ids, strings)?
+                {
+                    manifest.set(element, value);
+                }
+                depth += 1;
+            }
+            END_ELEMENT if depth == 1 => return Ok(manifest),
+            END_ELEMENT => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Err(chunks.fault("it ends before </manifest>"))
+}
+
+fn attribute(
+    tag: Cursor<'_>,
+    wanted: u32,
+    resource_ids: Cursor<'_>,
+    strings: &Strings<'_>,
+) -> Result<Option<Value>, Error> {
+    let mut layout = tag.after(8u8)?;
+    let (start, size, count) = (layout.u16()?, layout.u16()?, layout.u16()?);
+    let mut attributes = tag.after(start)?;
+    for _ in 0..count {
+        let attribute = attributes.part(size)?.part(ATTRIBUTE_BYTES)?;
+        let name = attribute.after(4u8)?.u32()?;
+        if resource_ids.after(4 * u64::from(name)).and_then(|mut id| id.u32()).is_ok_and(|id| id == wanted) {
+            let mut value = attribute.after(15u8)?;
+            return Ok(Some(match (value.u8()?, value.u32()?) {
+                (TYPE_STRING, index) => Value::Text(strings.get(index)?),
+                (kind, number) if INTEGER_TYPES.contains(&kind) => Value::Number(number),
+                _ => Value::Reference,
+            }));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,154 @@
+//! One line of a mapping file.
+
+use std::fmt::Write;
+
+const METADATA_PREFIX: &str = "com.android.tools.r8.";
+
+pub(super) enum Line<'a> {
+    /// Or an empty line.
+    Comment,
+    Class {
+        name: &'a str,
+    },
+    Frame(Frame<'a>),
+    /// A field, or a method without lines.
+    OtherMember,
+}
+
+/// `first:last:signature[:original[:original]] -> name`
+pub(super) struct Frame<'a> {
+    pub(super) first: u32,
+    pub(super) last: u32,
+    pub(super) name: &'a str,
+    indent: &'a str,
+    signature: &'a str,
+    /// What follows the signature, up to the arrow.
+    original_text: &'a str,
+    original: Option<(u32, u32)>,
+}
+
+impl<'a> Line<'a> {
+    pub(super) fn parse(line: &'a str) -> Result<Self, &'static str> {
+        let trimmed = line.trim_ascii();
+        if trimmed.is_empty() || trimmed.starts_with('#') {
+            return Ok(Line::Comment);
+        }
+        let (left, name) = trimmed.rsplit_once("->").ok_or("the line has no \"->\"")?;
+        let (left, name) = (left.trim_ascii_end(), name.trim_ascii_start());
+        if left.is_empty() || name.is_empty() {
+            return Err("a name is missing beside \"->\"");
+        }
+        if let Some(name) = name.strip_suffix(':') {
+            return Ok(Line::Class { name: name.trim_ascii_end() });
+        }
+        if !left.contains(' ') {
+            return Err("a class line must end in a colon");
+        }
+        if !left.starts_with(|first: char| first.is_ascii_digit()) || !left.contains(':') {
+            return Ok(Line::OtherMember);
+        }
+
+        let (first, rest) = left.split_once(':').ok_or("the range of lines is incomplete")?;
+        let (last, rest) = rest.split_once(':').ok_or("the range of lines is incomplete")?;
+        let (signature, original_text) = rest.split_at(rest.rfind(')').ok_or("the method has no parameter list")? + 1);
+        let original = match original_text.trim_ascii_start().strip_prefix(':') {
+            Some(numbers) => {
+                let (start, end) = numbers.split_once(':').unwrap_or((numbers, numbers));
+                Some((number(start)?, number(end)?))
+            }
+            None if original_text.is_empty() => None,
+            None => return Err("there is text after the parameter list"),
+        };
+        let (first, last) = (number(first)?, number(last)?);
+        let indent = &line[..line.len() - line.trim_ascii_start().len()];
+        // Like R8, this takes the two ends in either order.
+        let (first, last) = (first.min(last), first.max(last));
+        Ok(Line::Frame(Frame { first, last, name, indent, signature, original_text, original }))
+    }
+}
+
+fn number(text: &str) -> Result<u32, &'static str> {
+    text.trim_ascii().parse().map_err(|_| "a line number is not a number")
+}
+
+impl Frame<'_> {
+    /// Whether all lines of the range stand for one original line.
+    pub(super) fn is_constant(&self) -> bool {
+        self.original.is_some_and(|(start, end)| start == end)
+    }
+
+    /// Writes this frame for the lines `first` to `last`, which are all to retrace as `old_line` does.
+    pub(super) fn write(&self, first: u32, last: u32, old_line: u32, is_innermost: bool, out: &mut String) {
+        let Frame { indent, signature, name, .. } = self;
+        let line = self.original.map_or(old_line, |(start, _)| start.saturating_add(old_line - self.first));
+        let _infallible = if self.is_constant() {
+            writeln!(out, "{indent}{first}:{last}:{signature}{} -> {name}", self.original_text)
+        } else if is_innermost {
+            writeln!(out, "{indent}{first}:{last}:{signature}:{line}:{line} -> {name}")
+        } else {
+            writeln!(out, "{indent}{first}:{last}:{signature}:{line} -> {name}")
+        };
+    }
+}
+
+/// The kinds of metadata that rewriting must understand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Metadata {
+    Outline,
+    OutlineCallSite,
+    ResidualSignature,
+    Synthesized,
+}
+
+impl Metadata {
+    /// R8 reads JSON with any quotes and with bare keys, so a JSON parser would not do.
+    pub(super) fn of(comment: &str) -> Option<Metadata> {
+        let object = comment.trim_ascii_start().strip_prefix('#')?.trim_ascii_start().strip_prefix('{')?;
+        match strings(object).find_map(|string| string.strip_prefix(METADATA_PREFIX))? {
+            "outline" => Some(Metadata::Outline),
+            "outlineCallsite" => Some(Metadata::OutlineCallSite),
+            "residualsignature" => Some(Metadata::ResidualSignature),
+            "synthesized" => Some(Metadata::Synthesized),
+            _ => None,
+        }
+    }
+}
+
+fn strings(object: &str) -> impl Iterator<Item = &str> {
+    object.split(['"', '\'']).skip(1).step_by(2)
+}
+
+/// `# {"id":"…outlineCallsite","positions":{"1":4,"2":5},"outline":"La;a()I"}`
+pub(super) struct CallSite<'a> {
+    /// For a line of the outline, the line of the caller whose range holds the frames.
+    pub(super) positions: Vec<(u32, u32)>,
+    /// Missing before version 2.2 of the format.
+    pub(super) outline: Option<&'a str>,
+    before: &'a str,
+    after: &'a str,
+}
+
+impl<'a> CallSite<'a> {
+    pub(super) fn parse(comment: &'a str) -> Result<Self, &'static str> {
+        const FAULT: &str = "the positions of an outline call site cannot be read";
+        // The positions are the only object inside the comment's own.
+        let start = comment.match_indices('{').nth(1).ok_or(FAULT)?.0 + 1;
+        let end = start + comment[start..].find('}').ok_or(FAULT)?;
+        let unquoted = |text: &str| number(text.trim_ascii().trim_matches(['"', '\'']));
+        let pairs = comment[start..end].split(',').filter(|pair| !pair.trim_ascii().is_empty()).map(|pair| {
+            let (key, value) = pair.split_once(':').ok_or(FAULT)?;
+            Ok((unquoted(key)?, unquoted(value)?))
+        });
+        Ok(CallSite {
+            positions: pairs.collect::<Result<_, &str>>()?,
+            outline: strings(comment).find(|string| string.starts_with('L') && string.contains('(')),
+            before: &comment[..start],
+            after: &comment[end..],
+        })
+    }
+
+    pub(super) fn write(&self, out: &mut String) {
+        let pairs: Vec<_> = self.positions.iter().map(|(key, value)| format!("\"{key}\":{value}")).collect();
+        out.extend([self.before, &pairs.join(","), self.after, "\n"]);
+    }
+}
