@@ -1,7 +1,32 @@
 //! Re-allocates the registers of Dalvik bytecode, and checks every method it rewrites.
+//!
+//! ```no_run
+//! let mut options = dexalloc::Options::default();
+//! options.min_sdk = Some(24);
+//! let output = dexalloc::optimize(&std::fs::read("app.apk")?, &options)?;
+//! std::fs::write("smaller.apk", &output.bytes)?;
+//! println!("{} methods rewritten", output.report.methods.rewritten);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+#![warn(missing_docs)]
+
+mod archive;
 #[allow(dead_code)]
 mod compile;
+mod error;
 mod options;
+mod program;
+pub mod report;
+mod rewrite;
+mod run;
+mod selection;
+pub mod stats;
+mod text;
 
-pub use options::{Effort, Pass};
+pub use error::Error;
+pub use options::{DebugInfo, Effort, NamedFile, Options, Pass};
+pub use report::Report;
+pub use run::{Output, optimize, optimize_file};
+pub use stats::{Stats, stats};
+pub use text::printable;

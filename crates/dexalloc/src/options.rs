@@ -1,5 +1,119 @@
 //! What a caller can choose.
 
+use crate::Error;
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+/// How to run [`optimize`](crate::optimize). Start from the default, and set what differs.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Time against size.
+    pub effort: Effort,
+    /// The lowest API level to work on, which decides the device bugs to avoid. By default it comes from the
+    /// manifest, else from the marker of D8 or R8, else from the DEX version.
+    pub min_sdk: Option<u32>,
+    /// What debug information to keep.
+    pub debug_info: DebugInfo,
+    /// If there are any, only methods that match one of these globs are changed. A glob is matched against both
+    /// `com.example.Foo` and `com.example.Foo.method`; `*` stands for any text and `?` for one character.
+    pub include: Vec<String>,
+    /// Methods that match one of these globs are left as they are.
+    pub exclude: Vec<String>,
+    /// Passes not to run.
+    pub disabled: Vec<Pass>,
+    /// Whether to emit the new code even where it is no smaller.
+    pub force_rewrite: bool,
+    /// No instruction of a chosen method names a register below this, even if the method grows. At most
+    /// [`Options::MAX_RESERVED_REGISTERS`].
+    pub reserved_registers: u32,
+    /// The number of threads; by default one for each core. The output does not depend on it.
+    pub jobs: Option<NonZeroUsize>,
+    /// The libraries that the app runs against: DEX files, or archives of DEX or class files.
+    pub classpath: Vec<NamedFile>,
+    /// R8's mapping file, to be rewritten along with the code.
+    pub mapping: Option<NamedFile>,
+    /// `.dm` files, whose profiles are to be fitted to the new DEX files.
+    pub dex_metadata: Vec<NamedFile>,
+    /// Whether to fill [`Report::method_list`](crate::Report::method_list).
+    pub list_methods: bool,
+    pub(crate) progress: Option<Callback<dyn Fn(u64, u64) + Send + Sync>>,
+}
+
+impl Options {
+    /// An instruction with two wide operands needs the other four registers that it can reach.
+    pub const MAX_RESERVED_REGISTERS: u32 = 12;
+
+    /// Has `progress` called now and then, from any thread, with the code units that are done and their total.
+    pub fn on_progress(&mut self, progress: impl Fn(u64, u64) + Send + Sync + 'static) {
+        self.progress = Some(Callback(Arc::new(progress)));
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let (wanted, limit) = (self.reserved_registers, Self::MAX_RESERVED_REGISTERS);
+        if wanted > limit {
+            return Err(Error::new(format!("cannot reserve {wanted} registers: at most {limit} can be spared")));
+        }
+        Ok(())
+    }
+
+    /// Whether new code is kept whatever its size.
+    pub(crate) fn keeps_all_new_code(&self) -> bool {
+        self.force_rewrite || self.reserved_registers > 0
+    }
+}
+
+pub(crate) struct Callback<F: ?Sized>(pub(crate) Arc<F>);
+
+impl<F: ?Sized> Clone for Callback<F> {
+    fn clone(&self) -> Self {
+        Callback(Arc::clone(&self.0))
+    }
+}
+
+impl<F: ?Sized> fmt::Debug for Callback<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Callback")
+    }
+}
+
+/// The contents of a file, and a name for messages about it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct NamedFile {
+    /// Usually the path.
+    pub name: String,
+    /// The contents.
+    pub bytes: Vec<u8>,
+}
+
+impl NamedFile {
+    /// Pairs a name with contents.
+    pub fn new(name: impl Into<String>, bytes: Vec<u8>) -> Self {
+        NamedFile { name: name.into(), bytes }
+    }
+}
+
+impl fmt::Debug for NamedFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} ({} bytes)", self.name, self.bytes.len())
+    }
+}
+
+/// What debug information to keep.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum DebugInfo {
+    /// Lines, locals and the names of parameters.
+    #[default]
+    Keep,
+    /// Only lines.
+    Lines,
+    /// Nothing, so that stack traces change.
+    None,
+}
+
 /// Time against size.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 #[non_exhaustive]

@@ -1,1 +1,3 @@
 //! Turns dexalloc's allocated code into the shortest DEX encoding.
+
+pub mod lines;

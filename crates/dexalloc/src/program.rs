@@ -1,0 +1,76 @@
+//! What must be known of the whole app before any method is touched.
+
+use crate::report::{MinSdk, MinSdkSource};
+use crate::{Error, Options, archive};
+use dexalloc_dex::{ClassTable, Container, Marker, Origin, define_class_file, is_class_file};
+
+/// Reads the DEX file in the archive entry `entry`, which is "" for a bare file.
+pub(crate) fn parse<'a>(entry: &str, bytes: &'a [u8]) -> Result<Container<'a>, Error> {
+    Container::parse(bytes).map_err(|error| Error::from(error).in_entry(entry))
+}
+
+/// The classes and markers of the DEX files seen so far. It borrows nothing from them.
+#[derive(Default)]
+pub(crate) struct Program {
+    classes: ClassTable,
+    markers: Vec<Marker>,
+    version_min_sdk: Option<u32>,
+    files: u32,
+    units: u64,
+}
+
+impl Program {
+    /// Starts with the classes of the classpath.
+    pub(crate) fn new(options: &Options) -> Result<Program, Error> {
+        let mut program = Program::default();
+        for library in &options.classpath {
+            archive::for_each_library_entry(&library.bytes, |entry, bytes| program.add_library(entry, bytes))
+                .map_err(|error| error.in_file(&library.name))?;
+        }
+        Ok(program)
+    }
+
+    fn add_library(&mut self, entry: &str, bytes: &[u8]) -> Result<(), Error> {
+        if is_class_file(bytes) || entry.ends_with(".class") {
+            return define_class_file(bytes, &mut self.classes).map_err(|error| Error::from(error).in_entry(entry));
+        }
+        for dex in parse(entry, bytes)?.files() {
+            dex.define_classes(&mut self.classes, Origin::Library, false);
+        }
+        Ok(())
+    }
+
+    /// Adds the next DEX file of the app.
+    pub(crate) fn add(&mut self, container: &Container<'_>) {
+        for dex in container.files() {
+            dex.define_classes(&mut self.classes, Origin::App(self.files), false);
+            self.markers.extend(dex.markers());
+            self.version_min_sdk = self.version_min_sdk.into_iter().chain([dex.version_min_sdk()]).min();
+            self.files += 1;
+            self.units += dex.methods().iter().map(|method| u64::from(method.units)).sum::<u64>();
+        }
+    }
+
+    pub(crate) fn classes(&self) -> &ClassTable {
+        &self.classes
+    }
+
+    /// Those of all files: R8 marks only the first file of an app.
+    pub(crate) fn markers(&self) -> &[Marker] {
+        &self.markers
+    }
+
+    /// The code units of all methods.
+    pub(crate) fn units(&self) -> u64 {
+        self.units
+    }
+
+    /// Where the files disagree, the lowest level is the safe one.
+    pub(crate) fn min_sdk(&self, options: &Options, manifest: Option<u32>) -> MinSdk {
+        let known = |value: Option<u32>, source| value.map(|value| MinSdk { value, source });
+        known(options.min_sdk, MinSdkSource::Option)
+            .or(known(manifest, MinSdkSource::Manifest))
+            .or(known(self.markers.iter().filter_map(|marker| marker.min_api).min(), MinSdkSource::Marker))
+            .unwrap_or(MinSdk { value: self.version_min_sdk.unwrap_or(1), source: MinSdkSource::DexVersion })
+    }
+}

@@ -1,0 +1,232 @@
+//! One DEX file from bytes to bytes, its methods spread over the threads.
+
+mod method;
+mod schedule;
+mod tally;
+mod worker;
+
+pub(crate) use tally::Tally;
+
+use crate::compile::Settings;
+use crate::program::Program;
+use crate::report::{Change, KeptMethod, MethodReport, MinSdk, Report};
+use crate::selection::Selection;
+use crate::{DebugInfo, Error, Options, Pass};
+use dexalloc_dex::{Body, Container, DexError, DexFile, Edit, Marker, Method, MethodItem, Symbols, code_item_units};
+use method::Failure;
+use rayon::prelude::*;
+use schedule::Schedule;
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicU64, Ordering};
+use worker::{Results, Worker};
+
+const REACHABILITY_SENSITIVE: &[u8] = b"Ldalvik/annotation/optimization/ReachabilitySensitive;";
+/// From this level on, the runtime copes with methods that share a code item.
+const SHARED_CODE_MIN_SDK: u32 = 31;
+
+/// How the lines of a method moved with its addresses. Names are as the DEX file has them.
+pub(crate) struct MovedLines {
+    /// Such as `a.b.C`.
+    pub(crate) class: String,
+    pub(crate) method: String,
+    /// Such as `(ILa/b;)V`.
+    pub(crate) descriptor: String,
+    /// The old and the new line of each throwing instruction, ascending by the new.
+    pub(crate) lines: Vec<(u32, u32)>,
+    /// All lines that the method had.
+    pub(crate) old_lines: RangeInclusive<u32>,
+}
+
+impl MovedLines {
+    fn has(&self, old: u32, new: u32) -> bool {
+        self.lines.binary_search_by_key(&new, |&(_, new)| new).is_ok_and(|found| self.lines[found].0 == old)
+    }
+}
+
+/// If the mapping file is rewritten too, tells whether it can follow a method whose lines are its addresses.
+pub(crate) type MayMove<'a> = Option<&'a (dyn Fn(&MovedLines) -> bool + Sync)>;
+
+pub(crate) struct RewrittenDex {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) tally: Tally,
+    pub(crate) moved_lines: Vec<MovedLines>,
+}
+
+/// What holds for every method of one DEX file.
+struct DexContext<'a> {
+    options: &'a Options,
+    settings: &'a Settings,
+    selection: &'a Selection,
+    dex: &'a DexFile<'a>,
+    symbols: Symbols<'a>,
+    /// By class definition.
+    reachability_sensitive: Vec<bool>,
+    /// Whether a method without a debug item has its addresses for lines.
+    native_pcs: bool,
+    may_move: MayMove<'a>,
+}
+
+impl DexContext<'_> {
+    fn method(&self, item: &MethodItem) -> Method<'_> {
+        Method { symbols: &self.symbols, index: item.index, access: item.access }
+    }
+}
+
+/// Rewrites the DEX files of one app, in any order and on any threads.
+pub(crate) struct Rewriter<'a> {
+    options: &'a Options,
+    program: Program,
+    min_sdk: MinSdk,
+    settings: Settings,
+    selection: Selection,
+    units_done: AtomicU64,
+}
+
+impl<'a> Rewriter<'a> {
+    /// The last two arguments are what the manifest says.
+    pub(crate) fn new(program: Program, options: &'a Options, min_sdk: Option<u32>, debuggable: bool) -> Self {
+        let min_sdk = program.min_sdk(options, min_sdk);
+        let settings = Settings {
+            min_sdk: min_sdk.value,
+            effort: options.effort,
+            enabled: std::array::from_fn(|pass| !options.disabled.contains(&Pass::ALL[pass])),
+            reserved: options.reserved_registers,
+            debuggable: debuggable || program.markers().iter().any(|marker| marker.is_debug),
+        };
+        let selection = Selection::new(options);
+        Rewriter { options, program, min_sdk, settings, selection, units_done: AtomicU64::new(0) }
+    }
+
+    /// Rewrites the DEX file in the archive entry `entry`, which is "" for a bare file.
+    pub(crate) fn rewrite(
+        &self,
+        entry: &str,
+        container: &Container<'_>,
+        may_move: MayMove<'_>,
+    ) -> Result<RewrittenDex, Error> {
+        self.rewrite_container(entry, container, may_move).map_err(|error| Error::from(error).in_entry(entry))
+    }
+
+    /// Sums up the files. The sizes of the whole input and output are left to the caller.
+    pub(crate) fn report(&self, tallies: impl IntoIterator<Item = Tally>) -> Report {
+        let mut report = tally::report(self.min_sdk, tallies);
+        report.warnings.extend(self.selection.unmatched().map(|glob| format!("the glob '{glob}' matches no method")));
+        report
+    }
+
+    fn rewrite_container(
+        &self,
+        entry: &str,
+        input: &Container<'_>,
+        may_move: MayMove<'_>,
+    ) -> Result<RewrittenDex, DexError> {
+        let mut results = Vec::new();
+        for dex in input.files() {
+            results.push(self.rewrite_methods(dex, may_move)?);
+        }
+        let mut done = RewrittenDex { bytes: Vec::new(), tally: Tally::default(), moved_lines: Vec::new() };
+        done.tally.dex.name = entry.to_owned();
+        let mut edits = Vec::new();
+        for (dex, results) in input.files().iter().zip(&mut results) {
+            done.add(dex, results);
+            let mut own = vec![Edit::default(); dex.methods().len()];
+            results.iter().flat_map(Results::edits).for_each(|(position, edit)| own[position] = edit);
+            if self.options.list_methods {
+                done.tally.method_list.par_extend(list_methods(entry, dex, &own));
+            }
+            edits.push(own);
+        }
+        done.bytes = input.write(&edits, self.min_sdk.value >= SHARED_CODE_MIN_SDK)?;
+
+        // Padding can cost a small file more than its methods gain.
+        let (old_size, rewritten) = (input.bytes().len(), done.tally.dex.methods.rewritten);
+        let gains = done.bytes.len() < old_size || (done.bytes.len() == old_size && rewritten > 0);
+        if !gains && self.options.debug_info == DebugInfo::Keep && !self.options.keeps_all_new_code() {
+            done.bytes = input.bytes().to_vec();
+            done.tally.undo_rewrites();
+            done.moved_lines.clear();
+        }
+        done.tally.dex.bytes = Change { before: old_size as u64, after: done.bytes.len() as u64 };
+        Ok(done)
+    }
+
+    fn rewrite_methods(&self, dex: &DexFile<'_>, may_move: MayMove<'_>) -> Result<Vec<Results>, DexError> {
+        let (symbols, (own_markers, schedule)) =
+            rayon::join(|| dex.symbols(self.program.classes()), || (dex.markers(), Schedule::new(dex.methods())));
+        let markers = if own_markers.is_empty() { self.program.markers() } else { &own_markers };
+        let context = DexContext {
+            options: self.options,
+            settings: &self.settings,
+            selection: &self.selection,
+            dex,
+            symbols: symbols?,
+            reachability_sensitive: dex.classes_with_annotated_member(REACHABILITY_SENSITIVE)?,
+            native_pcs: markers.iter().any(Marker::uses_native_pcs),
+            may_move,
+        };
+        let work = |_| {
+            let mut worker = Worker::new(&context);
+            while let Some(positions) = schedule.take() {
+                worker.process(positions);
+                self.report_progress(dex, positions);
+            }
+            worker.finish()
+        };
+        let workers = rayon::current_num_threads().min(schedule.batch_count());
+        Ok((0..workers).into_par_iter().with_max_len(1).map(work).collect())
+    }
+
+    fn report_progress(&self, dex: &DexFile<'_>, positions: &[u32]) {
+        if let Some(progress) = &self.options.progress {
+            let units = positions.iter().map(|&position| u64::from(dex.methods()[position as usize].units)).sum();
+            progress.0(self.units_done.fetch_add(units, Ordering::Relaxed) + units, self.program.units());
+        }
+    }
+}
+
+/// Takes one list from each worker's results, and puts the items in the order of the file.
+fn in_file_order<T>(results: &mut [Results], list: impl Fn(&mut Results) -> &mut Vec<(u32, T)>) -> Vec<(u32, T)> {
+    let mut items: Vec<(u32, T)> = results.iter_mut().flat_map(|results| std::mem::take(list(results))).collect();
+    items.sort_unstable_by_key(|&(position, _)| position);
+    items
+}
+
+impl RewrittenDex {
+    fn add(&mut self, dex: &DexFile<'_>, results: &mut [Results]) {
+        let tally = &mut self.tally;
+        for results in results.iter() {
+            tally.dex.methods.rewritten += results.rewritten;
+            tally.dex.units.after += results.units_after;
+            tally.saved.iter_mut().zip(results.saved).for_each(|(total, units)| *total += units);
+        }
+        for (position, failure) in in_file_order(results, |results| &mut results.failures) {
+            let (list, reason) = match failure {
+                Failure::Skipped(reason) => (&mut tally.skipped, reason),
+                Failure::Rejected(reason) => (&mut tally.rejected, reason),
+            };
+            let method = dex.method_signature(dex.methods()[position as usize].index);
+            list.push(KeptMethod { dex: tally.dex.name.clone(), method, reason });
+        }
+        tally.dex.units.before += dex.methods().iter().map(|method| u64::from(method.units)).sum::<u64>();
+        let counts = &mut tally.dex.methods;
+        counts.total += dex.methods().len() as u64;
+        (counts.skipped, counts.rejected) = (tally.skipped.len() as u64, tally.rejected.len() as u64);
+        counts.unchanged = counts.total - counts.rewritten - counts.skipped - counts.rejected;
+        let moved_lines = in_file_order(results, |results| &mut results.moved_lines);
+        self.moved_lines.extend(moved_lines.into_iter().map(|(_, moved)| moved));
+    }
+}
+
+fn list_methods(entry: &str, dex: &DexFile<'_>, edits: &[Edit<'_>]) -> impl ParallelIterator<Item = MethodReport> {
+    dex.methods().par_iter().zip(edits).map_init(Body::default, move |body, (item, edit)| {
+        let (old, new) = (dex.code(item), edit.code.unwrap_or(dex.code(item)));
+        let mut moves =
+            |code| body.decode(code).map_or(0, |()| body.insns.iter().filter(|insn| insn.op.is_move()).count() as u64);
+        MethodReport {
+            dex: entry.to_owned(),
+            method: dex.method_signature(item.index),
+            units: Change { before: item.units.into(), after: code_item_units(new).unwrap_or(0).into() },
+            moves: Change { before: moves(old), after: moves(new) },
+        }
+    })
+}

@@ -1,0 +1,180 @@
+//! What `optimize` and `reserve` share: their flags, and the way from the input to the outputs.
+
+use crate::{files, summary};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{ValueEnum, ValueHint};
+use dexalloc::{Options, Pass, Report};
+use dexalloc_package::StagedFile;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Effort {
+    Fast,
+    Default,
+    Max,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum DebugInfo {
+    /// Lines and locals
+    Keep,
+    /// No locals
+    Lines,
+    /// Nothing, so that stack traces change
+    None,
+}
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// A .dex, .apk, .jar, .zip or .aab, told by its content
+    #[arg(value_name = "IN", value_hint = ValueHint::FilePath)]
+    input: PathBuf,
+    /// Where to write the result; may be IN
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// Time against size
+    #[arg(long, default_value = "default")]
+    effort: Effort,
+    /// Which device bugs to avoid [default: from the manifest, the D8/R8 marker or the DEX version]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    min_sdk: Option<u32>,
+    /// What debug information to keep
+    #[arg(long, default_value = "keep")]
+    debug_info: DebugInfo,
+    /// Change only what matches, such as 'com.example.*' or com.example.Foo.method; repeatable
+    #[arg(long, value_name = "GLOB")]
+    include: Vec<String>,
+    /// Leave alone what matches; repeatable
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Do not run a pass; repeatable
+    #[arg(long, value_name = "PASS", value_parser = pass_parser())]
+    disable: Vec<Pass>,
+    /// A library: DEX, or a JAR of class files such as android.jar; repeatable
+    #[arg(long, value_name = "FILE")]
+    classpath: Vec<PathBuf>,
+    /// R8's mapping file, to be rewritten along with the code
+    #[arg(long, value_name = "FILE", requires = "mapping_out")]
+    mapping: Option<PathBuf>,
+    /// Where to write the new mapping file
+    #[arg(long, value_name = "FILE", requires = "mapping")]
+    mapping_out: Option<PathBuf>,
+    /// A .dm file, whose profile is fitted to the new DEX files in place; repeatable
+    #[arg(long, value_name = "FILE")]
+    dm: Vec<PathBuf>,
+    /// Write a report in JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// The number of threads [default: one for each core]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Print only warnings and errors
+    #[arg(short, long, conflicts_with = "verbose")]
+    quiet: bool,
+    /// Also print each DEX file, each pass, and every method that is skipped
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+fn pass_parser() -> impl TypedValueParser<Value = Pass> {
+    let names = Pass::ALL.iter().map(|pass| PossibleValue::new(pass.name()).help(pass.summary()));
+    let by_name = |name: String| Pass::ALL.iter().copied().find(|pass| pass.name() == name).ok_or("no such pass");
+    PossibleValuesParser::new(names).try_map(by_name)
+}
+
+impl Flags {
+    pub fn options(&self) -> anyhow::Result<Options> {
+        let mut options = Options::default();
+        options.effort = match self.effort {
+            Effort::Fast => dexalloc::Effort::Fast,
+            Effort::Default => dexalloc::Effort::Default,
+            Effort::Max => dexalloc::Effort::Max,
+        };
+        options.min_sdk = self.min_sdk;
+        options.debug_info = match self.debug_info {
+            DebugInfo::Keep => dexalloc::DebugInfo::Keep,
+            DebugInfo::Lines => dexalloc::DebugInfo::Lines,
+            DebugInfo::None => dexalloc::DebugInfo::None,
+        };
+        options.include.clone_from(&self.include);
+        options.exclude.clone_from(&self.exclude);
+        options.disabled.clone_from(&self.disable);
+        options.classpath = files::read_named(&self.classpath)?;
+        options.mapping = files::read_named(self.mapping.as_slice())?.pop();
+        options.dex_metadata = files::read_named(&self.dm)?;
+        options.jobs = self.jobs.and_then(|jobs| NonZeroUsize::new(jobs.into()));
+        Ok(options)
+    }
+
+    pub fn run(&self, mut options: Options) -> anyhow::Result<ExitCode> {
+        let input = files::open(&self.input)?;
+        self.check_side_outputs()?;
+        let mut app = StagedFile::create(&self.output)?;
+        let side_paths = self.mapping_out.iter().chain(&self.dm).chain(&self.report);
+        let mut side_files: Vec<StagedFile> =
+            side_paths.map(|path| StagedFile::create(path)).collect::<Result<_, _>>()?;
+
+        let bar = self.show_progress(&mut options)?;
+        let result = dexalloc::optimize_file(input, &mut app, &options);
+        bar.finish_and_clear();
+        let output = result.map_err(|error| files::blame(&self.input, error))?;
+
+        let report = self.render_report(&output.report)?;
+        for (file, bytes) in side_files.iter_mut().zip(output.mapping.iter().chain(&output.dex_metadata).chain(&report))
+        {
+            file.write_all(bytes)?;
+        }
+        StagedFile::commit_all(side_files.into_iter().chain([app]))?;
+
+        if !self.quiet {
+            summary::print(&self.input, &self.output, &output.report, self.verbose);
+        }
+        // Whoever reserves registers must know each method that is not safe to instrument.
+        summary::print_warnings(&output.report, self.verbose || options.reserved_registers > 0);
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// An output may replace the input of its own kind, but no other.
+    fn check_side_outputs(&self) -> anyhow::Result<()> {
+        let (app, mapping) = (Some(&self.input), self.mapping.as_ref());
+        let outputs = [
+            (Some(&self.output), [mapping, None]),
+            (self.mapping_out.as_ref(), [app, None]),
+            (self.report.as_ref(), [app, mapping]),
+        ];
+        for (output, inputs) in outputs {
+            let Some(existing) = output.and_then(|path| path.canonicalize().ok()) else { continue };
+            let mut inputs = inputs.into_iter().flatten().chain(&self.classpath);
+            if let Some(input) = inputs.find(|input| input.canonicalize().is_ok_and(|input| input == existing)) {
+                anyhow::bail!("{} is an input, and would be replaced by an output of another kind", input.display());
+            }
+        }
+        Ok(())
+    }
+
+    /// The bar is drawn only on a terminal.
+    fn show_progress(&self, options: &mut Options) -> anyhow::Result<ProgressBar> {
+        let bar = if self.quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        let style = ProgressStyle::with_template("{wide_bar} {percent:>3}% of the code")?;
+        let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
+        if !bar.is_hidden() {
+            let bar = bar.clone();
+            options.on_progress(move |done, total| {
+                bar.update(|state| {
+                    state.set_len(total);
+                    state.set_pos(done.max(state.pos()));
+                });
+            });
+        }
+        Ok(bar)
+    }
+
+    fn render_report(&self, report: &Report) -> anyhow::Result<Option<Vec<u8>>> {
+        let Some(_path) = &self.report else { return Ok(None) };
+        Ok(Some((serde_json::to_string_pretty(report)? + "\n").into_bytes()))
+    }
+}
