@@ -100,6 +100,9 @@ impl Destination {
             Ok(found) if found.is_file() => Ok(Destination::File(path.canonicalize()?, Some(found.permissions()))),
             Ok(_) => Ok(Destination::Stream),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                if path.to_string_lossy().ends_with(std::path::is_separator) {
+                    return Err(error);
+                }
                 let path = std::path::absolute(path)?;
                 let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return Err(error) };
                 Ok(Destination::File(folder.canonicalize()?.join(name), None))

@@ -1,0 +1,194 @@
+use crate::with_flipped_bits;
+use dexalloc_package::Place;
+use dexalloc_package::mapping::{Mapping, MovedLines};
+use proguard::{ProguardMapper, ProguardMapping};
+use sha2::{Digest, Sha256};
+use std::fmt::Write;
+
+fn fixture() -> String {
+    std::fs::read_to_string(dexalloc_testkit::testdata("release/mapping.txt")).unwrap()
+}
+
+fn moved(class: &str, method: &str, descriptor: &str, last_line: u32, lines: &[(u32, u32)]) -> MovedLines {
+    let [class, method, descriptor] = [class, method, descriptor].map(str::to_owned);
+    MovedLines { class, method, descriptor, lines: lines.to_vec(), old_lines: 0..=last_line }
+}
+
+fn fixture_moves() -> [MovedLines; 4] {
+    [
+        moved("a.a", "a", "(II[I)I", 7, &[(2, 0), (5, 1)]),
+        moved("a.b", "a", "(II)I", 10, &[(4, 1), (6, 3)]),
+        moved("a.b", "b", "(Ljava/lang/Object;)I", 16, &[(2, 0), (6, 3), (8, 5), (14, 11)]),
+        moved("a.b", "c", "(I)I", 4, &[(2, 1)]),
+    ]
+}
+
+fn rewrite(text: &str, moved: &[MovedLines]) -> String {
+    Mapping::parse(text.as_bytes()).unwrap().rewrite(moved, &[])
+}
+
+fn retrace(mapping: &str, frames: &[(&str, u32)]) -> String {
+    let frames: String = frames.iter().map(|(method, line)| format!("    at {method}(SourceFile:{line})\n")).collect();
+    let mapper = ProguardMapper::new(ProguardMapping::new(mapping.as_bytes()));
+    mapper.remap_stacktrace(&format!("java.lang.NullPointerException: x\n{frames}")).unwrap()
+}
+
+#[test]
+fn frames_overloads_outlines_and_metadata_follow_the_code() {
+    let body = r#"com.example.Shop -> a.b:
+# {"id":"sourceFile","fileName":"Shop.java"}
+    0:2:int lookup(int,int):20:20 -> a
+    3:10:int lookup(int,int):0:0 -> a
+      # {"id":"com.android.tools.r8.outlineCallsite","positions":{"0":13,"1":16},"outline":"La/a;a(II[I)I"}
+    13:13:int com.example.Prices.ratio(int,int):31:31 -> a
+    13:13:int lookup(int,int):21 -> a
+    16:16:int lookup(int,int):22:22 -> a
+    0:2:int com.example.Label.width():11:11 -> b
+    0:2:int share(com.example.Label):41 -> b
+      # {"id":"com.android.tools.r8.rewriteFrame","conditions":["throws(Ljava/lang/NullPointerException;)"],"actions":["removeInnerFrames(1)"]}
+      # {"id":"com.android.tools.r8.residualsignature","signature":"(Ljava/lang/Object;)I"}
+    3:10:java.lang.String com.example.Label.text():5:5 -> b
+    3:10:int com.example.Label.width():12 -> b
+    3:10:int share(com.example.Label):41 -> b
+    11:16:int share(com.example.Label):42:42 -> b
+    0:0:int wrap(int):50:50 -> c
+    1:4:int wrap(int):51:51 -> c
+    7:8:long wrap(long):60:61 -> c
+    1:2:long one(long):70:71 -> d
+com.example.Shop$$ExternalSyntheticOutline0 -> a.a:
+# {"id":"sourceFile","fileName":"R8$$SyntheticClass"}
+# {"id":"com.android.tools.r8.synthesized"}
+    0:0:int m(int,int,int[]):1:1 -> a
+      # {"id":"com.android.tools.r8.outline"}
+      # {"id":"com.android.tools.r8.synthesized"}
+    1:7:int m(int,int,int[]):2:2 -> a
+"#;
+    let old = fixture();
+    let hash: String = Sha256::digest(body).iter().map(|byte| format!("{byte:02x}")).collect();
+    let header = old.split_once("# pg_map_hash").unwrap().0;
+    assert_eq!(rewrite(&old, &fixture_moves()), format!("{header}# pg_map_hash: SHA-256 {hash}\n{body}"));
+    assert_eq!(rewrite(&old, &[]), old);
+}
+
+#[test]
+fn line_ends_and_a_byte_order_mark_make_no_difference() {
+    let (clean, moves) = (fixture(), fixture_moves());
+    let crlf = clean.replace('\n', "\r\n");
+    for text in [&crlf, &format!("\u{feff}{crlf}"), &format!("\u{feff}{clean}"), clean.trim_end(), crlf.trim_end()] {
+        assert_eq!(rewrite(text, &moves), rewrite(&clean, &moves));
+    }
+}
+
+#[test]
+fn an_appended_mapping_is_kept() {
+    let appended = "# compiler: L8\n# pg_map_id: 1\nj$.A -> j$.a:\n    1:2:void f():3:3 -> a\n";
+    let new = rewrite(&(fixture() + appended), &fixture_moves());
+    assert!(new.ends_with(&format!("    1:7:int m(int,int,int[]):2:2 -> a\n{appended}")), "{new}");
+}
+
+#[test]
+fn lines_that_a_call_site_refers_to_get_out_of_the_way() {
+    let old = "\
+Outline -> a:
+    1:9:int outline() -> a
+# { 'id':'com.android.tools.r8.outline' }
+Caller -> b:
+    1:1:void Other.inlined():42:42 -> s
+    4:4:int caller(int):98:98 -> s
+    5:5:int caller(int):100:100 -> s
+    27:27:int caller(int):0:0 -> s
+# { 'id':'com.android.tools.r8.outlineCallsite', 'positions': { '3': 4, '7': 5 }, 'outline':'La;a()I'}
+";
+    let moves = [moved("a", "a", "()I", 9, &[(3, 1), (7, 2)]), moved("b", "s", "(I)I", 30, &[(1, 1), (27, 4)])];
+    // The `proguard` crate reads only strict JSON.
+    let strict = |mapping: &str| mapping.replace('\'', "\"");
+    let new = strict(&rewrite(old, &moves));
+    for (old_line, new_line, original) in [(3, 1, ":98)"), (7, 2, ":100)")] {
+        let expected = retrace(&strict(old), &[("a.a", old_line), ("b.s", 27)]);
+        assert!(expected.contains(original), "{expected}");
+        assert_eq!(retrace(&new, &[("a.a", new_line), ("b.s", 4)]), expected, "{new}");
+    }
+}
+
+#[test]
+fn a_method_stays_unless_the_mapping_can_follow_it() {
+    let text = "\
+A -> a:
+    void noLines() -> a
+    2:5:void gap():7:7 -> b
+    0:5:void one():7:7 -> c
+    3:8:void other():9:9 -> c
+    0:5:void outline():1:1 -> d
+      # {\"id\":\"com.android.tools.r8.outline\"}
+    0:5:void caller():0:0 -> e
+      # {\"id\":\"com.android.tools.r8.outlineCallsite\",\"positions\":{\"1\":7}}
+";
+    let mapping = Mapping::parse(text.as_bytes()).unwrap();
+    let can_follow = |method, old| mapping.can_follow(&moved("a", method, "()V", 5, &[(old, 0)]));
+    assert!(can_follow("b", 2) && can_follow("e", 1));
+    for (method, old) in [("a", 1), ("b", 1), ("c", 1), ("d", 1), ("missing", 1)] {
+        assert!(!can_follow(method, old), "{method}");
+    }
+}
+
+#[test]
+fn random_moves_retrace_as_before() {
+    let mut state = 1u64;
+    let mut below = |bound: u32| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) as u32 % bound
+    };
+    for _ in 0..500 {
+        let (mut old, mut next) = ("A -> a:\n".to_owned(), 1);
+        for _ in 0..1 + below(6) {
+            let (last, line) = (next + below(5), 10 + below(50));
+            let original = [format!(":{line}:{line}"), format!(":{line}:{}", line + last - next), String::new()];
+            let original = &original[below(3) as usize];
+            match below(2) {
+                0 => writeln!(old, "    {next}:{last}:void f(){original} -> m"),
+                _ => writeln!(old, "    {next}:{last}:void B.g(){original} -> m\n    {next}:{last}:void f():7 -> m"),
+            }
+            .unwrap();
+            next = last + 1;
+        }
+        writeln!(old, "    {next}:{next}:void overload():99:99 -> m").unwrap();
+        let new_lines: Vec<_> = (1..next).filter(|_| below(2) == 0).collect();
+        let mut lines: Vec<_> = new_lines.into_iter().map(|new| (1 + below(next - 1), new)).collect();
+        let new = rewrite(&old, &[MovedLines { old_lines: 1..=next - 1, ..moved("a", "m", "()V", 0, &lines) }]);
+        lines.push((next, next));
+        for (old_line, new_line) in lines {
+            assert_eq!(retrace(&new, &[("a.m", new_line)]), retrace(&old, &[("a.m", old_line)]), "{old}\n{new}");
+        }
+    }
+}
+
+#[test]
+fn damage_is_refused_with_its_line() {
+    let good = fixture();
+    let cases = [
+        (good.replace("16:16:int", "16:x:int"), 13, "not a number"),
+        (good.replace("Shop -> a.b:", "Shop -> a.b"), 6, "colon"),
+        (good.replace(":20:20 -> a", ":20:2"), 8, "no \"->\""),
+        (good.replace("{\"2\":13,", "{\"2\","), 10, "call site"),
+        (good.replace(":20:20", ":21:21"), 5, "pg_map_hash"),
+        (good.lines().take(12).flat_map(|line| [line, "\n"]).collect(), 5, "pg_map_hash"),
+        ("    int a -> b\n".to_owned(), 1, "before the first class"),
+        (String::new(), 1, "no class"),
+    ];
+    for (text, line, cause) in cases {
+        let error = Mapping::parse(text.as_bytes()).err().unwrap();
+        assert!(error.place == Place::Line(line) && error.reason.contains(cause), "{error}");
+    }
+    let utf16: Vec<u8> = format!("\u{feff}{good}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert!(Mapping::parse(&utf16).err().unwrap().reason.contains("UTF-8"));
+}
+
+#[test]
+fn whatever_is_accepted_is_rewritten_to_a_mapping() {
+    let without_hash = fixture().replace("pg_map_hash", "none");
+    for damaged in with_flipped_bits(without_hash.as_bytes()) {
+        if let Ok(mapping) = Mapping::parse(&damaged) {
+            assert!(Mapping::parse(mapping.rewrite(&fixture_moves(), &[1]).as_bytes()).is_ok());
+        }
+    }
+}
