@@ -1,0 +1,99 @@
+"""What the scripts that work on the corpus share: its table, its cache, and the programs that they call."""
+
+import argparse
+import csv
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = Path(os.environ.get("DEXALLOC_CORPUS", Path.home() / ".cache" / "dexalloc-corpus"))
+PEERS = ("redex_regalloc", "redex_cleanup", "d8_again", "best_per_method")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of testdata/corpus.tsv."""
+
+    file: str
+    # The compiler that made the file, or None for one that only accompanies the corpus.
+    group: str | None
+    # None if the file holds no code.
+    min_sdk: int | None
+    # Code units by column of PEERS; a peer that gives no result is left out.
+    peers: dict[str, int]
+    source: str
+    path: str
+    sha256: str
+
+    @property
+    def cached(self) -> Path:
+        return CACHE / self.file
+
+    @property
+    def counts(self) -> bool:
+        """Whether totals include the file. Those on GitHub may vanish, so no total depends on them."""
+        return self.group is not None and not self.source.startswith("github:")
+
+
+def rows() -> list[Row]:
+    with open(ROOT / "testdata" / "corpus.tsv", newline="", encoding="utf-8") as table:
+        return [
+            Row(
+                file=line["file"],
+                group=None if line["group"] == "-" else line["group"],
+                min_sdk=None if line["min_sdk"] == "-" else int(line["min_sdk"]),
+                peers={peer: int(line[peer]) for peer in PEERS if line[peer] != "-"},
+                source=line["source"],
+                path=line["path"],
+                sha256=line["sha256"],
+            )
+            for line in csv.DictReader(table, delimiter="\t")
+        ]
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the user asked a script to run, and on which files."""
+
+    dexalloc: Path
+    flags: list[str]
+    rows: list[Row]
+
+    def optimize(self, row: Row, out: Path, *flags: str) -> dict[str, int]:
+        """Rewrites one file, and returns the report's counts of methods."""
+        report = out.with_name(out.name + ".json")
+        min_sdk = [] if "--min-sdk" in self.flags else ["--min-sdk", str(row.min_sdk)]
+        command = [str(self.dexalloc), "optimize", str(row.cached), "-o", str(out), "--quiet", "--report", str(report)]
+        subprocess.run([*command, *min_sdk, *flags, *self.flags], check=True)
+        counts: dict[str, int] = json.loads(report.read_bytes())["methods"]
+        return counts
+
+
+def parse_job(parser: argparse.ArgumentParser) -> tuple[Job, argparse.Namespace]:
+    """Adds the common options to `parser` and reads the command line."""
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.add_argument("--dexalloc", type=Path, default=ROOT / "target" / "release" / "dexalloc", help="the binary")
+    parser.add_argument("--only", action="append", metavar="TEXT", help="only files whose name holds TEXT; repeatable")
+    parser.add_argument("flags", nargs="*", help="after --, further flags for `dexalloc optimize`")
+    args = parser.parse_args()
+    if not args.dexalloc.is_file():
+        parser.error(f"{args.dexalloc} is missing; run `cargo build --release`, or give --dexalloc")
+    chosen = [row for row in rows() if row.min_sdk and any(text in row.file for text in args.only or [""])]
+    for row in chosen:
+        if not row.cached.exists():
+            print(f"{row.file}: left out, since it is not in {CACHE}", file=sys.stderr)
+    present = [row for row in chosen if row.cached.exists()]
+    if not present:
+        parser.error("no file to work on; scripts/gather-corpus collects the corpus")
+    return Job(args.dexalloc.resolve(), args.flags, present), args
+
+
+def score_change(old: Path, new: Path) -> dict[str, int]:
+    """What `dexscore --diff` says."""
+    command = [str(ROOT / "scripts" / "dexscore"), "--json", "--diff", str(old), str(new)]
+    change: dict[str, int] = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return change
