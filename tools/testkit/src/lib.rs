@@ -4,10 +4,12 @@
 //! said that the test is skipped, so the test just returns. With `CI=true` it fails the test instead.
 
 mod find;
+mod listing;
 mod oracle;
 mod process;
 
 pub use find::{corpus, repository, shared, skip, testdata, tool};
+pub use listing::{Throwing, throwing_instructions};
 pub use oracle::{Finding, Oracle, Smali, Verdict, expected_output, main_class};
 pub use process::{Outcome, run, succeed};
 pub use tempfile::TempDir;

@@ -98,10 +98,7 @@ impl<'a> MappingUpdate<'a> {
         let (_, mapping) = self.file?;
         let mut moved = self.moved.into_inner().unwrap_or_else(PoisonError::into_inner);
         moved.files.sort_unstable();
-        report.notes.push(format!(
-            "the lines of {} methods have moved: upload and keep the new mapping file, not R8's; the map id is unchanged",
-            moved.methods.len()
-        ));
+        report.notes.push("upload and keep the new mapping file, not R8's; it has the same map id".to_owned());
         Some(mapping.rewrite(&moved.methods, &moved.files).into_bytes())
     }
 }

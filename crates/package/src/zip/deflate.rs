@@ -7,7 +7,7 @@ use libdeflater::{CompressionLvl, Compressor};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Level {
     Fast = 6,
-    Default = 7,
+    Default = 8,
     Best = 12,
 }
 

@@ -1,0 +1,109 @@
+//! The shell scripts, run in a folder whose name has spaces and quotes.
+
+use crate::*;
+use dexalloc_testkit::{Oracle, TempDir, corpus, repository, scratch, succeed, tool};
+
+const PASSWORD: &str = "a throwaway key";
+
+fn awkward_folder() -> (TempDir, PathBuf) {
+    let root = scratch();
+    let folder = root.path().join("it's a $folder");
+    fs::create_dir(&folder).unwrap();
+    (root, folder)
+}
+
+fn script(name: &str, folder: &Path) -> Command {
+    let mut command = Command::new(repository("scripts").join(name));
+    command.current_dir(folder).env("DEXALLOC", DEXALLOC).env("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1");
+    command
+}
+
+/// With `DEXALLOC_ALL_APKS` set, every APK in the cache of the corpus; else two small ones.
+fn corpus_apks() -> Option<Vec<PathBuf>> {
+    if std::env::var_os("DEXALLOC_ALL_APKS").is_none() {
+        return ["com.teleca.jamendo_35.apk", "a2dp.Vol_137.apk"].map(corpus).into_iter().collect();
+    }
+    let files = fs::read_dir(corpus("")?).unwrap().map(|entry| entry.unwrap().path());
+    Some(files.filter(|path| path.extension().is_some_and(|it| it == "apk")).collect())
+}
+
+#[test]
+fn optimised_apks_are_aligned_signed_and_otherwise_the_same() {
+    let tools = ["keytool", "apksigner", "zipalign", "aapt"].map(tool);
+    let ([Some(keytool), Some(apksigner), Some(zipalign), Some(aapt)], Some(apks)) = (tools, corpus_apks()) else {
+        return;
+    };
+    let (_root, folder) = awkward_folder();
+    let mut generate = Command::new(keytool);
+    generate.args("-genkeypair -keyalg RSA -dname CN=test -storepass:env PASSWORD -keystore".split(' '));
+    succeed(generate.args(["my keys.p12", "-alias", "my key"]).env("PASSWORD", PASSWORD).current_dir(&folder));
+    let sign = |input: &Path, password| {
+        let mut command = script("optimize-and-sign", &folder);
+        command.env("KEYSTORE_PASSWORD", password).args(["-k", "my keys.p12", "-a", "my key"]).arg(input);
+        command.args(["signed app.apk", "--effort", "fast"]);
+        command
+    };
+    let [unsigned, signed] = ["unsigned.apk", "signed app.apk"].map(|name| folder.join(name));
+    let badging = |apk: &Path| run(Command::new(&aapt).args(["dump", "badging"]).arg(apk)).stdout;
+
+    for apk in apks {
+        assert!(messages(&mut optimize(&apk, &unsigned)).contains("from the manifest"), "{apk:?}");
+        assert!(unsigned.metadata().unwrap().len() <= apk.metadata().unwrap().len(), "{apk:?}");
+        assert_keeps_other_entries(&apk, &unsigned);
+        profiles::assert_profile_fits(&unsigned);
+        succeed(Command::new(&zipalign).args(["-c", "4"]).arg(&unsigned));
+        succeed(&mut sign(&apk, PASSWORD));
+        assert!(badging(&apk).starts_with("package:") && badging(&signed) == badging(&apk), "{apk:?}");
+    }
+
+    succeed(&mut sign(&fixture("app.apk"), PASSWORD));
+    succeed(Command::new(apksigner).arg("verify").arg(&signed));
+    let mut archive = ZipArchive::new(File::open(&signed).unwrap()).unwrap();
+    assert_eq!(archive.by_name("lib/arm64-v8a/libshop.so").unwrap().data_start().unwrap() % 16384, 0);
+
+    let before = (fs::read(&signed).unwrap(), fs::read_dir(&folder).unwrap().count());
+    assert_ne!(run(&mut sign(&signed, "wrong")).status, Some(0));
+    assert!(before == (fs::read(&signed).unwrap(), fs::read_dir(&folder).unwrap().count()));
+}
+
+#[test]
+fn class_files_go_through_dx_and_dexalloc() {
+    let (Some(art), Some(javac)) = (Oracle::find(), tool("javac")) else { return };
+    let (_root, folder) = awkward_folder();
+    let source = "public class Hello { public static void main(String[] a) { System.out.println(6 * 7); } }";
+    fs::write(folder.join("Hello.java"), source).unwrap();
+    succeed(Command::new(javac).args(["--release", "8", "-d", "my classes", "Hello.java"]).current_dir(&folder));
+    // The oracle's dx adds `--dex` by itself.
+    let make_dx = r#"printf '#!/bin/sh\nshift\nexec "$ART_DX" "$@"\n' >'my dx' && chmod +x 'my dx'"#;
+    succeed(Command::new("sh").args(["-c", make_dx]).current_dir(&folder));
+    for output in ["hello world.dex", "hello world.jar"] {
+        let mut command = script("dex-classes", &folder);
+        command.env_remove("D8").env("DX", "./my dx").env("ART_DX", repository("tools/art-oracle/art-dx"));
+        assert!(messages(command.args(["-m", "26", "-o", output, "my classes"])).contains("methods"));
+        assert_eq!(art.run(&[&folder.join(output)], "Hello", &[]), "42\n");
+    }
+}
+
+#[test]
+fn a_folder_of_apks_gives_one_table() {
+    let Some(_) = tool("python3") else { return };
+    let (_root, folder) = awkward_folder();
+    for name in ["one app.apk", "two.APK"] {
+        fs::copy(testdata("sample/sample.apk"), folder.join(name)).unwrap();
+    }
+    fs::write(folder.join("broken.apk"), "no archive").unwrap();
+    let Outcome { status, stdout, stderr } = run(script("optimize-folder", &folder).args(["-o", "new apps", "."]));
+    assert!(status == Some(1) && stderr.contains("broken.apk"), "{stderr}");
+
+    let size = |name| folder.join(name).metadata().unwrap().len();
+    let (before, after) = (size("one app.apk"), size("new apps/one app.apk"));
+    let rows: Vec<_> = stdout.lines().map(|row| row.split('\t').take(3).collect::<Vec<_>>().join("|")).collect();
+    let expected = [
+        "apk|bytes_before|bytes_after".to_owned(),
+        "broken.apk|failed".to_owned(),
+        format!("one app.apk|{before}|{after}"),
+        format!("two.APK|{before}|{after}"),
+        format!("total|{}|{}", 2 * before, 2 * after),
+    ];
+    assert_eq!(rows, expected);
+}
