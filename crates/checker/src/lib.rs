@@ -1,1 +1,174 @@
-//! The independent verifier and translation validator of dexalloc.
+//! The independent checker of dexalloc: a bytecode verifier, and a proof that new code does what the original did.
+//!
+//! It shares only the DEX codec with the compiler whose output it judges.
+//! This crate is internal to `dexalloc` and its interface may change in any release.
+
+mod equivalence;
+mod fault;
+mod lines;
+mod verify;
+
+pub use fault::{Fault, FaultKind};
+pub use lines::Lines;
+
+use dexalloc_dex::{Body, Method, Opcode};
+use equivalence::{Code, Equivalence, Pair};
+use fault::{Checked, fault};
+use hashbrown::HashMap;
+use lines::NewLines;
+use verify::{Outline, Prover, Types, Verifier};
+
+/// The last API level that refuses a copy of a register whose types differ between paths.
+const LAST_SDK_WITHOUT_CONFLICT_COPIES: u32 = 22;
+/// The last API level that narrows the source of a move even after `instance-of` has overwritten it.
+const LAST_SDK_WITH_INSTANCE_OF_BUG: u32 = 28;
+
+/// A method that verifies.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Verified {
+    /// Why its monitors are not provably balanced. ART accepts such a method, but only interprets it.
+    pub lock_fault: Option<Fault>,
+}
+
+/// New code for a method.
+#[derive(Clone, Copy)]
+pub struct Rewrite<'a> {
+    pub original: &'a Body,
+    /// The encoded new code item.
+    pub code_item: &'a [u8],
+    pub lines: Lines<'a>,
+    /// For each original instruction the position of the new one that stands for it, or `NO_INDEX`; may be empty.
+    /// It guides the search for a proof, so a wrong hint can only lead to a refusal.
+    pub stands_for: &'a [u32],
+    pub min_sdk: u32,
+}
+
+/// What a register holds at some point.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RegisterKind {
+    /// Nothing, on at least one path.
+    Undefined,
+    /// Types that differ between paths.
+    Conflict,
+    /// The constant that is both narrow and a reference.
+    Zero,
+    Narrow,
+    /// Also null and uninitialised objects.
+    Reference,
+    WideLow,
+    WideHigh,
+}
+
+/// One worker's memory.
+#[derive(Default)]
+pub struct Checker {
+    types: Types,
+    original: Verifier,
+    /// The method and the length of the body that `original` has accepted.
+    verified: Option<(u32, usize)>,
+    new: Verifier,
+    new_body: Body,
+    new_lines: NewLines,
+    prover: Prover,
+    equivalence: Equivalence,
+}
+
+impl Checker {
+    /// Checks the structure, indices, types and locks of a body whose registers may be out of its instructions' reach.
+    pub fn verify(&mut self, method: &Method<'_>, body: &Body) -> Result<Verified, Fault> {
+        self.verified = None;
+        self.types.clear();
+        self.original.verify(&mut self.types, method, body).map_err(|fault| *fault)?;
+        self.verified = Some((method.index, body.insns.len()));
+        Ok(Verified { lock_fault: self.original.lock_fault.as_deref().cloned() })
+    }
+
+    /// As [`Checker::verify`], for a body decoded from a code item, whose `outs_size` must be right too.
+    pub fn verify_item(&mut self, method: &Method<'_>, body: &Body) -> Result<Verified, Fault> {
+        let verified = self.verify(method, body)?;
+        self.original.outline.check_outs(body).map_err(|fault| *fault)?;
+        Ok(verified)
+    }
+
+    /// What `register` holds before the instruction at `position` of the body that was just verified.
+    pub fn register_kind(&mut self, method: &Method<'_>, body: &Body, position: usize, register: u32) -> RegisterKind {
+        if self.verified != Some((method.index, body.insns.len())) {
+            return RegisterKind::Undefined;
+        }
+        self.original.register_kind(&mut self.types, method, body, position, register)
+    }
+
+    /// Shows that the new code verifies and does what the original does. The original must be the body last verified.
+    pub fn check(&mut self, method: &Method<'_>, rewrite: &Rewrite<'_>) -> Result<(), Fault> {
+        if self.verified != Some((method.index, rewrite.original.insns.len())) {
+            self.verify(method, rewrite.original)?;
+        }
+        if let Err(error) = self.new_body.decode(rewrite.code_item) {
+            return Err(Fault {
+                position: 0,
+                pc: error.pc,
+                kind: FaultKind::Invalid,
+                message: error.reason.to_owned(),
+            });
+        }
+        self.check_rules(method, rewrite).and_then(|()| self.check_behaviour(method, rewrite)).map_err(|fault| *fault)
+    }
+
+    /// The new code must keep each rule that the original kept.
+    fn check_rules(&mut self, method: &Method<'_>, rewrite: &Rewrite<'_>) -> Checked {
+        let (original, new, body) = (&self.original, &mut self.new, &self.new_body);
+        new.verify(&mut self.types, method, body)?;
+        new.outline.check_outs(body)?;
+        if let (None, Some(fault)) = (&original.lock_fault, new.lock_fault.take()) {
+            return Err(fault);
+        }
+        if rewrite.min_sdk <= LAST_SDK_WITHOUT_CONFLICT_COPIES
+            && let (None, Some(position)) = (original.conflict_copy, new.conflict_copy)
+        {
+            let message = "the source has types that differ between paths, which API 22 and below refuse";
+            return fault(body, position, FaultKind::Invalid, message);
+        }
+        if rewrite.min_sdk <= LAST_SDK_WITH_INSTANCE_OF_BUG
+            && let Some(position) = clobbered_narrowing(body, &new.outline)
+            && clobbered_narrowing(rewrite.original, &original.outline).is_none()
+        {
+            let message = "instance-of overwrites the source of the move before it, which API 28 and below mistype";
+            return fault(body, position, FaultKind::Invalid, message);
+        }
+        self.prover.prove((&original.needs, &new.needs), &self.types, method.symbols.classes, rewrite.min_sdk, body)
+    }
+
+    fn check_behaviour(&mut self, method: &Method<'_>, rewrite: &Rewrite<'_>) -> Checked {
+        self.equivalence.prove(&Pair {
+            method,
+            original: Code { body: rewrite.original, outline: &self.original.outline },
+            new: Code { body: &self.new_body, outline: &self.new.outline },
+            lines: self.new_lines.read(rewrite.lines, &self.new_body)?,
+            stands_for: rewrite.stands_for,
+            types: &self.types,
+            cast_operands: &self.original.cast_operands,
+        })
+    }
+}
+
+/// The position of the test in `move-object a, b; instance-of b, a; if-eqz b`.
+fn clobbered_narrowing(body: &Body, outline: &Outline) -> Option<usize> {
+    (1..).zip(body.insns.array_windows()).find_map(|(position, [copy, test, branch])| {
+        let is_clobbered = test.op == Opcode::INSTANCE_OF
+            && (Opcode::MOVE_OBJECT..=Opcode::MOVE_OBJECT_16).contains(&copy.op)
+            && matches!(branch.op, Opcode::IF_EQZ | Opcode::IF_NEZ)
+            && [copy.regs[0], copy.regs[1], branch.regs[0]] == [test.regs[1], test.regs[0], test.regs[0]]
+            && test.regs[0] != test.regs[1]
+            && !outline.is_target(position)
+            && !outline.is_target(position + 1);
+        is_clobbered.then_some(position)
+    })
+}
+
+/// Empties a map. Clearing takes time in proportion to the capacity, so one large method must not leave it large.
+fn reset<K, V>(map: &mut HashMap<K, V>) {
+    if map.capacity() > 512 {
+        *map = HashMap::new();
+    }
+    map.clear();
+}

@@ -1,0 +1,125 @@
+//! The fields and array elements whose values are known, and what makes them unknown again.
+
+use super::Walk;
+use super::state::Side;
+use super::values::Value;
+use dexalloc_dex::{Insn, Opcode, ResolvedField, TypeId, access};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    /// With the object, or `UNDEFINED` if the field is static.
+    Field(ResolvedField, Value),
+    /// The form of `aget`, the array and the index.
+    Element(Opcode, Value, Value),
+    /// Not memory: the initialiser of this class has been started, and so cannot run again.
+    Initialised(TypeId),
+}
+
+impl Place {
+    pub(super) fn is_memory(self) -> bool {
+        !matches!(self, Place::Initialised(_))
+    }
+
+    fn may_alias(self, other: Place) -> bool {
+        match (self, other) {
+            (Place::Field(a, _), Place::Field(b, _)) => a == b,
+            (Place::Element(a, ..), Place::Element(b, ..)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Known {
+    pub(super) place: Place,
+    pub(super) value: Value,
+    /// Names the entry across passes, in which values are numbered anew.
+    pub(super) origin: u32,
+}
+
+pub(super) fn value_at(known: &[Known], place: Place) -> Option<Value> {
+    known.iter().rfind(|known| known.place == place).map(|known| known.value)
+}
+
+pub(super) fn is_load(op: Opcode) -> bool {
+    op.is_array_get() || op.is_instance_get() || op.is_static_get()
+}
+
+/// From a load to the store of the same form, and the number of forms.
+const FORMS: u8 = Opcode::APUT.0 - Opcode::AGET.0;
+
+impl Walk<'_> {
+    /// What a load or store of the original names, unless it is a field that is or may be volatile.
+    fn place(&mut self, insn: &Insn) -> Option<Place> {
+        if insn.op < Opcode::IGET {
+            let form = if insn.op.is_array_put() { Opcode(insn.op.0 - FORMS) } else { insn.op };
+            return Some(Place::Element(
+                form,
+                self.operand(Side::Original, insn, 1),
+                self.operand(Side::Original, insn, 2),
+            ));
+        }
+        let field = self.pair.method.symbols.fields[insn.index() as usize].resolved?;
+        let object = if insn.op < Opcode::SGET { self.operand(Side::Original, insn, 1) } else { Value::UNDEFINED };
+        (field.access & access::VOLATILE == 0).then_some(Place::Field(field, object))
+    }
+
+    /// The value that a load of the original must give, which then cannot throw either.
+    pub(super) fn known_load(&mut self, insn: &Insn) -> Option<Value> {
+        let place = self.place(insn)?;
+        // An access of the wrong kind throws, whatever came before.
+        let is_static = matches!(place, Place::Field(field, _) if field.access & access::STATIC != 0);
+        self.work.add(self.state.known.len());
+        value_at(&self.state.known, place).filter(|_| is_static == insn.op.is_static_get())
+    }
+
+    /// Records what an instruction of the original does to memory. `result` is what it writes to its register.
+    pub(super) fn update_heap(&mut self, insn: &Insn, result: Value) {
+        self.work.add(self.state.known.len() * 4);
+        match insn.op {
+            Opcode(0x44..=0x6d) => self.access(insn, result),
+            Opcode::NEW_INSTANCE => self.initialise(self.named_type(insn)),
+            Opcode::FILL_ARRAY_DATA => self.state.known.retain(|known| !matches!(known.place, Place::Element(..))),
+            Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT => self.forget_memory(),
+            // Linking these may run code.
+            Opcode::CONST_METHOD_HANDLE | Opcode::CONST_METHOD_TYPE => self.forget_memory(),
+            op if op.is_invoke() => self.forget_memory(),
+            _ => {}
+        }
+    }
+
+    fn access(&mut self, insn: &Insn, loaded: Value) {
+        if insn.op >= Opcode::SGET
+            && let Some(field) = self.pair.method.symbols.fields[insn.index() as usize].resolved
+        {
+            self.initialise(field.owner);
+        }
+        let Some(place) = self.place(insn) else { return self.forget_memory() };
+        let origin = 2 * self.state.original as u32;
+        if is_load(insn.op) {
+            if value_at(&self.state.known, place).is_none() {
+                self.state.known.push(Known { place, value: loaded, origin });
+            }
+            return;
+        }
+        self.state.known.retain(|known| !known.place.may_alias(place));
+        // A store to a boolean, byte, char or short cuts its value.
+        if (insn.op.0 - Opcode::AGET.0) % FORMS <= Opcode::AGET_OBJECT.0 - Opcode::AGET.0 {
+            let value = self.operand(Side::Original, insn, 0);
+            self.state.known.push(Known { place, value, origin });
+        }
+    }
+
+    fn initialise(&mut self, class: TypeId) {
+        let (method, place) = (self.pair.method, Place::Initialised(class));
+        let is_running = method.symbols.classes.superclasses(method.id().class).any(|ty| ty == class);
+        if !is_running && value_at(&self.state.known, place).is_none() {
+            self.forget_memory();
+            self.state.known.push(Known { place, value: Value::UNDEFINED, origin: 2 * self.state.original as u32 + 1 });
+        }
+    }
+
+    fn forget_memory(&mut self) {
+        self.state.known.retain(|known| !known.place.is_memory());
+    }
+}

@@ -1,0 +1,59 @@
+//! What the compiler says it kept. This only chooses among steps that are each proved on their own.
+
+use super::Pair;
+use super::heap::is_load;
+use super::state::is_glue;
+use dexalloc_dex::NO_INDEX;
+
+#[derive(Default)]
+pub(super) struct Hints {
+    /// For each original instruction the new one, which is not glue, or `NO_INDEX`. Empty if there are no hints.
+    partners: Vec<u32>,
+    /// The new instructions that an original one will come to. The tests of a lowered switch are not among them.
+    claimed: Vec<bool>,
+    /// Whether it is worth the time to follow memory.
+    pub(super) may_drop_loads: bool,
+}
+
+impl Hints {
+    pub(super) fn read(&mut self, pair: &Pair<'_>, stands_for: &[u32]) {
+        let (original, new) = (&pair.original.body.insns, &pair.new.body.insns);
+        self.partners.clear();
+        self.claimed.clear();
+        self.claimed.resize(new.len(), false);
+        self.may_drop_loads = stands_for.len() != original.len();
+        if self.may_drop_loads {
+            return;
+        }
+        self.partners.extend(original.iter().zip(stands_for).map(|(insn, &hint)| {
+            // A chain of tests may start with the constant for its first.
+            let is_chain = insn.op.is_switch() || insn.op.is_if();
+            let candidates = new.iter().enumerate().skip(hint as usize).take(if is_chain { 4 } else { 1 });
+            let partner = candidates.into_iter().find(|(_, new)| !is_glue(new.op)).filter(|_| !is_glue(insn.op));
+            let Some((position, partner)) = partner else {
+                self.may_drop_loads |= is_load(insn.op);
+                return NO_INDEX;
+            };
+            self.claimed[position] |= !insn.op.is_switch() || partner.op.is_switch();
+            position as u32
+        }));
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.partners.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn is_dropped(&self, original: usize) -> bool {
+        self.partners.get(original) == Some(&NO_INDEX)
+    }
+
+    #[inline]
+    pub(super) fn are_partners(&self, original: usize, new: usize) -> bool {
+        self.partners.get(original).is_some_and(|&partner| partner != NO_INDEX && partner as usize == new)
+    }
+
+    pub(super) fn is_claimed(&self, new: usize) -> bool {
+        self.claimed.get(new) == Some(&true)
+    }
+}

@@ -1,0 +1,270 @@
+//! The points at which paths meet, and what holds there on all of them.
+//!
+//! Paths that arrive before a point has its turn are merged: registers that agree on every path keep sharing a value. A
+//! path that arrives later closes a loop, and must fit the state that the point was left with. If it does not, the point
+//! notes what it may no longer assume and the whole walk runs again. A pass in which every path fits is the proof.
+
+use super::Walk;
+use super::facts::Path;
+use super::heap::{Known, value_at};
+use super::state::{SPINNING, State};
+use super::values::{Term, Value};
+use crate::fault::Checked;
+use dexalloc_dex::{NO_INDEX, Span};
+use hashbrown::HashMap;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// The class of a register that a loop leaves alone.
+const STEADY: u32 = 0;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Unreached,
+    Waiting,
+    /// Left in this turn.
+    Left(u32),
+}
+
+/// What earlier passes have learnt of the paths that arrive late.
+#[derive(Clone, Copy)]
+struct Doubts {
+    /// Where the class of each register starts in [`Meetings::classes`]. Registers that vary stay equal only within a class.
+    classes: usize,
+    /// How many facts hold on those paths.
+    fact_depth: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Point {
+    original: usize,
+    new: usize,
+    /// Another point at the same original position, or `NO_INDEX`.
+    sibling: u32,
+    is_handler: bool,
+    doubts: Option<Doubts>,
+    status: Status,
+    /// Where its registers start in [`Meetings::registers`].
+    registers: usize,
+    known: Span,
+    path: Path,
+    idle_since: u32,
+}
+
+/// Gives each distinct pair of a value and a number one result, without hashing for a value's first pair.
+#[derive(Default)]
+struct Pairs {
+    /// By value: the round, the number and the result.
+    first: Vec<(u64, u32, u32)>,
+    others: HashMap<(Value, u32), u32>,
+    round: u64,
+}
+
+impl Pairs {
+    fn start(&mut self, values: usize) {
+        self.round += 1;
+        self.first.resize(self.first.len().max(values), (0, 0, 0));
+        crate::reset(&mut self.others);
+    }
+
+    /// `make` is told whether this is the value's first pair.
+    #[inline]
+    fn result(&mut self, value: Value, number: u32, make: impl FnOnce(bool) -> u32) -> u32 {
+        let first = &mut self.first[value.0 as usize];
+        if first.0 != self.round {
+            *first = (self.round, number, make(true));
+        } else if first.1 != number {
+            return *self.others.entry((value, number)).or_insert_with(|| make(false));
+        }
+        first.2
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Meetings {
+    points: Vec<Point>,
+    /// A point at each original position, or `NO_INDEX`.
+    by_position: Vec<u32>,
+    waiting: BinaryHeap<Reverse<((u32, u32), u32)>>,
+    registers: Vec<Value>,
+    known: Vec<Known>,
+    classes: Vec<u32>,
+    /// Points, each with the origin of a known value that does not last through its loop.
+    forgotten: HashMap<(u32, u32), ()>,
+    pairs: Pairs,
+    turn: u32,
+    /// Whether this pass has assumed too much.
+    pub(super) needs_another_pass: bool,
+}
+
+impl Meetings {
+    pub(super) fn clear(&mut self) {
+        self.points.drain(..).for_each(|point| self.by_position[point.original] = NO_INDEX);
+        self.classes.clear();
+        crate::reset(&mut self.forgotten);
+    }
+
+    pub(super) fn start_pass(&mut self) {
+        self.points.iter_mut().for_each(|point| point.status = Status::Unreached);
+        self.waiting.clear();
+        self.registers.clear();
+        self.known.clear();
+        (self.turn, self.needs_another_pass) = (0, false);
+    }
+
+    /// The memory held, in registers.
+    pub(super) fn cells(&self) -> usize {
+        self.registers.len() + self.classes.len() + 8 * self.known.len() + 16 * self.points.len()
+    }
+
+    /// The number of the point, and how many others were looked at to find it.
+    fn point_at(&mut self, original: usize, new: usize) -> (u32, usize) {
+        self.by_position.resize(self.by_position.len().max(original + 1), NO_INDEX);
+        let (sibling, mut searched) = (self.by_position[original], 0);
+        let mut number = sibling;
+        while let Some(point) = self.points.get(number as usize) {
+            if point.new == new {
+                return (number, searched);
+            }
+            (number, searched) = (point.sibling, searched + 1);
+        }
+        self.by_position[original] = self.points.len() as u32;
+        self.points.push(Point {
+            original,
+            new,
+            sibling,
+            is_handler: false,
+            doubts: None,
+            status: Status::Unreached,
+            registers: 0,
+            known: Span::default(),
+            path: Path::default(),
+            idle_since: 0,
+        });
+        (self.by_position[original], searched)
+    }
+}
+
+impl Walk<'_> {
+    /// Hands the current state to the meeting point at its positions.
+    pub(super) fn meet(&mut self, is_handler: bool) -> Checked {
+        let (meetings, state) = (&mut *self.meetings, &*self.state);
+        let (number, searched) = meetings.point_at(state.original, state.new);
+        let point = &mut meetings.points[number as usize];
+        point.is_handler |= is_handler;
+        self.work.add(4 * searched + state.registers.len() + state.known.len() * (1 + point.known.len as usize));
+        match point.status {
+            Status::Unreached => {
+                (point.status, point.path, point.idle_since) = (Status::Waiting, state.path, state.idle_since);
+                point.registers = meetings.registers.len();
+                meetings.registers.extend_from_slice(&state.registers);
+                point.known = Span::append(&mut meetings.known, state.known.iter().copied());
+                meetings.waiting.push(Reverse((self.order.key(self.pair.original, state.original), number)));
+            }
+            Status::Waiting => self.merge(number),
+            // Of the late edges around any cycle, one leads to a point no earlier than the edge before it did.
+            Status::Left(turn) if state.idle_since <= turn && state.new != SPINNING => {
+                return self.differs("the original has a loop here, which the new code does not");
+            }
+            Status::Left(_) => self.close_loop(number),
+        }
+        self.check_work()
+    }
+
+    fn merge(&mut self, number: u32) {
+        let (Meetings { points, registers, known, pairs, .. }, state) = (&mut *self.meetings, &*self.state);
+        let (point, values) = (&mut points[number as usize], &mut *self.values);
+        pairs.start(values.len());
+        let mut join = |stored: &mut Value, incoming: Value| {
+            if *stored != incoming {
+                let old = *stored;
+                stored.0 = pairs.result(old, incoming.0, |is_first| {
+                    let own = Term::Joined(number);
+                    if is_first && values.term(old) == own { old.0 } else { values.fresh(own).0 }
+                });
+            }
+        };
+        registers[point.registers..]
+            .iter_mut()
+            .zip(&state.registers)
+            .for_each(|(stored, &incoming)| join(stored, incoming));
+        retain(known, &mut point.known, |known| {
+            value_at(&state.known, known.place).map(|incoming| join(&mut known.value, incoming)).is_some()
+        });
+        point.path = self.facts.common(point.path, state.path);
+        point.idle_since = point.idle_since.min(state.idle_since);
+    }
+
+    fn close_loop(&mut self, number: u32) {
+        let (meetings, state) = (&mut *self.meetings, &*self.state);
+        let Meetings { points, registers, known, classes, forgotten, pairs, .. } = meetings;
+        let (point, width) = (&mut points[number as usize], state.registers.len());
+        let doubts = point.doubts.get_or_insert_with(|| {
+            classes.resize(classes.len() + width, STEADY);
+            Doubts { classes: classes.len() - width, fact_depth: u32::MAX }
+        });
+        let (classes, assumed) = (&mut classes[doubts.classes..][..width], &registers[point.registers..][..width]);
+        pairs.start(self.values.len());
+        let fits = assumed.iter().zip(&state.registers).zip(&*classes).all(|((&assumed, &actual), &class)| {
+            actual.0 == if class == STEADY { assumed.0 } else { pairs.result(assumed, 0, |_| actual.0) }
+        });
+        if !fits {
+            meetings.needs_another_pass = true;
+            pairs.start(self.values.len());
+            for (index, class) in classes.iter_mut().enumerate() {
+                if *class != STEADY || assumed[index] != state.registers[index] {
+                    *class = pairs.result(state.registers[index], *class, |_| index as u32 + 1);
+                }
+            }
+        }
+        for known in &known[point.known.range()] {
+            if value_at(&state.known, known.place) != Some(known.value) {
+                forgotten.insert((number, known.origin), ());
+                meetings.needs_another_pass = true;
+            }
+        }
+        let common = self.facts.common(point.path, state.path);
+        if common != point.path {
+            doubts.fact_depth = doubts.fact_depth.min(self.facts.depth(common));
+            meetings.needs_another_pass = true;
+        }
+    }
+
+    /// Makes the state that of the next waiting point, and tells whether an exception leads to it.
+    pub(super) fn resume(&mut self) -> Option<bool> {
+        let Meetings { points, waiting, registers, known, classes, forgotten, pairs, turn, .. } = &mut *self.meetings;
+        let Reverse((_, number)) = waiting.pop()?;
+        let point = &mut points[number as usize];
+        let registers = &mut registers[point.registers..][..self.state.registers.len()];
+        if let Some(doubts) = point.doubts {
+            pairs.start(self.values.len());
+            for (register, &class) in registers.iter_mut().zip(&classes[doubts.classes..]) {
+                if class != STEADY {
+                    register.0 = pairs.result(*register, class, |_| self.values.fresh(Term::Unknown).0);
+                }
+            }
+            retain(known, &mut point.known, |known| !forgotten.contains_key(&(number, known.origin)));
+            point.path = self.facts.prefix(point.path, doubts.fact_depth);
+        }
+        *turn += 1;
+        point.status = Status::Left(*turn);
+        let State { original, new, path, idle_since, .. } = &mut *self.state;
+        (*original, *new, *path, *idle_since) = (point.original, point.new, point.path, point.idle_since.min(*turn));
+        self.state.registers.copy_from_slice(registers);
+        self.state.known.clear();
+        self.state.known.extend_from_slice(&known[point.known.range()]);
+        Some(point.is_handler)
+    }
+}
+
+/// Shortens a span to the entries that `keep` accepts.
+fn retain(pool: &mut [Known], span: &mut Span, mut keep: impl FnMut(&mut Known) -> bool) {
+    let entries = &mut pool[span.range()];
+    span.len = 0;
+    for index in 0..entries.len() {
+        if keep(&mut entries[index]) {
+            entries[span.len as usize] = entries[index];
+            span.len += 1;
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! Shows that two bodies do the same, by running both on symbolic values along every path of the original.
+//!
+//! Either side may run glue and pure computations on its own. All else happens on both sides at once, on equal values,
+//! unless the original's instruction is proved to do nothing.
+
+mod branches;
+mod casts;
+mod effects;
+mod facts;
+mod heap;
+mod hints;
+mod meetings;
+mod order;
+mod state;
+mod values;
+
+use crate::fault::{Checked, FaultKind, Work, fault};
+use crate::lines::LinePairs;
+use crate::verify::{Outline, RegType, Types};
+use branches::is_branch;
+use dexalloc_dex::{Body, Insn, Method, Opcode};
+use facts::{Facts, Path};
+use hints::Hints;
+use meetings::Meetings;
+use order::Order;
+use state::{NOT_IDLE, Side, State, is_glue};
+use values::{Term, Value, Values};
+
+/// A body that has verified.
+#[derive(Clone, Copy)]
+pub(crate) struct Code<'a> {
+    pub(crate) body: &'a Body,
+    pub(crate) outline: &'a Outline,
+}
+
+pub(crate) struct Pair<'a> {
+    pub(crate) method: &'a Method<'a>,
+    pub(crate) original: Code<'a>,
+    pub(crate) new: Code<'a>,
+    pub(crate) lines: LinePairs<'a>,
+    pub(crate) stands_for: &'a [u32],
+    pub(crate) types: &'a Types,
+    /// What the verifier saw at each `check-cast` of the original.
+    pub(crate) cast_operands: &'a [(u32, RegType)],
+}
+
+/// Ways to search for a proof. Each is sound, and each is tried only if those before it fail.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    /// Follows both arms of a kept branch even if it seems decided, as it does in the first round of a loop. That finds
+    /// all loops in one pass, but may meet a contradiction on a path that cannot be taken.
+    Eager,
+    Exact,
+    Unhinted,
+}
+
+#[derive(Default)]
+pub(crate) struct Equivalence {
+    hints: Hints,
+    order: Order,
+    values: Values,
+    facts: Facts,
+    meetings: Meetings,
+    state: State,
+    saved: State,
+    /// For each block of the original, the last round of [`Walk::settle`] that entered it.
+    entered: Vec<u64>,
+    round: u64,
+}
+
+struct Walk<'a> {
+    pair: &'a Pair<'a>,
+    mode: Mode,
+    hints: &'a Hints,
+    order: &'a Order,
+    values: &'a mut Values,
+    facts: &'a mut Facts,
+    meetings: &'a mut Meetings,
+    state: &'a mut State,
+    /// The state before a branch, while one of its arms is followed.
+    saved: &'a mut State,
+    entered: &'a mut [u64],
+    round: &'a mut u64,
+    work: Work,
+}
+
+impl Equivalence {
+    pub(crate) fn prove(&mut self, pair: &Pair<'_>) -> Checked {
+        self.order.compute(pair.original);
+        self.entered.resize(self.entered.len().max(pair.original.outline.starts.len()), 0);
+        self.attempt(pair, Mode::Eager).or_else(|_| self.attempt(pair, Mode::Exact)).or_else(|fault| {
+            let may_retry = fault.kind != FaultKind::WorkLimit && !self.hints.is_empty();
+            if may_retry && self.attempt(pair, Mode::Unhinted).is_ok() { Ok(()) } else { Err(fault) }
+        })
+    }
+
+    fn attempt(&mut self, pair: &Pair<'_>, mode: Mode) -> Checked {
+        let Equivalence { hints, order, values, facts, meetings, state, saved, entered, round } = self;
+        hints.read(pair, if mode == Mode::Unhinted { &[] } else { pair.stands_for });
+        meetings.clear();
+        facts.searched.take();
+        let work = Work::default();
+        let mut walk = Walk { pair, mode, hints, order, values, facts, meetings, state, saved, entered, round, work };
+        loop {
+            walk.pass()?;
+            if !walk.meetings.needs_another_pass {
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl Walk<'_> {
+    fn pass(&mut self) -> Checked {
+        self.values.clear();
+        self.facts.clear();
+        self.meetings.start_pass();
+        self.enter_method();
+        if !self.pair.original.outline.may_loop || self.arrive(false)? {
+            self.run()?;
+        }
+        while let Some(is_handler) = self.resume() {
+            if !is_handler || self.enter_handler()? {
+                self.run()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn enter_method(&mut self) {
+        let (original, new, state) = (self.pair.original.body, self.pair.new.body, &mut *self.state);
+        (state.original, state.new, state.path, state.idle_since) = (0, 0, Path::default(), NOT_IDLE);
+        state.known.clear();
+        state.registers.clear();
+        state.registers.resize(original.registers as usize + new.registers as usize, Value::UNDEFINED);
+        let mut words_left = original.ins;
+        for ty in self.pair.method.parameter_types() {
+            let value = self.values.fresh(Term::Declared(ty));
+            self.write(Side::Original, original.registers - words_left, ty.is_wide(), value);
+            self.write(Side::New, new.registers - words_left, ty.is_wide(), value);
+            words_left -= 1 + u32::from(ty.is_wide());
+        }
+    }
+
+    /// Tells whether the walk goes on from the current state.
+    fn enter_handler(&mut self) -> Checked<bool> {
+        let (before, exception) = ((self.state.original, self.state.new), self.values.fresh(Term::Unknown));
+        self.deliver(|op| op == Opcode::MOVE_EXCEPTION, exception);
+        let met_target = self.settle();
+        if met_target && before != (self.state.original, self.state.new) {
+            self.meet(false)?;
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// Runs both sides until they leave the method or come to a meeting point. The original runs at least one instruction.
+    fn run(&mut self) -> Checked {
+        loop {
+            self.work.add(Work::INSTRUCTION);
+            let Some(insn) = self.next(Side::Original) else { return self.differs("the original runs off its end") };
+            if is_glue(insn.op) {
+                self.run_glue(Side::Original, insn);
+            } else if is_branch(insn.op) {
+                match self.branch(insn)? {
+                    true => continue,
+                    false => return Ok(()),
+                }
+            } else if let Some(result) = self.pure_result(Side::Original, insn) {
+                self.compute(insn, result);
+            } else if !insn.op.can_throw() && !insn.op.is_return() {
+                return self.differs(format!("{:?} is out of place at 0x{:04x} of the original", insn.op, insn.pc));
+            } else if !self.effect(insn)? {
+                return self.check_work();
+            }
+            if self.pair.original.outline.is_target(self.state.original) && !self.arrive(false)? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The new code computes in step with the original, so that both have done the same when paths meet.
+    fn compute(&mut self, insn: &Insn, result: Value) {
+        if !self.hints.is_dropped(self.state.original) {
+            self.settle_new();
+            if let Some(new) = self.next(Side::New)
+                && let Some(new_result) = self.pure_result(Side::New, new)
+                && (new_result == result || self.is_at_partner())
+            {
+                self.complete(Side::New, new, new_result);
+            }
+        }
+        self.complete(Side::Original, insn, result);
+    }
+
+    fn is_at_partner(&self) -> bool {
+        self.hints.are_partners(self.state.original, self.state.new)
+    }
+
+    /// Runs the new code up to an effect, or a branch that is not decided.
+    #[inline]
+    fn catch_up(&mut self) -> Checked {
+        for _ in 0..=self.pair.new.body.insns.len() {
+            self.settle_new();
+            let Some(insn) = self.next(Side::New) else { return Ok(()) };
+            if let Some(result) = self.pure_result(Side::New, insn) {
+                self.complete(Side::New, insn, result);
+            } else if let Some(target) = is_branch(insn.op).then(|| self.decide(Side::New, insn)).flatten() {
+                self.jump(Side::New, target);
+            } else {
+                return Ok(());
+            }
+            self.work.add(Work::INSTRUCTION);
+            self.check_work()?;
+        }
+        self.differs("the new code has a loop here, which the original does not")
+    }
+
+    /// Settles after a jump, and stops at a meeting point if other paths may come there or `must_stop` says so.
+    /// Tells whether the walk goes on from the current state.
+    fn arrive(&mut self, must_stop: bool) -> Checked<bool> {
+        if self.settle() || must_stop {
+            self.meet(false)?;
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// Runs the glue of both sides, and what the new code has left out on this path, while the values of this one path can
+    /// still decide it. Tells whether either side met a branch target.
+    fn settle(&mut self) -> bool {
+        *self.round += 1;
+        let mut met_target = self.settle_new();
+        while let Some(insn) = self.next(Side::Original) {
+            self.work.add(Work::INSTRUCTION);
+            if let Some(block) = self.pair.original.outline.block_at(self.state.original) {
+                met_target = true;
+                if std::mem::replace(&mut self.entered[block], *self.round) == *self.round {
+                    break;
+                }
+            }
+            if is_glue(insn.op) {
+                self.run_glue(Side::Original, insn);
+            } else if is_branch(insn.op) {
+                if self.is_at_partner() || !self.take_if_decided(insn) {
+                    break;
+                }
+                met_target |= self.settle_new();
+            } else if !self.hints.is_dropped(self.state.original) {
+                break;
+            } else if let Some(result) = self.pure_result(Side::Original, insn) {
+                self.complete(Side::Original, insn, result);
+            } else if !self.skip_if_redundant(insn) {
+                break;
+            }
+        }
+        met_target
+    }
+
+    fn check_work(&mut self) -> Checked {
+        self.work.add(self.facts.searched.take() * Work::INSTRUCTION);
+        self.work.check(self.meetings.cells() + 8 * self.values.len(), self.pair.new.body, self.state.new)
+    }
+
+    #[cold]
+    fn differs<T>(&self, message: impl Into<String>) -> Checked<T> {
+        fault(self.pair.new.body, self.state.new, FaultKind::Differs, message)
+    }
+}

@@ -1,0 +1,291 @@
+//! A bytecode verifier with the rules of ART's, for code whose classes are mostly unknown.
+//!
+//! What it cannot decide about classes it lets pass, and notes as a [`Need`]. A rewritten method may need no more than
+//! the original did.
+
+mod locks;
+mod members;
+mod needs;
+mod step;
+mod structure;
+mod types;
+
+pub(crate) use needs::{Prover, is_class};
+pub(crate) use structure::Outline;
+pub(crate) use types::{RegType, Types};
+
+use crate::RegisterKind;
+use crate::fault::{Checked, Fault, FaultKind, Work, fault};
+use dexalloc_dex::{Body, Catch, ClassTable, Insn, Method, Opcode, TypeId};
+use fixedbitset::FixedBitSet;
+use locks::Locks;
+use needs::Need;
+use std::ops::Range;
+use types::usable;
+
+/// The order in which blocks are visited. A few verdicts depend on the states that ART passes on its way to the fixed
+/// point, but its order can take quadratic time, so it is followed only where it may matter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    Sweep,
+    Art,
+}
+
+/// The results for one body, and the memory that led to them.
+#[derive(Default)]
+pub(crate) struct Verifier {
+    pub(crate) outline: Outline,
+    pub(crate) needs: Vec<Need>,
+    /// The position of each `check-cast` with each type that its operand was seen to have, sorted.
+    pub(crate) cast_operands: Vec<(u32, RegType)>,
+    pub(crate) lock_fault: Option<Box<Fault>>,
+    /// The position of a move whose source has no single type.
+    pub(crate) conflict_copy: Option<usize>,
+    /// The type of each register, then a cell that is `CONFLICT` until `this` is initialised.
+    line: Vec<RegType>,
+    lines_at_blocks: Vec<RegType>,
+    /// What each block catches, if it is a handler.
+    caught: Vec<Option<RegType>>,
+    reached: FixedBitSet,
+    pending: FixedBitSet,
+    locks: Locks,
+}
+
+impl Verifier {
+    pub(crate) fn verify(&mut self, types: &mut Types, method: &Method<'_>, body: &Body) -> Checked {
+        self.outline.scan(method, body)?;
+        let mut run = Run::new(self, types, method, body);
+        let outline = &run.memory.outline;
+        let order = if outline.has_monitors || outline.starts.len() == 1 { Order::Art } else { Order::Sweep };
+        let mut verdict = run.solve(order);
+        if order == Order::Sweep && (run.depends_on_order || verdict.is_err()) {
+            verdict = run.solve(Order::Art);
+        }
+        self.cast_operands.sort_unstable();
+        verdict
+    }
+
+    /// What a register holds before the instruction at `position` of the body last verified.
+    pub(crate) fn register_kind(
+        &mut self,
+        types: &mut Types,
+        method: &Method<'_>,
+        body: &Body,
+        position: usize,
+        register: u32,
+    ) -> RegisterKind {
+        let block = self.outline.block_around(position);
+        if register >= body.registers || !self.reached.contains(block) {
+            return RegisterKind::Undefined;
+        }
+        let recorded = (self.needs.len(), self.cast_operands.len());
+        let mut run = Run::new(self, types, method, body);
+        let is_reached = run.run_block(block, position).is_ok() && run.position == position;
+        self.needs.truncate(recorded.0);
+        self.cast_operands.truncate(recorded.1);
+        match self.line[register as usize] {
+            ty if !is_reached || ty == RegType::UNDEFINED => RegisterKind::Undefined,
+            RegType::ZERO => RegisterKind::Zero,
+            ty if ty.is_reference() => RegisterKind::Reference,
+            ty if ty.allows(usable::NARROW) => RegisterKind::Narrow,
+            ty if ty.allows(usable::WIDE) => RegisterKind::WideLow,
+            ty if ty.allows(usable::HIGH_HALF) => RegisterKind::WideHigh,
+            _ => RegisterKind::Conflict,
+        }
+    }
+}
+
+/// The analysis of one body.
+struct Run<'a> {
+    memory: &'a mut Verifier,
+    types: &'a mut Types,
+    method: &'a Method<'a>,
+    classes: &'a ClassTable,
+    body: &'a Body,
+    position: usize,
+    /// What the last call left for a `move-result`.
+    result: RegType,
+    depends_on_order: bool,
+    work: Work,
+}
+
+impl<'a> Run<'a> {
+    fn new(memory: &'a mut Verifier, types: &'a mut Types, method: &'a Method<'a>, body: &'a Body) -> Self {
+        let (classes, result, work) = (method.symbols.classes, RegType::CONFLICT, Work::default());
+        Run { memory, types, method, classes, body, position: 0, result, depends_on_order: false, work }
+    }
+
+    fn solve(&mut self, order: Order) -> Checked {
+        self.start()?;
+        let mut guess = 0;
+        loop {
+            let pending = &mut self.memory.pending;
+            let Some(block) = next_one(pending, guess).or_else(|| next_one(pending, 0)) else { return Ok(()) };
+            pending.remove(block);
+            let last = self.run_block(block, usize::MAX)?;
+            let jump = (order == Order::Art && last.op.is_goto()).then(|| self.memory.outline.block_at(last.target()));
+            guess = jump.flatten().unwrap_or(block + 1);
+            self.work.add(self.memory.pending.len() / 64);
+            self.work.check(self.types.cells() + self.memory.needs.len(), self.body, self.position)?;
+        }
+    }
+
+    fn start(&mut self) -> Checked {
+        let (memory, body) = (&mut *self.memory, self.body);
+        let (blocks, width) = (memory.outline.starts.len(), body.registers as usize + 1);
+        self.work.check(blocks.saturating_mul(width), body, 0)?;
+        memory.needs.clear();
+        memory.cast_operands.clear();
+        (memory.lock_fault, memory.conflict_copy, self.position) = (None, None, 0);
+        memory.line.clear();
+        memory.line.resize(width, RegType::UNDEFINED);
+        memory.lines_at_blocks.resize(memory.lines_at_blocks.len().max(blocks * width), RegType::UNDEFINED);
+        memory.locks.reset(if memory.outline.has_monitors { width + 1 } else { 0 }, blocks);
+        for set in [&mut memory.reached, &mut memory.pending] {
+            if set.len() > 4 * blocks.max(64) {
+                *set = FixedBitSet::new();
+            }
+            set.clear();
+            set.grow(blocks);
+        }
+        memory.caught.clear();
+        memory.caught.resize(if body.catches.is_empty() { 0 } else { blocks }, None);
+        for catch in &body.catches {
+            let ty = RegType::of(self.caught_class(catch));
+            if let Some(block) = self.memory.outline.block_at(catch.target as usize) {
+                let caught = &mut self.memory.caught[block];
+                *caught = Some(self.types.merge(caught.unwrap_or(ty), ty, self.classes));
+                self.work.check(self.types.cells(), body, 0)?;
+            }
+        }
+        let first = body.registers - body.ins;
+        let mut register = first;
+        for ty in self.method.parameter_types() {
+            self.set(register, RegType::of(ty));
+            register += 1 + u32::from(ty.is_wide());
+        }
+        let method = self.method;
+        let constructs = !method.is_static() && method.name() == b"<init>" && method.id().class != TypeId::OBJECT;
+        if constructs {
+            self.set(first, RegType::UNINITIALISED_THIS);
+        }
+        self.set_this_initialised(!constructs);
+        self.flow_to(0);
+        Ok(())
+    }
+
+    fn caught_class(&self, catch: &Catch) -> TypeId {
+        self.method.symbols.types.get(catch.ty as usize).copied().unwrap_or(TypeId::THROWABLE)
+    }
+
+    fn set_this_initialised(&mut self, initialised: bool) {
+        self.memory.line[self.body.registers as usize] = if initialised { RegType::INT } else { RegType::CONFLICT };
+    }
+
+    fn is_this_initialised(&self) -> bool {
+        self.get(self.body.registers) == RegType::INT
+    }
+
+    /// Runs a block to its end, or up to the position `stop`, and returns the instruction at which it stopped.
+    fn run_block(&mut self, block: usize, stop: usize) -> Checked<&'a Insn> {
+        let (memory, body) = (&mut *self.memory, self.body);
+        let width = memory.line.len();
+        memory.line.copy_from_slice(&memory.lines_at_blocks[block * width..][..width]);
+        memory.locks.load(block);
+        let Range { start, end } = memory.outline.positions(block);
+        self.work.add(width + (end - start) * Work::INSTRUCTION);
+        for (position, insn) in (start..end).zip(&body.insns[start..end]) {
+            self.position = position;
+            if position == stop {
+                return Ok(insn);
+            }
+            if !body.tries.is_empty() && insn.op.can_throw() && insn.op != Opcode::MONITOR_EXIT {
+                self.flow_to_handlers(insn)?;
+            }
+            self.step(insn)?;
+            if !insn.op.falls_through() {
+                return Ok(insn);
+            }
+        }
+        match body.insns.get(end) {
+            None => return self.invalid("control runs off the end of the code"),
+            Some(next) if next.op == Opcode::MOVE_EXCEPTION => {
+                return self.invalid("control falls into move-exception");
+            }
+            Some(_) => self.flow_to(block + 1),
+        }
+        Ok(&body.insns[end - 1])
+    }
+
+    fn flow_to_handlers(&mut self, insn: &Insn) -> Checked {
+        let handlers = self.body.handlers_at(self.position);
+        let catches_all = || handlers.iter().any(|catch| self.caught_class(catch) == TypeId::THROWABLE);
+        if self.memory.locks.depth() > 0 && !handlers.is_empty() && !catches_all() {
+            return self.invalid(format!("{:?} may throw while a monitor is held, but has no catch-all", insn.op));
+        }
+        for catch in handlers {
+            self.flow_to_position(catch.target as usize);
+        }
+        self.work.check(0, self.body, self.position)
+    }
+
+    fn branch_to(&mut self, target: usize) -> Checked {
+        let op = self.body.insns[target].op;
+        if op.is_move_result() || op == Opcode::MOVE_EXCEPTION {
+            return self.invalid(format!("the branch leads to {op:?}"));
+        }
+        self.flow_to_position(target);
+        self.work.check(0, self.body, self.position)
+    }
+
+    fn flow_to_position(&mut self, target: usize) {
+        if let Some(block) = self.memory.outline.block_at(target) {
+            self.flow_to(block);
+        }
+    }
+
+    fn flow_to(&mut self, block: usize) {
+        let memory = &mut *self.memory;
+        let width = memory.line.len();
+        let stored = &mut memory.lines_at_blocks[block * width..][..width];
+        self.work.add(width);
+        if !memory.reached.put(block) {
+            stored.copy_from_slice(&memory.line);
+            memory.locks.store(block);
+            return memory.pending.insert(block);
+        }
+        let mut changed = false;
+        for (stored, &incoming) in stored.iter_mut().zip(&memory.line) {
+            if *stored != incoming {
+                let merged = self.types.merge(*stored, incoming, self.classes);
+                changed |= merged != std::mem::replace(stored, merged);
+            }
+        }
+        if changed {
+            memory.pending.insert(block);
+        }
+        if !memory.locks.merge(block) {
+            self.lock_fault("paths that hold different monitors meet");
+        }
+    }
+
+    /// The instruction before `position`, if control can come from nowhere else.
+    fn only_predecessor(&self, position: usize) -> Option<&'a Insn> {
+        (!self.memory.outline.is_target(position)).then(|| &self.body.insns[position - 1])
+    }
+
+    #[cold]
+    fn invalid<T>(&self, message: impl Into<String>) -> Checked<T> {
+        fault(self.body, self.position, FaultKind::Invalid, message)
+    }
+}
+
+/// The first member of `set` that is at least `from`.
+fn next_one(set: &FixedBitSet, from: usize) -> Option<usize> {
+    const BITS: usize = usize::BITS as usize;
+    let mut mask = usize::MAX << (from % BITS);
+    set.as_slice().iter().enumerate().skip(from / BITS).find_map(|(index, &word)| {
+        let word = word & std::mem::replace(&mut mask, usize::MAX);
+        (word != 0).then(|| index * BITS + word.trailing_zeros() as usize)
+    })
+}

@@ -1,0 +1,190 @@
+//! The rules that hold for every instruction, whether or not it is reached.
+
+use crate::fault::{Checked, FaultKind, fault};
+use dexalloc_dex::{Body, Catch, IndexKind, Insn, Method, NO_INDEX, Opcode};
+use std::ops::Range;
+
+/// The most words that a range can pass, and the most that a list can.
+const MAX_RANGE_WORDS: u32 = 255;
+const MAX_LIST_WORDS: u32 = 5;
+
+/// Where control can arrive other than from the instruction before.
+#[derive(Default)]
+pub(crate) struct Outline {
+    /// For each position, the number of the block that starts there, or `NO_INDEX`. A block runs on past branches.
+    blocks: Vec<u32>,
+    /// The position at which each block starts, in order.
+    pub(crate) starts: Vec<u32>,
+    pub(crate) has_monitors: bool,
+    /// False only if every edge leads forward.
+    pub(crate) may_loop: bool,
+    /// The longest argument list of a call, and the position of that call.
+    widest_call: (u32, usize),
+}
+
+impl Outline {
+    #[inline]
+    pub(crate) fn block_at(&self, position: usize) -> Option<usize> {
+        self.blocks.get(position).filter(|&&block| block != NO_INDEX).map(|&block| block as usize)
+    }
+
+    #[inline]
+    pub(crate) fn is_target(&self, position: usize) -> bool {
+        self.block_at(position).is_some()
+    }
+
+    /// The block that holds `position`.
+    pub(crate) fn block_around(&self, position: usize) -> usize {
+        self.starts.partition_point(|&start| start as usize <= position).saturating_sub(1)
+    }
+
+    /// The positions of a block.
+    #[inline]
+    pub(crate) fn positions(&self, block: usize) -> Range<usize> {
+        self.starts[block] as usize..self.starts.get(block + 1).map_or(self.blocks.len(), |&end| end as usize)
+    }
+
+    /// Checks the frame and every register, index and target, so that later stages can index with them.
+    pub(crate) fn scan(&mut self, method: &Method<'_>, body: &Body) -> Checked {
+        let words: u32 = method.parameter_types().map(|ty| 1 + u32::from(ty.is_wide())).sum();
+        if body.ins != words || body.ins > body.registers {
+            let (ins, registers) = (body.ins, body.registers);
+            let message =
+                format!("the parameters take {words} words, but the frame has {ins} ins in {registers} registers");
+            return fault(body, 0, FaultKind::Invalid, message);
+        }
+        self.blocks.clear();
+        self.blocks.resize(body.insns.len(), NO_INDEX);
+        self.starts.clear();
+        (self.has_monitors, self.widest_call) = (false, (0, 0));
+        if body.insns.is_empty() {
+            return fault(body, 0, FaultKind::Invalid, "the method has no instructions");
+        }
+        self.add_target(body, 0, 0)?;
+        self.may_loop = false;
+        for (position, insn) in body.insns.iter().enumerate() {
+            self.scan_insn(method, body, position, insn)?;
+        }
+        self.scan_tries(method, body)?;
+        self.starts.sort_unstable();
+        for (block, &start) in self.starts.iter().enumerate() {
+            self.blocks[start as usize] = block as u32;
+        }
+        Ok(())
+    }
+
+    /// The rules that only an encoded code item must keep.
+    pub(crate) fn check_outs(&self, body: &Body) -> Checked {
+        let (words, position) = self.widest_call;
+        if words > body.outs.min(MAX_RANGE_WORDS) {
+            let message = format!("the call passes {words} words, but outs_size is {}", body.outs);
+            return fault(body, position, FaultKind::Invalid, message);
+        }
+        if body.outs > body.registers.max(MAX_LIST_WORDS) {
+            return fault(body, 0, FaultKind::Invalid, "outs_size is larger than the frame");
+        }
+        Ok(())
+    }
+
+    fn add_target(&mut self, body: &Body, from: usize, target: usize) -> Checked {
+        let Some(block) = self.blocks.get_mut(target) else {
+            return fault(body, from, FaultKind::Invalid, "the target lies outside the code");
+        };
+        self.may_loop |= target <= from;
+        if std::mem::take(block) == NO_INDEX {
+            self.starts.push(target as u32);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn scan_insn(&mut self, method: &Method<'_>, body: &Body, position: usize, insn: &Insn) -> Checked {
+        let (op, info) = (insn.op, insn.op.info());
+        let invalid = |message| fault(body, position, FaultKind::Invalid, message);
+        for (operand, &register) in info.operands.iter().zip(&insn.regs) {
+            check_in_frame(body, position, register.saturating_add(u32::from(operand.is_wide())))?;
+        }
+        if info.index != IndexKind::None && !has_valid_index(method, insn) {
+            return invalid("the index lies outside its table");
+        }
+        let symbols = method.symbols;
+        let named_type = || symbols.types[insn.index() as usize];
+        let is_array = || symbols.classes.component(named_type()).is_some();
+        if op.has_arguments() {
+            let Some(args) = body.args.get(insn.list.range()) else { return invalid("the arguments are missing") };
+            args.iter().try_for_each(|&register| check_in_frame(body, position, register))?;
+            if op.is_invoke() && insn.list.len > self.widest_call.0 {
+                self.widest_call = (insn.list.len, position);
+            }
+            return Ok(());
+        }
+        match op {
+            _ if op.is_goto() || op.is_if() => self.add_target(body, position, insn.target()),
+            Opcode::PACKED_SWITCH | Opcode::SPARSE_SWITCH => match body.cases.get(insn.list.range()) {
+                Some(cases) if cases.is_sorted_by(|a, b| a.key < b.key) => {
+                    cases.iter().try_for_each(|case| self.add_target(body, position, case.target as usize))
+                }
+                _ => invalid("the keys of the switch do not ascend"),
+            },
+            Opcode::FILL_ARRAY_DATA if body.array_data.get(insn.list.range()).is_none() => {
+                invalid("the data is missing")
+            }
+            Opcode::NEW_INSTANCE if !named_type().is_reference() || is_array() => invalid("new-instance needs a class"),
+            Opcode::NEW_ARRAY if !is_array() => invalid("new-array needs an array type"),
+            Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT => {
+                self.has_monitors = true;
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn scan_tries(&mut self, method: &Method<'_>, body: &Body) -> Checked {
+        let mut previous_end = 0;
+        for range in &body.tries {
+            let is_placed = previous_end <= range.start && range.start < range.end;
+            if !is_placed || range.end as usize > body.insns.len() || range.catches.range().end > body.catches.len() {
+                let message = "a try range is empty, out of order or outside the code";
+                return fault(body, range.start as usize, FaultKind::Invalid, message);
+            }
+            previous_end = range.end;
+        }
+        for catch in &body.catches {
+            let target = catch.target as usize;
+            self.add_target(body, previous_end.saturating_sub(1) as usize, target)?;
+            if catch.ty != Catch::ALL && catch.ty as usize >= method.symbols.types.len() {
+                return fault(body, target, FaultKind::Invalid, "the type of the handler lies outside its table");
+            }
+            if body.insns[target].op.is_move_result() {
+                return fault(body, target, FaultKind::Invalid, "a handler starts with move-result");
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn check_in_frame(body: &Body, position: usize, register: u32) -> Checked {
+    if register < body.registers {
+        return Ok(());
+    }
+    let message = format!("v{register} lies outside the frame of {} registers", body.registers);
+    fault(body, position, FaultKind::OutsideFrame { register }, message)
+}
+
+#[inline]
+fn has_valid_index(method: &Method<'_>, insn: &Insn) -> bool {
+    let symbols = method.symbols;
+    let count = match insn.op.info().index {
+        IndexKind::None => return true,
+        IndexKind::String => symbols.strings.len(),
+        IndexKind::Type => symbols.types.len(),
+        IndexKind::Field => symbols.fields.len(),
+        IndexKind::Method => symbols.methods.len(),
+        IndexKind::Proto => symbols.protos.len(),
+        IndexKind::CallSite => symbols.call_sites.len(),
+        IndexKind::MethodHandle => symbols.method_handles as usize,
+    };
+    let names_proto = insn.op >= Opcode::INVOKE_POLYMORPHIC && insn.op.is_invoke();
+    (insn.index() as usize) < count && (!names_proto || symbols.proto_of_call(insn).is_some())
+}
