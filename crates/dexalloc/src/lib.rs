@@ -23,6 +23,7 @@ mod run;
 mod selection;
 pub mod stats;
 mod text;
+pub mod verify;
 
 pub use error::Error;
 pub use options::{DebugInfo, Effort, NamedFile, Options, Pass};
@@ -30,3 +31,4 @@ pub use report::Report;
 pub use run::{Output, optimize, optimize_file};
 pub use stats::{Stats, stats};
 pub use text::printable;
+pub use verify::{Verification, verify};

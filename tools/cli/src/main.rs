@@ -9,6 +9,7 @@ mod reserve;
 mod rewrite;
 mod stats;
 mod summary;
+mod verify;
 
 use clap::{Parser, Subcommand};
 use std::panic;
@@ -28,6 +29,8 @@ struct Cli {
 enum Command {
     /// Make the code of a DEX, APK, JAR or bundle smaller
     Optimize(optimize::Args),
+    /// Check the structure, types and locks of every method
+    Verify(verify::Args),
     /// Show where the bytes are, and what the choice of registers costs
     Stats(stats::Args),
     /// Keep the lowest registers of methods free for an instrumenting tool
@@ -41,6 +44,7 @@ enum Command {
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Optimize(args) => optimize::run(args),
+        Command::Verify(args) => verify::run(args),
         Command::Stats(args) => stats::run(args),
         Command::Reserve(args) => reserve::run(args),
         Command::Completions(args) => completions::run(args),
