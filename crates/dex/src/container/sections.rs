@@ -6,6 +6,7 @@ use super::values::ValueSkipper;
 use super::{Container, DexFile};
 use crate::DexError;
 use crate::bytes::{Cursor, u16_at, u32_at};
+use fixedbitset::FixedBitSet;
 use std::ops::Range;
 
 pub(super) const MAP_ENTRY_BYTES: usize = 12;
@@ -168,6 +169,7 @@ impl Sections {
     pub(super) fn read(container: &Container<'_>) -> Result<Sections, DexError> {
         let maps = maps(container)?;
         let mut walker = Walker { offsets: Vec::new(), values: ValueSkipper::default() };
+        let mut item_starts = FixedBitSet::with_capacity(container.bytes.len() + 4);
         let mut copied: Vec<Section> = Vec::new();
         for MapEntry { kind, offset, count } in merged(&maps).into_iter().filter(|entry| !entry.kind.is_rebuilt()) {
             if let Some(previous) = copied.last().filter(|previous| previous.bytes.end > offset) {
@@ -177,6 +179,7 @@ impl Sections {
             let mut cursor = Cursor::new(container.bytes, offset);
             for _ in 0..count {
                 cursor = Cursor::new(container.bytes, cursor.position().next_multiple_of(kind.alignment()));
+                item_starts.insert(cursor.position());
                 walker.walk_item(kind, &mut cursor)?;
             }
             copied.push(Section { kind, bytes: offset..cursor.position(), links: first_link..walker.offsets.len() });
@@ -188,10 +191,10 @@ impl Sections {
             let is_target = |section: &Section| section.kind == kind && section.bytes.contains(&offset);
             if !is_target(&sections.copied[target]) {
                 target = sections.position_of(offset);
-                if !is_target(&sections.copied[target]) {
-                    let reason = format!("the offset {offset:#x} lies outside the {}", kind.name());
-                    return Err(DexError::new(at as usize, reason));
-                }
+            }
+            if !is_target(&sections.copied[target]) || !item_starts.contains(offset) {
+                let reason = format!("the offset {offset:#x} leads to no item of the {}", kind.name());
+                return Err(DexError::new(at as usize, reason));
             }
             sections.links.push(Link { at, target: target as u32 });
         }

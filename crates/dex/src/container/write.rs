@@ -1,9 +1,9 @@
-//! Writes a container again with other code and debug items. Indices and the order of items stay as they are.
+//! Writes a container again with other code and debug items. Indices and the order of classes stay as they are.
 
 use super::header::{self, CONTAINER_SIZE, DATA, FILE_SIZE, HEADER_OFFSET, ID_TABLES, LINK, MAP_OFFSET};
 use super::ids::CLASS_DATA_FIELD;
 use super::sections::{Kind, MAP_ENTRY_BYTES, MapEntry, Sections};
-use super::{Container, DexFile};
+use super::{Container, DexFile, MethodItem};
 use crate::bytes::{Cursor, push_uleb128, set_u32, u32_at};
 use crate::code::DEBUG_OFFSET_FIELD;
 use crate::{Body, DexError, Opcode};
@@ -110,6 +110,27 @@ fn may_share(code: &[u8], body: &mut Body) -> bool {
     body.decode(code).is_ok() && body.insns.iter().all(|insn| insn.op.without_range() != Opcode::INVOKE_SUPER)
 }
 
+/// The positions of the methods in the order of their new code items.
+///
+/// The order of the input may follow a start-up profile, so items change places only within a page of memory. There
+/// the short ones, which are mostly header, go first and sorted, since that deflates better.
+fn code_order(file: &DexFile<'_>, edits: &[Edit<'_>]) -> impl Iterator<Item = u32> {
+    const PAGE_BYTES: u32 = 16 << 10;
+    const SHORT_BYTES: usize = 64;
+    let key = |((method, edit), position): ((&MethodItem, &Edit<'_>), u32)| {
+        let item = edit.code.unwrap_or_else(|| file.code(method));
+        let mut head = [u8::MAX; 16];
+        if item.len() <= SHORT_BYTES {
+            let bytes = item[..DEBUG_OFFSET_FIELD].iter().chain(&item[DEBUG_OFFSET_FIELD + 4..]);
+            head.iter_mut().zip(bytes).for_each(|(to, &byte)| *to = byte);
+        }
+        (method.code.start / PAGE_BYTES, u128::from_be_bytes(head), method.code.start, position)
+    };
+    let mut keys: Vec<_> = file.methods().iter().zip(edits).zip(0..).map(key).collect();
+    keys.sort_unstable();
+    keys.into_iter().map(|(.., position)| position)
+}
+
 struct Writer<'a> {
     out: Vec<u8>,
     sections: &'a Sections,
@@ -175,7 +196,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Keeps the order of the input, which may follow a start-up profile. Returns the number of items.
+    /// Returns the number of items.
     fn write_code<'e>(
         &mut self,
         file: &DexFile<'e>,
@@ -184,14 +205,12 @@ impl Writer<'_> {
         offsets: &mut Vec<u32>,
     ) -> usize {
         let methods = file.methods();
-        let mut order: Vec<(u32, u32)> = methods.iter().map(|method| method.code.start).zip(0..).collect();
-        order.sort();
         offsets.resize(methods.len(), 0);
         debug.by_content.reserve(methods.len());
         let mut shared = HashMap::new();
         let mut body = Body::default();
         let mut count = 0;
-        for (old_offset, position) in order {
+        for position in code_order(file, edits) {
             let (method, edit) = (&methods[position as usize], edits[position as usize]);
             let item = edit.code.unwrap_or_else(|| file.code(method));
             let debug_offset = match edit.debug {
@@ -206,7 +225,7 @@ impl Writer<'_> {
             let shares_freely = self.share_code && may_share(item, &mut body);
             if shares_freely || method.shares_code {
                 let (sizes, code) = (&item[..DEBUG_OFFSET_FIELD], &item[DEBUG_OFFSET_FIELD + 4..]);
-                let old_offset = (!shares_freely).then_some(old_offset);
+                let old_offset = (!shares_freely).then_some(method.code.start);
                 match shared.entry(CodeKey { sizes, debug_offset, code, old_offset }) {
                     Entry::Occupied(equal) => {
                         offsets[position as usize] = *equal.get();
