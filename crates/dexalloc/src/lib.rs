@@ -11,9 +11,11 @@
 
 #![warn(missing_docs)]
 
+mod allocate;
 mod archive;
 #[allow(dead_code)]
 mod compile;
+mod edit;
 mod error;
 mod options;
 mod program;
@@ -25,6 +27,8 @@ pub mod stats;
 mod text;
 pub mod verify;
 
+pub use allocate::allocate_method;
+pub use edit::MethodEditor;
 pub use error::Error;
 pub use options::{DebugInfo, Effort, NamedFile, Options, Pass};
 pub use report::Report;

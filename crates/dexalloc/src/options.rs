@@ -1,6 +1,7 @@
 //! What a caller can choose.
 
-use crate::Error;
+use crate::compile::Settings;
+use crate::{Error, MethodEditor};
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -38,8 +39,12 @@ pub struct Options {
     pub dex_metadata: Vec<NamedFile>,
     /// Whether to fill [`Report::method_list`](crate::Report::method_list).
     pub list_methods: bool,
-    pub(crate) progress: Option<Callback<dyn Fn(u64, u64) + Send + Sync>>,
+    pub(crate) progress: Option<Callback<Progress>>,
+    pub(crate) editor: Option<Callback<Editor>>,
 }
+
+type Progress = dyn Fn(u64, u64) + Send + Sync;
+type Editor = dyn Fn(&mut MethodEditor<'_>) + Send + Sync;
 
 impl Options {
     /// An instruction with two wide operands needs the other four registers that it can reach.
@@ -48,6 +53,17 @@ impl Options {
     /// Has `progress` called now and then, from any thread, with the code units that are done and their total.
     pub fn on_progress(&mut self, progress: impl Fn(u64, u64) + Send + Sync + 'static) {
         self.progress = Some(Callback(Arc::new(progress)));
+    }
+
+    /// Has `edit` called with each chosen method that is valid, from any thread and in any order. A method that it
+    /// inserts code into is allocated anew, checked against the edited code, and kept whatever its size.
+    pub fn edit_methods(&mut self, edit: impl Fn(&mut MethodEditor<'_>) + Send + Sync + 'static) {
+        self.editor = Some(Callback(Arc::new(edit)));
+    }
+
+    pub(crate) fn settings(&self, min_sdk: u32, debuggable: bool) -> Settings {
+        let enabled = std::array::from_fn(|pass| !self.disabled.contains(&Pass::ALL[pass]));
+        Settings { min_sdk, effort: self.effort, enabled, reserved: self.reserved_registers, debuggable }
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
@@ -61,6 +77,11 @@ impl Options {
     /// Whether new code is kept whatever its size.
     pub(crate) fn keeps_all_new_code(&self) -> bool {
         self.force_rewrite || self.reserved_registers > 0
+    }
+
+    /// Whether the caller relies on each chosen method being changed, and must be told of any that is not.
+    pub(crate) fn instruments(&self) -> bool {
+        self.reserved_registers > 0 || self.editor.is_some()
     }
 }
 

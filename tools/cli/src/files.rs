@@ -1,20 +1,33 @@
 //! Reads the files that the command line names, with errors that name them.
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use dexalloc::NamedFile;
-use std::fs::{self, File};
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
+
+/// For a file that is held in memory as a whole.
+const MAX_BYTES: u64 = 2 << 30;
 
 fn cannot_read(path: &Path) -> String {
     format!("cannot read {}", path.display())
 }
 
 pub fn open(path: &Path) -> anyhow::Result<File> {
+    ensure!(!path.is_dir(), "{}: it is a folder", cannot_read(path));
     File::open(path).with_context(|| cannot_read(path))
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    fs::read(path).with_context(|| cannot_read(path))
+    let too_large = || anyhow!("{}: the file is larger than the limit of {} GiB", path.display(), MAX_BYTES >> 30);
+    let file = open(path)?;
+    let size = file.metadata().with_context(|| cannot_read(path))?.len();
+    ensure!(size <= MAX_BYTES, too_large());
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size as usize).with_context(|| cannot_read(path))?;
+    let length = file.take(MAX_BYTES + 1).read_to_end(&mut bytes).with_context(|| cannot_read(path))?;
+    ensure!(length as u64 <= MAX_BYTES, too_large());
+    Ok(bytes)
 }
 
 pub fn read_named(paths: &[PathBuf]) -> anyhow::Result<Vec<NamedFile>> {

@@ -1,7 +1,7 @@
 //! Keeps R8's mapping file in step with the code. Without a mapping file, all of this does nothing.
 
 use crate::report::Report;
-use crate::rewrite::{self, Rewriter, RewrittenDex};
+use crate::rewrite::{Rewriter, RewrittenDex};
 use crate::text::class_name;
 use crate::{Error, NamedFile};
 use dexalloc_dex::{Container, DebugInfo, DebugKind, DexFile, Marker, MethodItem};
@@ -79,15 +79,14 @@ impl<'a> MappingUpdate<'a> {
             return rewriter.rewrite(entry, container, None);
         };
         let contested: HashSet<_> = container.files().iter().flat_map(overloads_sharing_lines).collect();
-        let may_move = |moved: &rewrite::MovedLines| {
-            mapping.can_follow(&for_mapping(moved))
-                && !contested.contains(&(moved.class.clone(), moved.method.as_bytes()))
+        let may_move = |moved: &MovedLines| {
+            mapping.can_follow(moved) && !contested.contains(&(moved.class.clone(), moved.method.as_bytes()))
         };
         let done = rewriter.rewrite(entry, container, Some(&may_move))?;
         if !done.moved_lines.is_empty() {
             let crc32 = crc32fast::hash(container.bytes());
             let mut moved = self.moved.lock().unwrap_or_else(PoisonError::into_inner);
-            moved.methods.extend(done.moved_lines.iter().map(for_mapping));
+            moved.methods.extend(done.moved_lines.iter().cloned());
             moved.files.push(crc32);
         }
         Ok(done)
@@ -107,16 +106,6 @@ impl<'a> MappingUpdate<'a> {
 fn describes(mapping: &Mapping<'_>, container: &Container<'_>) -> bool {
     let ids: Vec<_> = container.files().iter().flat_map(DexFile::markers).filter_map(|marker| marker.map_id).collect();
     ids.is_empty() || ids.iter().any(|id| Some(id.as_str()) == mapping.id())
-}
-
-fn for_mapping(moved: &rewrite::MovedLines) -> MovedLines {
-    MovedLines {
-        class: moved.class.clone(),
-        method: moved.method.clone(),
-        descriptor: moved.descriptor.clone(),
-        lines: moved.lines.clone(),
-        old_lines: moved.old_lines.clone(),
-    }
 }
 
 /// A mapping lists ranges by class and name, so it cannot tell apart overloads that report the same line.

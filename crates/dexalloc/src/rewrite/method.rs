@@ -3,7 +3,8 @@
 use super::{DexContext, MovedLines};
 use crate::compile::{Compiler, Source};
 use crate::text::class_name;
-use crate::{DebugInfo, Pass};
+use crate::{DebugInfo, MethodEditor, Pass};
+use dexalloc_checker::{Checker, Fault, FaultKind, Lines, Rewrite};
 use dexalloc_dex::{Body, DebugEdit, Method, MethodItem, Span};
 use dexalloc_emit::lines::{LineTable, NewCode};
 use std::fmt::Display;
@@ -29,6 +30,14 @@ impl DebugItem {
             DebugItem::Replace(span) => DebugEdit::Replace(&output[span.range()]),
         }
     }
+
+    fn bytes<'a>(self, context: &DexContext<'a>, item: &MethodItem, output: &'a [u8]) -> Option<&'a [u8]> {
+        match self.edit(output) {
+            DebugEdit::Keep => context.dex.debug_item(item),
+            DebugEdit::Remove => None,
+            DebugEdit::Replace(bytes) => Some(bytes),
+        }
+    }
 }
 
 pub(super) struct NewMethod {
@@ -36,6 +45,8 @@ pub(super) struct NewMethod {
     pub(super) code: Span,
     pub(super) debug: DebugItem,
     pub(super) units: u32,
+    /// Whether it is kept whatever its size.
+    pub(super) is_forced: bool,
     pub(super) saved: [u32; Pass::ALL.len()],
     pub(super) moved_lines: Option<Box<MovedLines>>,
 }
@@ -47,6 +58,10 @@ pub(super) enum Failure {
 
 pub(super) fn skipped(reason: impl Display) -> Failure {
     Failure::Skipped(reason.to_string())
+}
+
+fn refused(fault: Fault) -> Failure {
+    if matches!(fault.kind, FaultKind::WorkLimit) { skipped(fault) } else { Failure::Rejected(fault.to_string()) }
 }
 
 /// Appends to `output` with `write`, and tells where that went.
@@ -61,6 +76,7 @@ fn appended<T>(output: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> T) -> (
 pub(super) struct Scratch {
     body: Body,
     lines: LineTable,
+    checker: Checker,
     compiler: Compiler,
 }
 
@@ -73,12 +89,8 @@ impl Scratch {
         output: &mut Vec<u8>,
     ) -> Result<DebugItem, Failure> {
         self.body.decode(context.dex.code(item)).map_err(skipped)?;
-        let (debug_item, native_pcs) = match context.options.debug_info {
-            DebugInfo::None => (None, false),
-            _ => (context.dex.debug_item(item), context.native_pcs),
-        };
-        let read = self.lines.read(&self.body, debug_item, native_pcs);
-        read.ok_or_else(|| skipped("the debug item is too long for the method"))?;
+        self.checker.verify_item(&context.method(item), &self.body).map_err(skipped)?;
+        self.read_lines(context, context.dex.debug_item(item))?;
         Ok(match context.options.debug_info {
             DebugInfo::None if item.debug.len > 0 => DebugItem::Remove,
             DebugInfo::Lines if self.lines.locals().is_some() => {
@@ -86,6 +98,34 @@ impl Scratch {
             }
             _ => DebugItem::Keep,
         })
+    }
+
+    /// Lets the caller edit the loaded method. If it does, loads the result and returns its debug item.
+    fn edit(
+        &mut self,
+        context: &DexContext<'_>,
+        item: &MethodItem,
+        old_debug: DebugItem,
+        output: &mut Vec<u8>,
+    ) -> Result<Option<DebugItem>, Failure> {
+        let (Some(edit), Some(ids)) = (&context.options.editor, &context.ids) else { return Ok(None) };
+        let method = context.method(item);
+        let mut editor = MethodEditor::new(context.dex, method, &self.body);
+        edit.0(&mut editor);
+        let Some(edited) = editor.finish(ids).map_err(skipped)? else { return Ok(None) };
+        self.checker.verify(&method, &edited.body).map_err(|fault| skipped(format!("after the edit, {fault}")))?;
+        let locals = context.kept_locals(&self.lines).map(|events| edited.locals(&self.body, events));
+        let code = NewCode { body: &edited.body, origins: &edited.origins, locals: locals.as_deref() };
+        let debug = write_debug_item(&mut self.lines, &method, &self.body, code, output).unwrap_or(old_debug);
+        self.body = edited.body;
+        self.read_lines(context, debug.bytes(context, item, output))?;
+        Ok(Some(debug))
+    }
+
+    fn read_lines(&mut self, context: &DexContext<'_>, debug_item: Option<&[u8]>) -> Result<(), Failure> {
+        let wanted = context.options.debug_info != DebugInfo::None;
+        let read = self.lines.read(&self.body, debug_item.filter(|_| wanted), context.native_pcs && wanted);
+        read.ok_or_else(|| skipped("the debug item is too long for the method"))
     }
 
     /// Gives the loaded method new code, or `None` if that would be no smaller than the original with `old_debug`.
@@ -96,17 +136,18 @@ impl Scratch {
         old_debug: DebugItem,
         output: &mut Vec<u8>,
     ) -> Result<Option<NewMethod>, Failure> {
-        let Scratch { body, lines, compiler } = self;
+        let edited_debug = self.edit(context, item, old_debug, output)?;
+        let is_forced = edited_debug.is_some() || context.options.keeps_all_new_code();
+        let old_debug = edited_debug.unwrap_or(old_debug);
+        let Scratch { body, lines, checker, compiler } = self;
         let method = context.method(item);
-        let must_keep = context.options.keeps_all_new_code();
-        let keeps_locals = context.options.debug_info == DebugInfo::Keep;
-        let locals = if keeps_locals { lines.locals() } else { None };
+        let locals = context.kept_locals(lines);
         let has_locals = locals.is_some();
         let source = Source { method, body, lines: lines.merge_keys(), locals };
         let compiled = compiler.compile(source, context.settings).map_err(skipped)?;
         // At the same length, only shorter try items could make the code smaller.
         let units = compiled.body.units;
-        if !must_keep && (units > item.units || (units == item.units && body.tries.is_empty())) {
+        if !is_forced && (units > item.units || (units == item.units && body.tries.is_empty())) {
             return Ok(None);
         }
 
@@ -114,22 +155,42 @@ impl Scratch {
         encoded.map_err(|error| Failure::Rejected(error.to_string()))?;
         let locals = has_locals.then_some(&compiled.locals[..]);
         let new_code = NewCode { body: &compiled.body, origins: &compiled.origins, locals };
-        let moved_lines = moved_lines(context, item, body, lines, new_code);
-        let write_debug = |output: &mut _| lines.write(body, new_code, parameter_count(&method), output);
-        let debug = match moved_lines.is_none().then(|| appended(output, write_debug)) {
-            Some((span, true)) => DebugItem::Replace(span),
-            _ => old_debug,
+        let moved_lines = edited_debug.is_none().then(|| moved_lines(context, item, body, lines, new_code)).flatten();
+        let debug = match moved_lines {
+            Some(_) => old_debug,
+            None => write_debug_item(lines, &method, body, new_code, output).unwrap_or(old_debug),
         };
-        let new = NewMethod { code, debug, units, saved: compiled.saved, moved_lines };
-        if !must_keep && !is_smaller(&new, item, old_debug) {
+        let new = NewMethod { code, debug, units, is_forced, saved: compiled.saved, moved_lines };
+        if !is_forced && !is_smaller(&new, item, old_debug) {
             return Ok(None);
         }
+
+        let debug_item = debug.bytes(context, item, output);
+        let pairs = new.moved_lines.as_ref().map_or(&[][..], |moved| &moved.lines);
+        let agree = |old, new| pairs.binary_search_by_key(&(new, old), |&(old, new)| (new, old)).is_ok();
+        let lines = match lines.lines() {
+            [] => Lines::Ignore,
+            original if new.moved_lines.is_some() => Lines::Mapped { original, debug_item, agree: &agree },
+            original => Lines::Same { original, debug_item },
+        };
+        let (code_item, min_sdk) = (&output[code.range()], context.settings.min_sdk);
+        let rewrite = Rewrite { original: body, code_item, lines, stands_for: &compiled.stands_for, min_sdk };
+        checker.check(&method, &rewrite).map_err(refused)?;
         Ok(Some(new))
     }
 }
 
-fn parameter_count(method: &Method<'_>) -> usize {
-    method.proto().parameters.len as usize
+/// `None` if the item that the method has serves the new code as well.
+fn write_debug_item(
+    lines: &mut LineTable,
+    method: &Method<'_>,
+    old: &Body,
+    code: NewCode<'_>,
+    output: &mut Vec<u8>,
+) -> Option<DebugItem> {
+    let parameters = method.proto().parameters.len as usize;
+    let (span, is_new) = appended(output, |output| lines.write(old, code, parameters, output));
+    is_new.then_some(DebugItem::Replace(span))
 }
 
 /// Whether the file gains, also once it is deflated. A debug item that other methods use stays behind.

@@ -8,40 +8,25 @@ mod worker;
 pub(crate) use tally::Tally;
 
 use crate::compile::Settings;
+use crate::edit::IdIndex;
 use crate::program::Program;
 use crate::report::{Change, KeptMethod, MethodReport, MinSdk, Report};
 use crate::selection::Selection;
-use crate::{DebugInfo, Error, Options, Pass};
-use dexalloc_dex::{Body, Container, DexError, DexFile, Edit, Marker, Method, MethodItem, Symbols, code_item_units};
+use crate::{DebugInfo, Error, Options};
+use dexalloc_dex::{
+    Body, Container, DebugEvent, DexError, DexFile, Edit, Marker, Method, MethodItem, Symbols, code_item_units,
+};
+use dexalloc_emit::lines::LineTable;
+use dexalloc_package::mapping::MovedLines;
 use method::Failure;
 use rayon::prelude::*;
 use schedule::Schedule;
-use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering};
 use worker::{Results, Worker};
 
 const REACHABILITY_SENSITIVE: &[u8] = b"Ldalvik/annotation/optimization/ReachabilitySensitive;";
 /// From this level on, the runtime copes with methods that share a code item.
 const SHARED_CODE_MIN_SDK: u32 = 31;
-
-/// How the lines of a method moved with its addresses. Names are as the DEX file has them.
-pub(crate) struct MovedLines {
-    /// Such as `a.b.C`.
-    pub(crate) class: String,
-    pub(crate) method: String,
-    /// Such as `(ILa/b;)V`.
-    pub(crate) descriptor: String,
-    /// The old and the new line of each throwing instruction, ascending by the new.
-    pub(crate) lines: Vec<(u32, u32)>,
-    /// All lines that the method had.
-    pub(crate) old_lines: RangeInclusive<u32>,
-}
-
-impl MovedLines {
-    fn has(&self, old: u32, new: u32) -> bool {
-        self.lines.binary_search_by_key(&new, |&(_, new)| new).is_ok_and(|found| self.lines[found].0 == old)
-    }
-}
 
 /// If the mapping file is rewritten too, tells whether it can follow a method whose lines are its addresses.
 pub(crate) type MayMove<'a> = Option<&'a (dyn Fn(&MovedLines) -> bool + Sync)>;
@@ -58,7 +43,9 @@ struct DexContext<'a> {
     settings: &'a Settings,
     selection: &'a Selection,
     dex: &'a DexFile<'a>,
-    symbols: Symbols<'a>,
+    symbols: &'a Symbols<'a>,
+    /// Only if methods are edited.
+    ids: Option<IdIndex<'a>>,
     /// By class definition.
     reachability_sensitive: Vec<bool>,
     /// Whether a method without a debug item has its addresses for lines.
@@ -68,7 +55,11 @@ struct DexContext<'a> {
 
 impl DexContext<'_> {
     fn method(&self, item: &MethodItem) -> Method<'_> {
-        Method { symbols: &self.symbols, index: item.index, access: item.access }
+        Method { symbols: self.symbols, index: item.index, access: item.access }
+    }
+
+    fn kept_locals<'a>(&self, lines: &'a LineTable) -> Option<&'a [DebugEvent]> {
+        lines.locals().filter(|_| self.options.debug_info == DebugInfo::Keep)
     }
 }
 
@@ -86,13 +77,8 @@ impl<'a> Rewriter<'a> {
     /// The last two arguments are what the manifest says.
     pub(crate) fn new(program: Program, options: &'a Options, min_sdk: Option<u32>, debuggable: bool) -> Self {
         let min_sdk = program.min_sdk(options, min_sdk);
-        let settings = Settings {
-            min_sdk: min_sdk.value,
-            effort: options.effort,
-            enabled: std::array::from_fn(|pass| !options.disabled.contains(&Pass::ALL[pass])),
-            reserved: options.reserved_registers,
-            debuggable: debuggable || program.markers().iter().any(|marker| marker.is_debug),
-        };
+        let debuggable = debuggable || program.markers().iter().any(|marker| marker.is_debug);
+        let settings = options.settings(min_sdk.value, debuggable);
         let selection = Selection::new(options);
         Rewriter { options, program, min_sdk, settings, selection, units_done: AtomicU64::new(0) }
     }
@@ -141,7 +127,8 @@ impl<'a> Rewriter<'a> {
         // Padding can cost a small file more than its methods gain.
         let (old_size, rewritten) = (input.bytes().len(), done.tally.dex.methods.rewritten);
         let gains = done.bytes.len() < old_size || (done.bytes.len() == old_size && rewritten > 0);
-        if !gains && self.options.debug_info == DebugInfo::Keep && !self.options.keeps_all_new_code() {
+        let options = self.options;
+        if !gains && options.debug_info == DebugInfo::Keep && !options.force_rewrite && !options.instruments() {
             done.bytes = input.bytes().to_vec();
             done.tally.undo_rewrites();
             done.moved_lines.clear();
@@ -154,12 +141,14 @@ impl<'a> Rewriter<'a> {
         let (symbols, (own_markers, schedule)) =
             rayon::join(|| dex.symbols(self.program.classes()), || (dex.markers(), Schedule::new(dex.methods())));
         let markers = if own_markers.is_empty() { self.program.markers() } else { &own_markers };
+        let symbols = &symbols?;
         let context = DexContext {
             options: self.options,
             settings: &self.settings,
             selection: &self.selection,
             dex,
-            symbols: symbols?,
+            symbols,
+            ids: self.options.editor.is_some().then(|| IdIndex::new(symbols)),
             reachability_sensitive: dex.classes_with_annotated_member(REACHABILITY_SENSITIVE)?,
             native_pcs: markers.iter().any(Marker::uses_native_pcs),
             may_move,

@@ -81,9 +81,8 @@ impl<'a> Worker<'a> {
         let items =
             |outcome: &Outcome| outcome.new.as_ref().map(|new| (&output[new.code.range()], new.debug.edit(output)));
         let agree = outcomes.iter().all(|outcome| items(outcome) == items(&outcomes[0]));
-        let keeps_new = agree || self.context.options.keeps_all_new_code();
         for (&position, mut outcome) in positions.iter().zip(outcomes) {
-            outcome.new = outcome.new.filter(|_| keeps_new);
+            outcome.new = outcome.new.filter(|new| agree || new.is_forced);
             self.record(position, outcome);
         }
     }
@@ -106,7 +105,7 @@ impl<'a> Worker<'a> {
         if context.reachability_sensitive[item.class_def as usize] {
             // A register that is reused lets the finaliser of its object run earlier.
             let reason = "its class has a member that is marked @ReachabilitySensitive";
-            let failure = (context.options.reserved_registers > 0).then(|| skipped(reason));
+            let failure = context.options.instruments().then(|| skipped(reason));
             return Outcome { failure, ..Outcome::default() };
         }
         let old_debug = match scratch.load(context, item, output) {
