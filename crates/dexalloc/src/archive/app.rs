@@ -79,7 +79,7 @@ pub(super) fn optimize(
         app.warn_of_stale_hashes(&mut report);
     }
     let dex_metadata = profiles::patch_dex_metadata(options, &checksums, &mut report)?;
-    let mapping = mapping.finish(&mut report);
+    let mapping = mapping.finish(options, &mut report);
 
     let mut writer = Writer::new(archive, out);
     for entry in archive.entries() {

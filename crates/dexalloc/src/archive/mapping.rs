@@ -3,7 +3,7 @@
 use crate::report::Report;
 use crate::rewrite::{Rewriter, RewrittenDex};
 use crate::text::class_name;
-use crate::{Error, NamedFile};
+use crate::{Error, NamedFile, Options};
 use dexalloc_dex::{Container, DebugInfo, DebugKind, DexFile, Marker, MethodItem};
 use dexalloc_package::mapping::{Mapping, MovedLines};
 use std::collections::HashSet;
@@ -93,10 +93,14 @@ impl<'a> MappingUpdate<'a> {
     }
 
     /// The new mapping file.
-    pub(super) fn finish(self, report: &mut Report) -> Option<Vec<u8>> {
+    pub(super) fn finish(self, options: &Options, report: &mut Report) -> Option<Vec<u8>> {
         let (_, mapping) = self.file?;
         let mut moved = self.moved.into_inner().unwrap_or_else(PoisonError::into_inner);
         moved.files.sort_unstable();
+        if options.debug_info == crate::DebugInfo::None {
+            let loss = "without debug information, the mapping gives the names in a stack trace but not its lines";
+            report.warnings.push(loss.to_owned());
+        }
         report.notes.push("upload and keep the new mapping file, not R8's; it has the same map id".to_owned());
         Some(mapping.rewrite(&moved.methods, &moved.files).into_bytes())
     }
