@@ -86,7 +86,7 @@ impl Checker {
     /// As [`Checker::verify`], for a body decoded from a code item, whose `outs_size` must be right too.
     pub fn verify_item(&mut self, method: &Method<'_>, body: &Body) -> Result<Verified, Fault> {
         let verified = self.verify(method, body)?;
-        self.original.outline.check_outs(body).map_err(|fault| *fault)?;
+        self.original.check_outs(body).map_err(|fault| *fault)?;
         Ok(verified)
     }
 
@@ -118,7 +118,7 @@ impl Checker {
     fn check_rules(&mut self, method: &Method<'_>, rewrite: &Rewrite<'_>) -> Checked {
         let (original, new, body) = (&self.original, &mut self.new, &self.new_body);
         new.verify(&mut self.types, method, body)?;
-        new.outline.check_outs(body)?;
+        new.check_outs(body)?;
         if let (None, Some(fault)) = (&original.lock_fault, new.lock_fault.take()) {
             return Err(fault);
         }

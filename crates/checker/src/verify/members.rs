@@ -79,10 +79,11 @@ impl Run<'_> {
         let receivers = usize::from(!matches!(op, Opcode::INVOKE_STATIC | Opcode::INVOKE_CUSTOM));
         let words = receivers + parameters.iter().map(|ty| 1 + usize::from(ty.is_wide())).sum::<usize>();
         if args.len() != words {
-            let message = format!("the call passes {} words, but the method takes {words}", args.len());
+            let message = format!("the arguments fill {} registers, but the method takes {words}", args.len());
             return fault(self.body, self.position, FaultKind::ArgumentCount, message);
         }
         self.work.add(words);
+        self.memory.widest_call = self.memory.widest_call.max((words, self.position));
         let mut word = receivers;
         for &ty in parameters {
             if ty.is_wide() && args[word + 1] != args[word] + 1 {

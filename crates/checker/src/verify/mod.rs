@@ -23,6 +23,8 @@ use needs::Need;
 use std::ops::Range;
 use types::usable;
 
+const MAX_LIST_WORDS: u32 = 5;
+
 /// The order in which blocks are visited. A few verdicts depend on the states that ART passes on its way to the fixed
 /// point, but its order can take quadratic time, so it is followed only where it may matter.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,6 +43,8 @@ pub(crate) struct Verifier {
     pub(crate) lock_fault: Option<Box<Fault>>,
     /// The position of a move whose source has no single type.
     pub(crate) conflict_copy: Option<usize>,
+    /// The most words that a call passes, and the position of such a call.
+    widest_call: (usize, usize),
     /// The type of each register, then a cell that is `CONFLICT` until `this` is initialised.
     line: Vec<RegType>,
     lines_at_blocks: Vec<RegType>,
@@ -63,6 +67,19 @@ impl Verifier {
         }
         self.cast_operands.sort_unstable();
         verdict
+    }
+
+    /// The rules that only an encoded code item must keep.
+    pub(crate) fn check_outs(&self, body: &Body) -> Checked {
+        let (words, position) = self.widest_call;
+        if words > body.outs as usize {
+            let message = format!("the call passes {words} words, but outs_size is {}", body.outs);
+            return fault(body, position, FaultKind::Invalid, message);
+        }
+        if body.outs > body.registers.max(MAX_LIST_WORDS) {
+            return fault(body, 0, FaultKind::Invalid, "outs_size is larger than the frame");
+        }
+        Ok(())
     }
 
     /// What a register holds before the instruction at `position` of the body last verified.
@@ -137,6 +154,7 @@ impl<'a> Run<'a> {
         memory.needs.clear();
         memory.cast_operands.clear();
         (memory.lock_fault, memory.conflict_copy, self.position) = (None, None, 0);
+        memory.widest_call = (0, 0);
         memory.line.clear();
         memory.line.resize(width, RegType::UNDEFINED);
         memory.lines_at_blocks.resize(memory.lines_at_blocks.len().max(blocks * width), RegType::UNDEFINED);

@@ -4,10 +4,6 @@ use crate::fault::{Checked, FaultKind, fault};
 use dexalloc_dex::{Body, Catch, IndexKind, Insn, Method, NO_INDEX, Opcode};
 use std::ops::Range;
 
-/// The most words that a range can pass, and the most that a list can.
-const MAX_RANGE_WORDS: u32 = 255;
-const MAX_LIST_WORDS: u32 = 5;
-
 /// Where control can arrive other than from the instruction before.
 #[derive(Default)]
 pub(crate) struct Outline {
@@ -18,8 +14,6 @@ pub(crate) struct Outline {
     pub(crate) has_monitors: bool,
     /// False only if every edge leads forward.
     pub(crate) may_loop: bool,
-    /// The longest argument list of a call, and the position of that call.
-    widest_call: (u32, usize),
 }
 
 impl Outline {
@@ -56,7 +50,7 @@ impl Outline {
         self.blocks.clear();
         self.blocks.resize(body.insns.len(), NO_INDEX);
         self.starts.clear();
-        (self.has_monitors, self.widest_call) = (false, (0, 0));
+        self.has_monitors = false;
         if body.insns.is_empty() {
             return fault(body, 0, FaultKind::Invalid, "the method has no instructions");
         }
@@ -69,19 +63,6 @@ impl Outline {
         self.starts.sort_unstable();
         for (block, &start) in self.starts.iter().enumerate() {
             self.blocks[start as usize] = block as u32;
-        }
-        Ok(())
-    }
-
-    /// The rules that only an encoded code item must keep.
-    pub(crate) fn check_outs(&self, body: &Body) -> Checked {
-        let (words, position) = self.widest_call;
-        if words > body.outs.min(MAX_RANGE_WORDS) {
-            let message = format!("the call passes {words} words, but outs_size is {}", body.outs);
-            return fault(body, position, FaultKind::Invalid, message);
-        }
-        if body.outs > body.registers.max(MAX_LIST_WORDS) {
-            return fault(body, 0, FaultKind::Invalid, "outs_size is larger than the frame");
         }
         Ok(())
     }
@@ -112,11 +93,7 @@ impl Outline {
         let is_array = || symbols.classes.component(named_type()).is_some();
         if op.has_arguments() {
             let Some(args) = body.args.get(insn.list.range()) else { return invalid("the arguments are missing") };
-            args.iter().try_for_each(|&register| check_in_frame(body, position, register))?;
-            if op.is_invoke() && insn.list.len > self.widest_call.0 {
-                self.widest_call = (insn.list.len, position);
-            }
-            return Ok(());
+            return args.iter().try_for_each(|&register| check_in_frame(body, position, register));
         }
         match op {
             _ if op.is_goto() || op.is_if() => self.add_target(body, position, insn.target()),

@@ -1,0 +1,111 @@
+//! Small methods that the checker must accept, each beside the faults that it must refuse.
+
+mod behaviour;
+mod rules;
+mod verifier;
+
+use dexalloc_checker::{Checker, Fault, FaultKind, Lines, Rewrite, Verified};
+use dexalloc_dex::{Body, Method, NO_INDEX};
+use dexalloc_smali::Program;
+
+const CLASSES: &str = "
+    .class public interface abstract LI; .super Ljava/lang/Object;
+    .class public LB; .super LA; .implements LI;
+    .class public LC; .super LA; .implements LI;
+    .class public LD; .super Ljava/lang/Object; .field static s:I
+    .class public LA; .super Ljava/lang/Object;
+    .field f:I .field g:I .field b:B .field o:LA; .field volatile v:I .field static s:I
+";
+
+/// Parses methods of the class `A` that share a header, such as `static f(I)I`.
+fn parse(header: &str, bodies: &[&str]) -> Program {
+    let (name, signature) = header.split_once('(').expect("a header");
+    let mut text = CLASSES.to_owned();
+    for (index, body) in bodies.iter().enumerate() {
+        text += &format!(".method {name}{}({signature}\n{body}\n.end method\n", "_".repeat(index));
+    }
+    Program::parse(&text).unwrap_or_else(|fault| panic!("{fault}\n{text}"))
+}
+
+fn with_method<T>(header: &str, body: &str, test: impl FnOnce(&Method<'_>, &Body) -> T) -> T {
+    let program = parse(header, &[body]);
+    test(&program.methods[0].method(&program.symbols()), &program.methods[0].body)
+}
+
+fn verify(header: &str, body: &str) -> Result<Verified, Fault> {
+    with_method(header, body, |method, body| Checker::default().verify_item(method, body))
+}
+
+/// `text` with the one place that holds `from` changed.
+#[track_caller]
+fn edited(text: &str, from: &str, to: &str) -> String {
+    assert_eq!(text.matches(from).count(), 1, "`{from}` must occur once in {text}");
+    text.replace(from, to)
+}
+
+/// An original method and a correct rewrite of it.
+#[derive(Clone, Copy)]
+struct Case<'a> {
+    header: &'a str,
+    original: &'a str,
+    new: &'a str,
+    min_sdk: u32,
+}
+
+#[track_caller]
+fn accepts<'a>(header: &'a str, original: &'a str, new: &'a str) -> Case<'a> {
+    let case = Case { header, original, new, min_sdk: 29 };
+    assert_eq!(case.check(), Ok(()));
+    case
+}
+
+impl Case<'_> {
+    /// The verdict without hints. Hints, which are here false in several ways, must not change it.
+    #[track_caller]
+    fn check(self) -> Result<(), Fault> {
+        let program = parse(self.header, &[self.original, self.new]);
+        let (symbols, [original, new]) = (program.symbols(), &program.methods[..]) else { panic!("two methods") };
+        let (method, mut code_item, mut debug_item) = (original.method(&symbols), Vec::new(), Vec::new());
+        let mut body = new.body.clone();
+        body.encode(&mut code_item).expect("the new code is encodable");
+        new.debug.encode(&mut debug_item);
+        let mut checker = Checker::default();
+        checker.verify(&method, &original.body).expect("the original verifies");
+        let mut check = |stands_for: &[u32]| {
+            let lines = Lines::Same { original: &original.lines, debug_item: Some(&debug_item) };
+            let min_sdk = self.min_sdk;
+            checker.check(
+                &method,
+                &Rewrite { original: &original.body, code_item: &code_item, lines, stands_for, min_sdk },
+            )
+        };
+        let verdict = check(&[]);
+        let hints: [fn(u32) -> u32; 5] = [|at| at, |_| NO_INDEX, |_| 0, |at| at.wrapping_sub(1), |at| at * 7 % 5];
+        for hint in hints {
+            let hinted = check(&(0..original.body.insns.len() as u32).map(hint).collect::<Vec<_>>());
+            assert_eq!(hinted.is_ok(), verdict.is_ok(), "{hinted:?} with hints, but {verdict:?} without");
+        }
+        verdict
+    }
+
+    #[track_caller]
+    fn expect_fault(self, kind: FaultKind, words: &str) {
+        let fault = self.check().expect_err("the rewrite is wrong");
+        assert!(fault.kind == kind && fault.message.contains(words), "{fault:?}");
+    }
+
+    /// The same change to the new code alone must be found to differ.
+    #[track_caller]
+    fn but_not(self, from: &str, to: &str) -> Self {
+        Case { new: &edited(self.new, from, to), ..self }.expect_fault(FaultKind::Differs, "");
+        self
+    }
+
+    /// After the same change to both bodies the rewrite is wrong.
+    #[track_caller]
+    fn unless(self, from: &str, to: &str) -> Self {
+        let (original, new) = (edited(self.original, from, to), edited(self.new, from, to));
+        Case { original: &original, new: &new, ..self }.expect_fault(FaultKind::Differs, "");
+        self
+    }
+}

@@ -1,0 +1,62 @@
+//! Rewrites that compute the right values, but that some device would refuse or slow down.
+
+use crate::{Case, accepts, edited};
+use dexalloc_checker::FaultKind;
+
+#[test]
+fn an_unknown_class_is_used_only_as_the_original_used_it() {
+    let original = ".registers 2  move-object v0, p0  check-cast v0, LY;
+        invoke-static {p0}, LX;->g(LZ;)V  return-void";
+    let case = accepts("static f(LX;)V", original, original);
+    Case { new: &edited(original, "{p0}", "{v0}"), ..case }.expect_fault(FaultKind::Invalid, "LY; is used as LZ;");
+}
+
+#[test]
+fn assignments_of_the_original_may_be_chained() {
+    let original = ".registers 3  iput-object p1, p0, LA;->o:LA;  iget-object v0, p0, LA;->o:LA;
+        invoke-static {v0}, LX;->g(LZ;)V  return-void";
+    let new = ".registers 2  iput-object p1, p0, LA;->o:LA;  invoke-static {p1}, LX;->g(LZ;)V  return-void";
+    accepts("f(LX;)V", original, new);
+}
+
+#[test]
+fn arrays_of_two_classes_do_not_merge_to_their_interface() {
+    let original = ".registers 3  if-eqz p0, :c  return-object p1  :c return-object p2";
+    let new = ".registers 3  if-eqz p0, :c  move-object p2, p1  :c return-object p2";
+    let case = accepts("static f(I[LB;[LC;)[LA;", original, new);
+    Case { header: "static f(I[LB;[LC;)[LI;", ..case }.expect_fault(FaultKind::Invalid, "is used as [LI;");
+}
+
+#[test]
+fn dalvik_does_not_narrow() {
+    let original =
+        ".registers 2  instance-of v0, p0, LA;  if-eqz v0, :b  check-cast p0, LA;  iget v0, p0, LA;->f:I  :b return v0";
+    let new = edited(original, "check-cast p0, LA;", "");
+    let case = accepts("static f(Ljava/lang/Object;)I", original, &new);
+    Case { min_sdk: 20, ..case }.expect_fault(FaultKind::Invalid, "is used as LA;");
+}
+
+#[test]
+fn locks_verify_if_the_original_s_did() {
+    let original = ".registers 2  monitor-enter p0  monitor-exit p0  return-void";
+    let new = ".registers 2  move-object v0, p0  monitor-enter p0  monitor-exit v0  return-void";
+    let apart = edited(new, "monitor-enter", "nop monitor-enter");
+    Case { new: &apart, ..accepts("f()V", original, new) }.expect_fault(FaultKind::Lock, "last monitor");
+    accepts("f()V", &apart, &apart);
+}
+
+#[test]
+fn old_devices_copy_no_conflict() {
+    let original = ".registers 3  const/4 v0, 1  if-nez p0, :a  :b return-void  :a const-string v0, \"\"  goto :b";
+    let new = edited(original, "return-void", "move v1, v0  return-void");
+    let case = accepts("static f(I)V", original, &new);
+    Case { min_sdk: 22, ..case }.expect_fault(FaultKind::Invalid, "API 22");
+}
+
+#[test]
+fn instance_of_spares_the_source_of_the_move_before_it() {
+    let original = ".registers 2  move-object v0, p0  nop  instance-of p0, v0, LA;  if-eqz p0, :b  :b return p0";
+    let new = edited(original, "nop", "");
+    let case = accepts("static f(Ljava/lang/Object;)I", original, &new);
+    Case { min_sdk: 28, ..case }.expect_fault(FaultKind::Invalid, "API 28");
+}
