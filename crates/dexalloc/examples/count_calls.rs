@@ -8,22 +8,22 @@
 
 use std::collections::HashMap;
 use std::error::Error;
+use std::io::{self, Write};
 use std::{env, fs};
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let [_, input, output, counter] = <[String; 4]>::try_from(env::args().collect::<Vec<_>>())
-        .map_err(|_| "usage: count_calls IN.dex OUT.dex 'Lcom/example/Counter;->hit(I)V'")?;
+/// Returns the new file, and the signatures of its methods by number.
+pub fn instrument(dex: &[u8], counter: &str) -> Result<(Vec<u8>, Vec<String>), Box<dyn Error>> {
     let (counter_class, _) = counter.split_once("->").ok_or("the counter must be written as CLASS->NAME(I)V")?;
-    let dex = fs::read(input)?;
 
     // Methods are edited on several threads and in no fixed order, so a first run numbers them.
     let mut listing = dexalloc::Options::default();
     listing.list_methods = true;
     listing.exclude = vec!["*".to_owned()];
-    let methods = dexalloc::optimize(&dex, &listing)?.report.method_list.into_iter().map(|listed| listed.method);
+    let methods = dexalloc::optimize(dex, &listing)?.report.method_list.into_iter().map(|listed| listed.method);
     let methods: Vec<String> = methods.filter(|method| !method.starts_with(counter_class)).collect();
     let numbers: HashMap<String, usize> = methods.iter().cloned().zip(0..).collect();
 
+    let counter = counter.to_owned();
     let mut options = dexalloc::Options::default();
     options.edit_methods(move |method| {
         if let Some(number) = numbers.get(&method.signature()) {
@@ -31,13 +31,20 @@ fn main() -> Result<(), Box<dyn Error>> {
             method.prepend(format!("const v{new}, {number} \n invoke-static {{v{new}}}, {counter}"));
         }
     });
-    let done = dexalloc::optimize(&dex, &options)?;
-    if let Some(kept) = done.report.skipped.iter().chain(&done.report.rejected).next() {
-        return Err(dexalloc::printable(&format!("{}: {}", kept.method, kept.reason)).into());
+    let output = dexalloc::optimize(dex, &options)?;
+    match output.report.skipped.iter().chain(&output.report.rejected).next() {
+        Some(kept) => Err(format!("{}: {}", kept.method, kept.reason).into()),
+        None => Ok((output.bytes, methods)),
     }
-    fs::write(output, done.bytes)?;
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let [_, input, output, counter] = <[String; 4]>::try_from(env::args().collect::<Vec<_>>())
+        .map_err(|_| "usage: count_calls IN.dex OUT.dex 'Lcom/example/Counter;->hit(I)V'")?;
+    let (dex, methods) = instrument(&fs::read(input)?, &counter)?;
+    fs::write(output, dex)?;
     for (number, method) in methods.iter().enumerate() {
-        println!("{number}\t{}", dexalloc::printable(method));
+        writeln!(io::stdout(), "{number}\t{}", dexalloc::printable(method))?;
     }
     Ok(())
 }
