@@ -196,10 +196,6 @@ impl App<'_> {
         if self.dex_entries.is_empty() {
             report.warnings.push("the archive has no DEX file".to_owned());
         }
-        if report.file_bytes.after > report.file_bytes.before && report.dex_bytes.after <= report.dex_bytes.before {
-            let causes = "its stored entries needed aligning, or its DEX files had a stronger compressor";
-            report.notes.push(format!("the archive has grown: {causes}"));
-        }
         let was_signed = self.archive.has_signing_block()
             || self.archive.entries().iter().any(|entry| signature::is_signature_file(&entry.name()));
         let state = if was_signed { "the old signature is dropped" } else { "the output is not signed" };

@@ -7,7 +7,6 @@ mod profiles;
 mod spool;
 
 use crate::program::{Program, parse};
-use crate::report::Change;
 use crate::rewrite::Rewriter;
 use crate::{Error, Options, Output};
 use dexalloc_dex::{is_class_file, is_dex};
@@ -106,7 +105,12 @@ fn optimize_input(
         Contents::Dex(bytes) => optimize_dex(&bytes, program?, mapping?, out, options),
         Contents::Archive(archive) => app::optimize(&archive, program?, mapping?, spool, out, options),
     }?;
-    output.report.file_bytes.before = input.size();
+    let report = &mut output.report;
+    report.file_bytes.before = input.size();
+    if report.file_bytes.after > report.file_bytes.before && report.dex_bytes.after <= report.dex_bytes.before {
+        let causes = "its stored entries needed aligning, or its DEX files had a stronger compressor";
+        report.notes.push(format!("the archive has grown: {causes}"));
+    }
     Ok(output)
 }
 
@@ -125,7 +129,7 @@ fn optimize_dex(
     let done = mapping.rewrite_dex(&rewriter, "", &container)?;
 
     let mut report = rewriter.report([done.tally]);
-    report.file_bytes = Change { before: bytes.len() as u64, after: done.bytes.len() as u64 };
+    report.file_bytes.after = done.bytes.len() as u64;
     let checksums = profiles::checksums_of_bare_file(&container, &done.bytes, options);
     let dex_metadata = profiles::patch_dex_metadata(options, &checksums, &mut report)?;
     let mapping = mapping.finish(options, &mut report);

@@ -1,6 +1,7 @@
 //! The comments at the top of a mapping file, and the hash of all that follows them.
 
 use super::Span;
+use super::index::{clean_lines, lines};
 use crate::{Error, Place};
 use sha2::{Digest, Sha256};
 
@@ -19,14 +20,15 @@ pub(super) struct Header<'a> {
 impl<'a> Header<'a> {
     pub(super) fn read(text: &'a str) -> Result<Self, Error> {
         let mut header = Header::default();
-        for (index, (span, line)) in super::index::lines(text).enumerate() {
+        for (index, (span, line)) in lines(text).enumerate() {
             let line = line.trim_ascii();
             let Some(comment) = line.strip_prefix('#').or(line.is_empty().then_some("")) else { break };
             let value_of = |key| comment.trim_ascii_start().strip_prefix(key).map(str::trim_ascii);
             header.id = header.id.or(value_of(ID_KEY));
             header.rewritten_from.extend(value_of(ORIGIN_KEY).and_then(|crc| u32::from_str_radix(crc, 16).ok()));
             if let Some(hash) = value_of(HASH_KEY) {
-                if !starts_with_hashed_text(&text[span.end..], hash) {
+                let body = &text[span.end..];
+                if !starts_with_hashed_text(clean_lines(body), hash) && !starts_with_hashed_text(body.lines(), hash) {
                     let reason = "it does not match its pg_map_hash (delete this line if it was edited on purpose)";
                     return Err(Error::new(Place::Line(index + 1), reason));
                 }
@@ -39,10 +41,10 @@ impl<'a> Header<'a> {
 }
 
 /// Builds append further mappings, such as that of the desugared library, and leave the hash as it is.
-fn starts_with_hashed_text(text: &str, hash: &str) -> bool {
+fn starts_with_hashed_text<'a>(lines: impl Iterator<Item = &'a str>, hash: &str) -> bool {
     let matches = |hasher: &Sha256| hex_digits(&hasher.clone().finalize()).eq(hash.chars());
     let mut hasher = Sha256::new();
-    for line in text.lines() {
+    for line in lines {
         if !line.starts_with(' ') && matches(&hasher) {
             return true;
         }

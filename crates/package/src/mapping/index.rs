@@ -6,11 +6,16 @@ use super::{LineRange, Mapping, Overloads, Span};
 use crate::{Error, Place};
 use hashbrown::HashSet;
 
+/// The lines that are not blank, without the white space at their ends that editors add.
+pub(super) fn clean_lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.lines().map(str::trim_ascii_end).filter(|line| !line.is_empty())
+}
+
 /// Each line without its end, and where it lies with its end.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = (Span, &str)> {
     text.split_inclusive('\n').scan(0, |offset, line| {
         let start = std::mem::replace(offset, *offset + line.len());
-        Some((start..*offset, line.trim_end_matches(['\r', '\n'])))
+        Some((start..*offset, line.trim_ascii_end()))
     })
 }
 
@@ -38,7 +43,12 @@ pub(super) fn build(text: &str) -> Result<Mapping<'_>, Error> {
     // After the syntax, whose faults have a more exact place than a wrong hash has.
     mapping.header = Header::read(text)?;
     if indexer.class.is_none() && mapping.header.id.is_none() {
-        return Err(Error::new(Place::Line(1), "it lists no class"));
+        let reason = if text.trim_end().contains('\r') && !text.contains('\n') {
+            "its lines end in CR alone, not in LF or CRLF"
+        } else {
+            "it lists no class"
+        };
+        return Err(Error::new(Place::Line(1), reason));
     }
 
     for overloads in mapping.methods.values_mut() {

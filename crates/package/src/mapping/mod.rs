@@ -8,7 +8,8 @@
 //!       # {"id":"com.android.tools.r8.rewriteFrame", ...}
 //! ```
 //!
-//! Everything but the ranges of moved methods, the positions at outline call sites and the hash is kept to the letter.
+//! Everything but the ranges of moved methods, the positions at outline call sites and the hash is kept, except for
+//! blank lines and white space at the end of a line.
 
 mod hash;
 mod index;

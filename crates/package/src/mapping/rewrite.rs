@@ -1,5 +1,6 @@
 //! New ranges for the methods whose lines have moved.
 
+use super::index::clean_lines;
 use super::syntax::{CallSite, Line, Metadata};
 use super::{LineRange, Mapping, MovedLines, Overloads, Span, hash};
 use hashbrown::HashMap;
@@ -58,7 +59,7 @@ impl Mapping<'_> {
         let mut position = span.start;
         for site in sites.iter().take_while(|site| site.end <= span.end) {
             push_lines(&self.text[position..site.start], out);
-            write_comment(self.text[site.clone()].trim_end_matches(['\r', '\n']), outlines, &BTreeMap::new(), out);
+            write_comment(self.text[site.clone()].trim_ascii_end(), outlines, &BTreeMap::new(), out);
             position = site.end;
         }
         push_lines(&self.text[position..span.end], out);
@@ -66,7 +67,7 @@ impl Mapping<'_> {
 }
 
 fn push_lines(text: &str, out: &mut String) {
-    out.extend(text.lines().flat_map(|line| [line, "\n"]));
+    out.extend(clean_lines(text).flat_map(|line| [line, "\n"]));
 }
 
 fn call_site(comment: &str) -> Option<CallSite<'_>> {
@@ -99,8 +100,8 @@ struct MethodEdit<'a> {
 }
 
 impl<'a> MethodEdit<'a> {
-    fn lines_of(&self, range: &LineRange) -> std::str::Lines<'a> {
-        self.text[range.text.clone()].lines()
+    fn lines_of(&self, range: &LineRange) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
+        clean_lines(&self.text[range.text.clone()])
     }
 
     fn own_lines(&self) -> impl Iterator<Item = &'a str> {

@@ -71,11 +71,14 @@ com.example.Shop$$ExternalSyntheticOutline0 -> a.a:
 }
 
 #[test]
-fn line_ends_and_a_byte_order_mark_make_no_difference() {
+fn line_ends_blank_lines_and_a_byte_order_mark_make_no_difference() {
     let (clean, moves) = (fixture(), fixture_moves());
     let crlf = clean.replace('\n', "\r\n");
     for text in [&crlf, &format!("\u{feff}{crlf}"), &format!("\u{feff}{clean}"), clean.trim_end(), crlf.trim_end()] {
         assert_eq!(rewrite(text, &moves), rewrite(&clean, &moves));
+    }
+    for line_end in [" \n", "\n\n", "\t\r\n  \r\n"] {
+        assert_eq!(rewrite(&clean.replace('\n', line_end), &moves), rewrite(&clean, &moves));
     }
 }
 
@@ -173,6 +176,7 @@ fn damage_is_refused_with_its_line() {
         (good.replace(":20:20", ":21:21"), 5, "pg_map_hash"),
         (good.lines().take(12).flat_map(|line| [line, "\n"]).collect(), 5, "pg_map_hash"),
         ("    int a -> b\n".to_owned(), 1, "before the first class"),
+        (good.replace('\n', "\r"), 1, "CR alone"),
         (String::new(), 1, "no class"),
     ];
     for (text, line, cause) in cases {

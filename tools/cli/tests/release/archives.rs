@@ -19,6 +19,7 @@ fn an_apk_is_rewritten_in_place_and_aligned() {
     fs::copy(fixture("app.apk"), &apk).unwrap();
     let summary = messages(optimize(&apk, &apk).arg("--debug-info=none"));
     assert!(summary.contains("28, from the manifest") && summary.contains("apksigner sign"), "{summary}");
+    assert!(summary.contains("has grown: its stored entries needed aligning"), "{summary}");
     assert_keeps_other_entries(&fixture("app.apk"), &apk);
     assert_each_dex_shrinks(&fixture("app.apk"), &apk);
     succeed(Command::new(zipalign).args(["-c", "-p", "4"]).arg(&apk));

@@ -47,7 +47,8 @@ fn optimised_apks_are_aligned_signed_and_otherwise_the_same() {
     let badging = |apk: &Path| run(Command::new(&aapt).args(["dump", "badging"]).arg(apk)).stdout;
 
     for apk in apks {
-        assert!(messages(&mut optimize(&apk, &unsigned)).contains("from the manifest"), "{apk:?}");
+        let summary = messages(&mut optimize(&apk, &unsigned));
+        assert!(summary.contains("from the manifest") && !summary.contains("grown"), "{summary}");
         assert!(unsigned.metadata().unwrap().len() <= apk.metadata().unwrap().len(), "{apk:?}");
         assert_keeps_other_entries(&apk, &unsigned);
         profiles::assert_profile_fits(&unsigned);
