@@ -11,17 +11,12 @@ mod verify;
 pub use fault::{Fault, FaultKind};
 pub use lines::Lines;
 
-use dexalloc_dex::{Body, Method, Opcode};
+use dexalloc_dex::{Body, Method};
 use equivalence::{Code, Equivalence, Pair};
-use fault::{Checked, fault};
+use fault::Checked;
 use hashbrown::HashMap;
 use lines::NewLines;
-use verify::{Outline, Prover, Types, Verifier};
-
-/// The last API level that refuses a copy of a register whose types differ between paths.
-const LAST_SDK_WITHOUT_CONFLICT_COPIES: u32 = 22;
-/// The last API level that narrows the source of a move even after `instance-of` has overwritten it.
-const LAST_SDK_WITH_INSTANCE_OF_BUG: u32 = 28;
+use verify::{Dialect, Prover, Types, Verifier};
 
 /// A method that verifies.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -78,7 +73,7 @@ impl Checker {
     pub fn verify(&mut self, method: &Method<'_>, body: &Body) -> Result<Verified, Fault> {
         self.verified = None;
         self.types.clear();
-        self.original.verify(&mut self.types, method, body).map_err(|fault| *fault)?;
+        self.original.verify(&mut self.types, method, body, Dialect::CURRENT).map_err(|fault| *fault)?;
         self.verified = Some((method.index, body.insns.len()));
         Ok(Verified { lock_fault: self.original.lock_fault.as_deref().cloned() })
     }
@@ -114,28 +109,28 @@ impl Checker {
         self.check_rules(method, rewrite).and_then(|()| self.check_behaviour(method, rewrite)).map_err(|fault| *fault)
     }
 
-    /// The new code must keep each rule that the original kept.
+    /// The new code must verify, with its locks, on each device on which the original does.
     fn check_rules(&mut self, method: &Method<'_>, rewrite: &Rewrite<'_>) -> Checked {
-        let (original, new, body) = (&self.original, &mut self.new, &self.new_body);
-        new.verify(&mut self.types, method, body)?;
-        new.check_outs(body)?;
-        if let (None, Some(fault)) = (&original.lock_fault, new.lock_fault.take()) {
-            return Err(fault);
+        let Checker { types, original, new, new_body, prover, .. } = self;
+        let mut dialect = Dialect(rewrite.min_sdk);
+        while let Err(fault) = new.verify_with_locks(types, method, new_body, dialect) {
+            let is_lock = fault.kind == FaultKind::Lock;
+            let Some(next) = dialect.next() else {
+                if is_lock && original.lock_fault.is_some() {
+                    break;
+                }
+                return Err(fault);
+            };
+            match new.verify_with_locks(types, method, rewrite.original, dialect) {
+                Err(own) if own.kind != FaultKind::WorkLimit && (is_lock || own.kind != FaultKind::Lock) => {
+                    dialect = next
+                }
+                _ => return Err(fault),
+            }
         }
-        if rewrite.min_sdk <= LAST_SDK_WITHOUT_CONFLICT_COPIES
-            && let (None, Some(position)) = (original.conflict_copy, new.conflict_copy)
-        {
-            let message = "the source has types that differ between paths, which API 22 and below refuse";
-            return fault(body, position, FaultKind::Invalid, message);
-        }
-        if rewrite.min_sdk <= LAST_SDK_WITH_INSTANCE_OF_BUG
-            && let Some(position) = clobbered_narrowing(body, &new.outline)
-            && clobbered_narrowing(rewrite.original, &original.outline).is_none()
-        {
-            let message = "instance-of overwrites the source of the move before it, which API 28 and below mistype";
-            return fault(body, position, FaultKind::Invalid, message);
-        }
-        self.prover.prove((&original.needs, &new.needs), &self.types, method.symbols.classes, rewrite.min_sdk, body)
+        new.check_outs(new_body)?;
+        let classes = method.symbols.classes;
+        prover.prove((&original.needs, &new.needs), types, classes, Dialect(rewrite.min_sdk), new_body)
     }
 
     fn check_behaviour(&mut self, method: &Method<'_>, rewrite: &Rewrite<'_>) -> Checked {
@@ -149,20 +144,6 @@ impl Checker {
             cast_operands: &self.original.cast_operands,
         })
     }
-}
-
-/// The position of the test in `move-object a, b; instance-of b, a; if-eqz b`.
-fn clobbered_narrowing(body: &Body, outline: &Outline) -> Option<usize> {
-    (1..).zip(body.insns.array_windows()).find_map(|(position, [copy, test, branch])| {
-        let is_clobbered = test.op == Opcode::INSTANCE_OF
-            && (Opcode::MOVE_OBJECT..=Opcode::MOVE_OBJECT_16).contains(&copy.op)
-            && matches!(branch.op, Opcode::IF_EQZ | Opcode::IF_NEZ)
-            && [copy.regs[0], copy.regs[1], branch.regs[0]] == [test.regs[1], test.regs[0], test.regs[0]]
-            && test.regs[0] != test.regs[1]
-            && !outline.is_target(position)
-            && !outline.is_target(position + 1);
-        is_clobbered.then_some(position)
-    })
 }
 
 /// Empties a map. Clearing takes time in proportion to the capacity, so one large method must not leave it large.

@@ -103,7 +103,7 @@ impl Run<'_> {
             Opcode::MOVE_OBJECT | Opcode::MOVE_OBJECT_FROM16 | Opcode::MOVE_OBJECT_16 => {
                 (last.regs[1] == locked).then_some(last.regs[0])
             }
-            Opcode::CONST_CLASS => {
+            Opcode::CONST_CLASS if self.dialect.pairs_class_constants() => {
                 let first =
                     self.only_predecessor(self.position - 1).filter(|i| (i.op, i.imm) == (last.op, last.imm))?;
                 let (a, b) = (first.regs[0], last.regs[0]);

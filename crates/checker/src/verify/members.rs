@@ -47,7 +47,7 @@ impl Run<'_> {
     #[inline]
     pub(super) fn read_exactly(&mut self, register: u32, ty: TypeId) -> Checked {
         match USES.get(ty.0 as usize) {
-            Some(&uses) => self.read(register, uses).map(drop),
+            Some(&uses) => self.consume(register, uses).map(drop),
             None => self.read_object(register, ty, Role::Value),
         }
     }

@@ -3,6 +3,7 @@
 //! What it cannot decide about classes it lets pass, and notes as a [`Need`]. A rewritten method may need no more than
 //! the original did.
 
+mod dialect;
 mod locks;
 mod members;
 mod needs;
@@ -10,6 +11,7 @@ mod step;
 mod structure;
 mod types;
 
+pub(crate) use dialect::Dialect;
 pub(crate) use needs::{Prover, is_class};
 pub(crate) use structure::Outline;
 pub(crate) use types::{RegType, Types};
@@ -41,8 +43,6 @@ pub(crate) struct Verifier {
     /// The position of each `check-cast` with each type that its operand was seen to have, sorted.
     pub(crate) cast_operands: Vec<(u32, RegType)>,
     pub(crate) lock_fault: Option<Box<Fault>>,
-    /// The position of a move whose source has no single type.
-    pub(crate) conflict_copy: Option<usize>,
     /// The most words that a call passes, and the position of such a call.
     widest_call: (usize, usize),
     /// The type of each register, then a cell that is `CONFLICT` until `this` is initialised.
@@ -56,9 +56,9 @@ pub(crate) struct Verifier {
 }
 
 impl Verifier {
-    pub(crate) fn verify(&mut self, types: &mut Types, method: &Method<'_>, body: &Body) -> Checked {
+    pub(crate) fn verify(&mut self, types: &mut Types, method: &Method<'_>, body: &Body, dialect: Dialect) -> Checked {
         self.outline.scan(method, body)?;
-        let mut run = Run::new(self, types, method, body);
+        let mut run = Run { dialect, ..Run::new(self, types, method, body) };
         let outline = &run.memory.outline;
         let order = if outline.has_monitors || outline.starts.len() == 1 { Order::Art } else { Order::Sweep };
         let mut verdict = run.solve(order);
@@ -67,6 +67,18 @@ impl Verifier {
         }
         self.cast_operands.sort_unstable();
         verdict
+    }
+
+    /// As [`Verifier::verify`], but unbalanced monitors are an error too.
+    pub(crate) fn verify_with_locks(
+        &mut self,
+        types: &mut Types,
+        method: &Method<'_>,
+        body: &Body,
+        dialect: Dialect,
+    ) -> Checked {
+        self.verify(types, method, body, dialect)?;
+        self.lock_fault.take().map_or(Ok(()), Err)
     }
 
     /// The rules that only an encoded code item must keep.
@@ -119,6 +131,7 @@ struct Run<'a> {
     method: &'a Method<'a>,
     classes: &'a ClassTable,
     body: &'a Body,
+    dialect: Dialect,
     position: usize,
     /// What the last call left for a `move-result`.
     result: RegType,
@@ -129,7 +142,18 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn new(memory: &'a mut Verifier, types: &'a mut Types, method: &'a Method<'a>, body: &'a Body) -> Self {
         let (classes, result, work) = (method.symbols.classes, RegType::CONFLICT, Work::default());
-        Run { memory, types, method, classes, body, position: 0, result, depends_on_order: false, work }
+        Run {
+            memory,
+            types,
+            method,
+            classes,
+            body,
+            dialect: Dialect::CURRENT,
+            position: 0,
+            result,
+            depends_on_order: false,
+            work,
+        }
     }
 
     fn solve(&mut self, order: Order) -> Checked {
@@ -153,7 +177,7 @@ impl<'a> Run<'a> {
         self.work.check(blocks.saturating_mul(width), body, 0)?;
         memory.needs.clear();
         memory.cast_operands.clear();
-        (memory.lock_fault, memory.conflict_copy, self.position) = (None, None, 0);
+        (memory.lock_fault, self.position) = (None, 0);
         memory.widest_call = (0, 0);
         memory.line.clear();
         memory.line.resize(width, RegType::UNDEFINED);

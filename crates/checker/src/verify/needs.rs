@@ -1,11 +1,9 @@
 //! Assignments between classes: those that are certainly wrong, and those that a rewrite may rely on.
 
+use super::Dialect;
 use super::types::{RegType, Types, type_name};
 use crate::fault::{Checked, FaultKind, Work, fault};
 use dexalloc_dex::{Body, Class, ClassTable, TypeId};
-
-/// The first API level whose verifier narrows a register after `instance-of`.
-const NARROWING_SDK: u32 = 21;
 
 /// What an object is used as. ART asks of a receiver or holder only that it is of the class that declares the member,
 /// which may lie above the class named.
@@ -73,7 +71,7 @@ pub(crate) struct Prover {
 struct Context<'a> {
     types: &'a Types,
     classes: &'a ClassTable,
-    min_sdk: u32,
+    dialect: Dialect,
 }
 
 impl Prover {
@@ -82,7 +80,7 @@ impl Prover {
         (original, new): (&[Need], &[Need]),
         types: &Types,
         classes: &ClassTable,
-        min_sdk: u32,
+        dialect: Dialect,
         body: &Body,
     ) -> Checked {
         if new.iter().map(Need::key).eq(original.iter().map(Need::key)) {
@@ -100,7 +98,7 @@ impl Prover {
             }
         }
         self.sort_granted();
-        let context = Context { types, classes, min_sdk };
+        let context = Context { types, classes, dialect };
         for need in new {
             if !self.holds(need.from, need, &context) {
                 let (from, to) = (types.describe(need.from, classes), type_name(need.class, classes));
@@ -119,7 +117,7 @@ impl Prover {
     }
 
     fn holds(&mut self, from: RegType, need: &Need, context: &Context<'_>) -> bool {
-        let Context { types, classes, min_sdk } = *context;
+        let Context { types, classes, dialect } = *context;
         if self.granted.binary_search(&(from, need.class, need.role)).is_ok() {
             return true;
         }
@@ -127,7 +125,7 @@ impl Prover {
             return self.class_holds(class, need, classes);
         }
         if let Some((base, tested)) = types.as_narrowed(from) {
-            let narrows = min_sdk >= NARROWING_SDK
+            let narrows = !dialect.includes_dalvik()
                 && is_class(tested, classes)
                 && types.views(base).all(|view| classes.is_subtype(tested, view));
             return self.holds(base, need, context) || (narrows && self.class_holds(tested, need, classes));

@@ -47,6 +47,16 @@ impl Run<'_> {
         Ok(ty)
     }
 
+    /// Reads a primitive for one particular use.
+    #[inline]
+    pub(super) fn consume(&mut self, register: u32, used_as: u32) -> Checked<RegType> {
+        let ty = self.read(register, used_as)?;
+        if self.dialect.includes_dalvik() && ty.after_use(used_as) != ty {
+            self.set(register, ty.after_use(used_as));
+        }
+        Ok(ty)
+    }
+
     #[cold]
     fn broken_pair<T>(&self, register: u32) -> Checked<T> {
         let message = format!("the high half of the pair in v{register} has been overwritten");
@@ -90,8 +100,9 @@ impl Run<'_> {
             0x1f => {
                 let operand = self.read_tested(insn, a)?;
                 self.memory.cast_operands.push((self.position as u32, operand));
-                // The register keeps its monitors.
-                self.memory.line[a as usize] = RegType::of(self.named_type(insn));
+                let locks = if self.dialect.keeps_locks_through_casts() { self.memory.locks.levels(a) } else { 0 };
+                self.set(a, RegType::of(self.named_type(insn)));
+                self.memory.locks.set_levels(a, locks);
                 return Ok(());
             }
             0x20 => self.read_tested(insn, b).map(|_| RegType::BOOLEAN)?,
@@ -123,7 +134,9 @@ impl Run<'_> {
         let [to, from, _] = insn.regs;
         let ty = if self.get(from) == RegType::CONFLICT {
             self.depends_on_order = true;
-            self.memory.conflict_copy.get_or_insert(self.position);
+            if !self.dialect.copies_conflicts() {
+                return self.mismatch(from, "a single type up to API 22");
+            }
             RegType::CONFLICT
         } else if insn.op >= Opcode::MOVE_OBJECT {
             self.read_reference(from)?
@@ -200,6 +213,10 @@ impl Run<'_> {
             compared.iter().try_for_each(|&register| self.read(register, usable::INT).map(drop))?;
         }
         let Some((registers, class)) = self.narrowing(insn) else { return self.branch_to(insn.target()) };
+        if registers[1] == insn.regs[0] {
+            return self
+                .invalid("instance-of overwrites the source of the move before it, which API 28 and below mistype");
+        }
         let before = registers.map(|register| self.get(register));
         self.depends_on_order |= !before[0].is_object();
         let narrowed = [self.types.narrow(before[0], class, self.classes); 2];
@@ -224,14 +241,14 @@ impl Run<'_> {
         let copy = self.only_predecessor(self.position - 1).filter(|copy| {
             (Opcode::MOVE_OBJECT..=Opcode::MOVE_OBJECT_16).contains(&copy.op)
                 && copy.regs[0] == object
-                && copy.regs[1] != result
+                && (copy.regs[1] != result || self.dialect.narrows_test_results())
         });
         let is_interface = self.classes.class(class).is_some_and(Class::is_interface);
         (!is_interface).then_some(([object, copy.map_or(object, |copy| copy.regs[1])], class))
     }
 
     /// Compares, conversions and arithmetic.
-    fn compute(&self, insn: &Insn) -> Checked<RegType> {
+    fn compute(&mut self, insn: &Insn) -> Checked<RegType> {
         let operands = insn.op.info().operands;
         let mut all_boolean = matches!(insn.imm, 0..=1);
         for (operand, &register) in operands.iter().zip(&insn.regs).skip(usize::from(!insn.op.reads_first())) {
@@ -241,7 +258,7 @@ impl Run<'_> {
                 OperandType::Double => usable::DOUBLE,
                 _ => usable::INT,
             };
-            all_boolean &= self.read(register, uses)?.allows(usable::BOOLEAN);
+            all_boolean &= self.consume(register, uses)?.allows(usable::BOOLEAN);
         }
         Ok(match (operands[0], insn.op.without_2addr().0) {
             (OperandType::Float, _) => RegType::FLOAT,

@@ -106,6 +106,15 @@ impl RegType {
         self.0 <= PAYLOAD && self.0 & uses != 0
     }
 
+    /// What Dalvik makes of a primitive that has been used in one way. Only a constant changes, and 0 and 1 stay floats.
+    pub(crate) fn after_use(self, used_as: u32) -> RegType {
+        match used_as {
+            FLOAT | LONG | DOUBLE => RegType(used_as),
+            _ if self.allows(BOOLEAN) => self,
+            _ => RegType(self.0 & !FLOAT),
+        }
+    }
+
     #[inline]
     pub(crate) fn high_half(self) -> RegType {
         RegType(self.0 << 2)

@@ -50,7 +50,8 @@ fn old_devices_copy_no_conflict() {
     let original = ".registers 3  const/4 v0, 1  if-nez p0, :a  :b return-void  :a const-string v0, \"\"  goto :b";
     let new = edited(original, "return-void", "move v1, v0  return-void");
     let case = accepts("static f(I)V", original, &new);
-    Case { min_sdk: 22, ..case }.expect_fault(FaultKind::Invalid, "API 22");
+    Case { min_sdk: 22, ..case }.expect_fault(FaultKind::TypeConflict { register: 0 }, "API 22");
+    assert_eq!(Case { min_sdk: 22, original: &new, ..case }.check(), Ok(()));
 }
 
 #[test]
@@ -59,4 +60,20 @@ fn instance_of_spares_the_source_of_the_move_before_it() {
     let new = edited(original, "nop", "");
     let case = accepts("static f(Ljava/lang/Object;)I", original, &new);
     Case { min_sdk: 28, ..case }.expect_fault(FaultKind::Invalid, "API 28");
+}
+
+#[test]
+fn dalvik_fixes_the_type_of_a_constant_at_its_first_use() {
+    let original = ".registers 2  const/4 v0, 0  const/4 v1, 0  invoke-static {v0, v1}, LX;->g(FI)V  return-void";
+    let new = edited(original, "{v0, v1}", "{v0, v0}");
+    let case = accepts("static f()V", original, &new);
+    Case { min_sdk: 20, ..case }.expect_fault(FaultKind::TypeConflict { register: 0 }, "a float");
+}
+
+#[test]
+fn android_6_forgets_a_lock_at_a_cast() {
+    let original =
+        ".registers 2  monitor-enter p0  move-object v0, p0  check-cast v0, LX;  monitor-exit p0  return-void";
+    let new = edited(original, "monitor-exit p0", "monitor-exit v0");
+    Case { min_sdk: 23, ..accepts("f()V", original, &new) }.expect_fault(FaultKind::Lock, "last monitor");
 }
