@@ -23,7 +23,8 @@ pub(crate) struct Problem {
     pub(crate) hint: String,
 }
 
-pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+/// What some editors put first in a file, and the assembler refuses.
+pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 impl Problem {
     pub(crate) fn new(offset: usize, cause: impl fmt::Display, hint: impl fmt::Display) -> Box<Problem> {

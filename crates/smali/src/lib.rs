@@ -6,8 +6,10 @@ mod fault;
 mod parse;
 mod print;
 mod program;
+mod repair;
 
-pub use fault::Fault;
+pub use fault::{BYTE_ORDER_MARK, Fault};
 pub use parse::MAX_TEXT_BYTES;
 pub use print::{body_text, insn_text, method_text, type_text};
 pub use program::{MethodText, Program};
+pub use repair::{Repair, RepairedMethod, repair};

@@ -7,6 +7,7 @@ mod man;
 mod optimize;
 mod reserve;
 mod rewrite;
+mod smali;
 mod stats;
 mod summary;
 mod verify;
@@ -33,6 +34,8 @@ enum Command {
     Verify(verify::Args),
     /// Show where the bytes are, and what the choice of registers costs
     Stats(stats::Args),
+    /// Repair registers that are out of reach in smali files, in place
+    Smali(smali::Args),
     /// Keep the lowest registers of methods free for an instrumenting tool
     Reserve(reserve::Args),
     /// Print a completion script for a shell
@@ -46,6 +49,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Optimize(args) => optimize::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Stats(args) => stats::run(args),
+        Command::Smali(args) => smali::run(args),
         Command::Reserve(args) => reserve::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Man => man::run(),

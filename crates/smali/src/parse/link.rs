@@ -76,12 +76,7 @@ impl<'t> Parser<'t> {
         self.link_registers(&mut draft)?;
         self.link_jumps(&mut draft)?;
         self.link_tries(&mut draft)?;
-        let MethodText { body, debug, layout, .. } = &mut draft.method;
-        body.assign_addresses();
-        let end = body.insns.last().map_or(0, |last| last.pc + last.op.info().format.units());
-        for (event, &position) in debug.events.iter_mut().zip(&layout.event_positions) {
-            event.pc = body.insns.get(position as usize).map_or(end, |insn| insn.pc);
-        }
+        draft.method.assign_addresses();
         Ok(draft.method)
     }
 

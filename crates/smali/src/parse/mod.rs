@@ -37,7 +37,6 @@ pub(crate) struct Layout {
 
 #[derive(Debug, Default, Clone)]
 pub(crate) struct InsnLayout {
-    #[expect(dead_code)]
     pub(crate) mnemonic: Range<usize>,
     /// From the first register to the last, with the braces of a call.
     pub(crate) registers: Range<usize>,

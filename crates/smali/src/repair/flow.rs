@@ -1,0 +1,178 @@
+//! Control flow between instructions, and which registers hold something that is still needed.
+
+use super::code::Code;
+use super::registers::{NearSet, Value};
+use dexalloc_dex::{DebugKind, Opcode};
+use hashbrown::{HashMap, HashSet};
+
+/// Bounds a search for the uses of one value. Past it the value counts as used, which at worst costs a move.
+const SEARCH_STEPS: usize = 200;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Path {
+    Next,
+    Jump,
+    /// The instruction has written nothing.
+    Throw,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Edge {
+    pub(super) to: usize,
+    pub(super) path: Path,
+    pub(super) from: usize,
+}
+
+pub(super) fn edges_from<'a>(code: &'a Code<'_>, from: usize) -> impl Iterator<Item = Edge> + 'a {
+    let insn = &code.body.insns[from];
+    let next = (insn.op.falls_through() && from + 1 < code.len()).then_some((from + 1, Path::Next));
+    let branch = (insn.op.is_goto() || insn.op.is_if()).then_some((insn.target(), Path::Jump));
+    let cases = if insn.op.is_switch() { code.body.cases_of(insn) } else { &[] };
+    let handlers = if insn.op.can_throw() { code.body.handlers_at(from) } else { &[] };
+    next.into_iter()
+        .chain(branch)
+        .chain(cases.iter().map(|case| (case.target as usize, Path::Jump)))
+        .chain(handlers.iter().map(|catch| (catch.target as usize, Path::Throw)))
+        .map(move |(to, path)| Edge { to, path, from })
+}
+
+/// An `instance-of` and the branch behind it, where later code may rely on the type that the verifier infers from them.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Narrowing {
+    /// The path on which the test holds.
+    pub(super) path: Path,
+    pub(super) tested: Value,
+    /// The source of a move into the tested register, directly before the test. It is narrowed as well.
+    pub(super) source: Option<Value>,
+}
+
+pub(super) struct Flow {
+    /// Sorted by target.
+    edges: Vec<Edge>,
+    /// Where the edges into each position start.
+    first_edge: Vec<usize>,
+    /// Before each instruction: what code will read or a debugger will show.
+    live: Vec<NearSet>,
+    /// By the position of the `instance-of`.
+    pub(super) narrowings: HashMap<usize, Narrowing>,
+}
+
+impl Flow {
+    pub(super) fn new(code: &Code<'_>) -> Flow {
+        let mut edges: Vec<Edge> = (0..code.len()).flat_map(|from| edges_from(code, from)).collect();
+        edges.sort_unstable();
+        let first_edge = (0..=code.len()).map(|to| edges.partition_point(|edge| edge.to < to)).collect();
+        let mut flow = Flow { edges, first_edge, live: Vec::new(), narrowings: HashMap::new() };
+        flow.live = flow.solve(code);
+        flow.narrowings = (0..code.len()).filter_map(|test| Some((test, flow.narrowing(code, test)?))).collect();
+        flow
+    }
+
+    pub(super) fn edges_into(&self, position: usize) -> &[Edge] {
+        &self.edges[self.first_edge[position]..self.first_edge[position + 1]]
+    }
+
+    /// Whether control comes here only from the instruction before.
+    pub(super) fn is_straight(&self, position: usize) -> bool {
+        matches!(self.edges_into(position), [Edge { path: Path::Next, .. }])
+    }
+
+    pub(super) fn live(&self, position: usize) -> NearSet {
+        self.live.get(position).copied().unwrap_or_default()
+    }
+
+    /// The operands of a `move-object` that is the only way to `position`: result and source.
+    pub(super) fn object_move_before(&self, code: &Code<'_>, position: usize) -> Option<[Value; 2]> {
+        let before = position.checked_sub(1).filter(|_| self.is_straight(position))?;
+        let is_object_move = (Opcode::MOVE_OBJECT..=Opcode::MOVE_OBJECT_16).contains(&code.op(before));
+        is_object_move.then(|| [0, 1].map(|operand| code.operands(before)[operand].value))
+    }
+
+    fn solve(&self, code: &Code<'_>) -> Vec<NearSet> {
+        let mut live = visible(code);
+        live.iter_mut().enumerate().for_each(|(position, set)| *set |= code.reads(position));
+        let mut pending: Vec<usize> = (0..code.len()).collect();
+        while let Some(position) = pending.pop() {
+            for edge in self.edges_into(position) {
+                let written = if edge.path == Path::Throw { NearSet::default() } else { code.writes(edge.from) };
+                let needed = live[edge.from] | (live[position] - written);
+                if std::mem::replace(&mut live[edge.from], needed) != needed {
+                    pending.push(edge.from);
+                }
+            }
+        }
+        live
+    }
+
+    fn narrowing(&self, code: &Code<'_>, test: usize) -> Option<Narrowing> {
+        let branch = test + 1;
+        let path = match (code.op(test), code.op(branch)) {
+            (Opcode::INSTANCE_OF, Opcode::IF_EQZ) => Path::Next,
+            (Opcode::INSTANCE_OF, Opcode::IF_NEZ) => Path::Jump,
+            _ => return None,
+        };
+        let [result, tested] = [0, 1].map(|operand| code.operands(test)[operand].value);
+        let is_pair = code.operands(branch)[0].value == result && result.register != tested.register;
+        let target = edges_from(code, branch).find(|edge| edge.path == path && is_pair && self.is_straight(branch))?.to;
+        let source = self.object_move_before(code, test).and_then(|[to, from]| (to == tested).then_some(from));
+        let is_relied_on = |value: &Value| is_used(code, target, value.register, Use::Type);
+        let source = source.filter(|source| source.register != result.register).filter(is_relied_on);
+        (source.is_some() || is_relied_on(&tested)).then_some(Narrowing { path, tested, source })
+    }
+}
+
+/// What a debugger shows at each instruction. Parameters always count, since the next patch is likely to read them.
+fn visible(code: &Code<'_>) -> Vec<NearSet> {
+    let parameters: NearSet = code.parameters().map(Value::words).collect();
+    let mut events = code.text.debug.events.iter().zip(&code.text.layout.event_positions).peekable();
+    let mut variables = HashMap::new();
+    let mut shown = NearSet::default();
+    let step = |position: usize| {
+        while let Some((event, _)) = events.next_if(|&(_, &at)| at as usize == position) {
+            let (DebugKind::StartLocal { register, .. }
+            | DebugKind::EndLocal { register }
+            | DebugKind::RestartLocal { register }) = event.kind
+            else {
+                continue;
+            };
+            let words = variables.entry(register).or_insert(NearSet::default());
+            shown = shown - *words;
+            *words = code.variable(&event.kind).map_or(*words, |variable| NearSet::of(variable.words()));
+            if !matches!(event.kind, DebugKind::EndLocal { .. }) {
+                shown |= *words;
+            }
+        }
+        shown | parameters
+    };
+    (0..code.len()).map(step).collect()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Use {
+    Any,
+    /// One that takes only some classes.
+    Type,
+}
+
+/// Whether the value that `register` holds before `start` may be used in the given way, itself or through a copy.
+pub(super) fn is_used(code: &Code<'_>, start: usize, register: u32, way: Use) -> bool {
+    let mut seen = HashSet::new();
+    let mut pending = vec![(start, register)];
+    while let Some((position, register)) = pending.pop() {
+        if position == code.len() || !seen.insert((position, register)) {
+            continue;
+        }
+        let op = code.op(position);
+        let is_read = code.operands(position).iter().any(|operand| operand.reads && operand.value.register == register);
+        let takes_any_class = op.is_move() || op.is_if() || (Opcode::MONITOR_ENTER..=Opcode::INSTANCE_OF).contains(&op);
+        if seen.len() + pending.len() > SEARCH_STEPS || is_read && (way == Use::Any || !takes_any_class) {
+            return true;
+        }
+        let result = code.result(position);
+        pending.extend(result.filter(|_| is_read && op.is_move()).map(|copy| (position + 1, copy.register)));
+        let is_overwritten = result.is_some_and(|result| result.words().contains(&register));
+        let edges = edges_from(code, position).filter(|edge| edge.path == Path::Throw || !is_overwritten);
+        pending.extend(edges.map(|edge| (edge.to, register)).take(SEARCH_STEPS + 1));
+    }
+    false
+}

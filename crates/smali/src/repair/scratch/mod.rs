@@ -1,0 +1,350 @@
+//! Finds registers in reach: dead ones if there are any, else live ones, whose values are saved and restored.
+
+mod ranges;
+
+use super::code::Code;
+use super::flow::{Flow, Path, edges_from};
+use super::forms::LIST_REACH;
+use super::mirrors::Mirrors;
+use super::plan::{Change, Move, Obstacle, Plan, Room};
+use super::registers::{Kind, NEAR_REGISTERS, NearSet, Value};
+use dexalloc_checker::{Checker, RegisterKind};
+use dexalloc_dex::Opcode;
+use hashbrown::HashMap;
+use std::ops::{Range, RangeInclusive};
+
+/// How many instructions ahead a scratch register is checked for staying untouched, so that its copy can serve again.
+const LOOKAHEAD: usize = 12;
+/// How many such copies are remembered.
+const COPIES: usize = 8;
+
+/// One instruction under repair, or two that stay together.
+pub(super) struct Site {
+    pub(super) first: usize,
+    pub(super) last: usize,
+    /// What is needed before, at or after the site.
+    busy: NearSet,
+    /// The register of the result, if a source may pass through it.
+    early_result: NearSet,
+    /// What the site names or has taken, and so cannot be borrowed.
+    pub(super) taken: NearSet,
+    borrowed: NearSet,
+    /// The first free register above [`NEAR_REGISTERS`].
+    far: u32,
+    pub(super) saves: Vec<Move>,
+    pub(super) loads: Vec<Move>,
+    /// Where the result is left, besides its home.
+    pub(super) result: Option<Move>,
+    restores: Vec<Move>,
+}
+
+pub(super) struct Scratch<'a> {
+    checker: &'a mut Checker,
+    code: &'a Code<'a>,
+    flow: &'a Flow,
+    plan: Plan,
+    mirrors: Mirrors<'a>,
+    /// The end of the locals that may serve as scratch.
+    top: u32,
+    /// The end of the locals that the method names.
+    named_end: u32,
+    unnamed: NearSet,
+    /// `this`, which old devices expect to stay, and the copies of parameters.
+    fixed: NearSet,
+    /// Dead registers that hold a copy, since the last join.
+    copies: Vec<Move>,
+    fresh_copy: Option<Move>,
+    /// What is known of the registers' contents since the last join, as asking the verifier costs a walk of the block.
+    contents: HashMap<u32, Option<Value>>,
+    shortage: u32,
+}
+
+impl<'a> Scratch<'a> {
+    pub(super) fn new(
+        checker: &'a mut Checker,
+        code: &'a Code<'a>,
+        flow: &'a Flow,
+        room: Room,
+        pins: Vec<Move>,
+    ) -> Self {
+        let top = code.locals() - room.mirrors;
+        let named_locals = code.named().filter(|value| value.register < code.locals());
+        let named_end = named_locals.map(|value| value.words().end.min(code.locals())).max().unwrap_or(0);
+        let this = code.parameters().next().filter(|_| !code.method.is_static());
+        let pinned = pins.iter().map(|pin| pin.from.at(pin.to));
+        Scratch {
+            checker,
+            code,
+            flow,
+            mirrors: Mirrors::new(code, flow, top),
+            top,
+            named_end,
+            unnamed: NearSet::of(0..top) - code.named().map(Value::words).collect(),
+            fixed: pinned.chain(this).map(Value::words).collect::<NearSet>() | NearSet::of(top..code.locals()),
+            plan: Plan { pins, ..Plan::default() },
+            copies: Vec::new(),
+            fresh_copy: None,
+            contents: HashMap::new(),
+            // A pair in the last local ends in the first new one.
+            shortage: named_end.saturating_sub(top),
+        }
+    }
+
+    pub(super) fn finish(self) -> Result<Plan, Obstacle> {
+        let more = Room { scratch: self.shortage, mirrors: self.mirrors.shortage() };
+        if more == Room::default() { Ok(self.plan) } else { Err(Obstacle::Room(more)) }
+    }
+
+    pub(super) fn change(&mut self, position: usize) -> &mut Change {
+        self.plan.changes.entry(position).or_default()
+    }
+
+    /// Drops what was learnt along straight code.
+    pub(super) fn forget(&mut self) {
+        self.copies.clear();
+        self.fresh_copy = None;
+        self.contents = HashMap::new();
+    }
+
+    fn overwrite(&mut self, words: Range<u32>) {
+        self.copies.retain(|copy| !copy.from.overlaps(&words) && !copy.from.at(copy.to).overlaps(&words));
+    }
+
+    /// Steps over the instructions at `positions`.
+    pub(super) fn pass(&mut self, positions: RangeInclusive<usize>) {
+        for result in positions.filter_map(|position| self.code.result(position)) {
+            self.overwrite(result.words());
+            for neighbour in [result.register.wrapping_sub(1), result.words().end] {
+                if let Some(content) = self.contents.get_mut(&neighbour) {
+                    *content = content.filter(|value| !value.overlaps(&result.words()));
+                }
+            }
+            self.contents.extend(result.words().map(|word| (word, Some(result))));
+        }
+        if let Some(copy) = self.fresh_copy.take() {
+            self.overwrite(copy.from.at(copy.to).words());
+            self.copies.push(copy);
+        }
+        self.copies.drain(..self.copies.len().saturating_sub(COPIES));
+    }
+
+    /// A register, wholly at or below `reach`, that holds the same as `value`.
+    pub(super) fn copy_of(&self, value: Value, reach: u32) -> Option<u32> {
+        let copies = self.plan.pins.iter().chain(&self.copies);
+        let mut equal = copies.filter(|copy| copy.from.words() == value.words()).map(|copy| copy.to);
+        equal.find(|&register| register + value.width() <= reach + 1)
+    }
+
+    /// The value that `register` is, or is half of, before the current instruction. `None` if no move may copy it.
+    pub(super) fn content(&mut self, position: usize, register: u32) -> Option<Value> {
+        let verified = || verified_content(self.checker, self.code, position, register);
+        *self.contents.entry(register).or_insert_with(verified)
+    }
+
+    pub(super) fn site(&self, first: usize, last: usize) -> Site {
+        let (live, result) = (self.flow.live(first), self.code.writes(first) | self.code.writes(last));
+        let is_narrow = self.code.operands(first).iter().all(|operand| operand.value.kind != Kind::Wide);
+        let op = self.code.op(first);
+        let may_pass_through = op.has_arguments() || is_narrow && op != Opcode::INSTANCE_OF;
+        // Old verifiers retype the source of the move before an `instance-of`, even if the test's result is there now.
+        let moved = self.flow.object_move_before(self.code, first).filter(|_| op == Opcode::INSTANCE_OF);
+        let moved: NearSet = moved.map(|[_, from]| from.words()).into_iter().collect();
+        Site {
+            first,
+            last,
+            busy: live | result,
+            early_result: if may_pass_through { result - live - self.fixed } else { NearSet::default() },
+            taken: self.fixed | self.code.reads(first) | moved,
+            borrowed: NearSet::default(),
+            far: self.named_end.max(NEAR_REGISTERS),
+            saves: Vec::new(),
+            loads: Vec::new(),
+            result: None,
+            restores: Vec::new(),
+        }
+    }
+
+    pub(super) fn close(&mut self, site: Site) {
+        let stays = |copy: &Move| !site.borrowed.meets(copy.from.at(copy.to).words());
+        let is_lock = matches!(self.code.op(site.first), Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT);
+        self.copies.extend(site.loads.iter().copied().filter(|load| stays(load) && !is_lock));
+        if let Some(result) = site.result {
+            self.overwrite(result.from.at(result.to).words());
+        }
+        self.fresh_copy = site.result.filter(stays);
+        self.change(site.first).before.extend(site.saves.into_iter().chain(site.loads));
+        self.change(site.last).after.extend(site.restores);
+    }
+
+    fn free(&self, site: &Site) -> NearSet {
+        NearSet::of(0..self.top) - site.busy - site.taken
+    }
+
+    fn free_for_sources(&self, site: &Site, reach: u32) -> NearSet {
+        (self.free(site) | (site.early_result - site.taken)) & NearSet::of(0..reach + 1)
+    }
+
+    /// For how many of these arguments a list would have to borrow.
+    pub(super) fn lacking(&self, site: &Site, values: &[Value]) -> usize {
+        let mut free = self.free_for_sources(site, LIST_REACH);
+        let lacks = |value: &&Value| {
+            let start = free.starts(value.width()).first();
+            start.map(|start| free = free - NearSet::of(value.at(start).words())).is_none()
+        };
+        values.iter().filter(lacks).count()
+    }
+
+    pub(super) fn take_for_source(&mut self, site: &mut Site, width: u32, reach: u32) -> Option<u32> {
+        let free = self.free_for_sources(site, reach);
+        self.take_free(site, free, width).or_else(|| self.borrow(site, width, reach))
+    }
+
+    /// Prefers `shared`, the scratch of a source, to borrowing.
+    pub(super) fn take_for_result(
+        &mut self,
+        site: &mut Site,
+        width: u32,
+        reach: u32,
+        shared: Option<u32>,
+    ) -> Option<u32> {
+        let free = self.free(site) & NearSet::of(0..reach + 1);
+        self.take_free(site, free, width).or(shared).or_else(|| self.borrow(site, width, reach))
+    }
+
+    fn take_free(&mut self, site: &mut Site, mut free: NearSet, width: u32) -> Option<u32> {
+        let copied = self.copies.iter().map(|copy| copy.from.at(copy.to).words()).collect();
+        let ahead = (site.first..self.code.len()).take(LOOKAHEAD).map(|position| self.code.writes(position));
+        for better_left in [NearSet::of(0..NEAR_REGISTERS) - self.unnamed, copied].into_iter().chain(ahead) {
+            if (free - better_left).starts(width).first().is_some() {
+                free = free - better_left;
+            }
+        }
+        Some(self.take_block(site, Some(free.starts(width).first()?), width))
+    }
+
+    fn is_free(&self, site: &Site, free: NearSet, register: u32) -> bool {
+        free.contains(register) || (site.far..self.top).contains(&register)
+    }
+
+    /// The first `count` free registers in a row.
+    fn find_block(&self, site: &Site, free: NearSet, count: u32) -> Option<u32> {
+        let mut run = 0..0;
+        for register in (0..NEAR_REGISTERS).chain(site.far..site.far + count) {
+            if self.is_free(site, free, register) {
+                run = if run.end == register { run.start } else { register }..register + 1;
+                if run.end - run.start == count {
+                    return Some(run.start);
+                }
+            }
+        }
+        None
+    }
+
+    /// Takes the block at `start`. Without one, it notes how much the frame must grow, and the plan is void.
+    pub(super) fn take_block(&mut self, site: &mut Site, start: Option<u32>, count: u32) -> u32 {
+        let start = start.unwrap_or_else(|| {
+            let free = self.free(site);
+            let free_tail =
+                (0..self.top).rev().take_while(|&register| self.is_free(site, free, register)).count() as u32;
+            self.shortage = self.shortage.max(count.saturating_sub(free_tail).max(1));
+            self.top
+        });
+        site.taken |= NearSet::of(start..start + count);
+        site.far = site.far.max(start + count);
+        self.overwrite(start..start + count);
+        start
+    }
+
+    /// The instructions other than the next to which the site may lead.
+    fn exits(&self, site: &Site) -> Vec<usize> {
+        let edges = (site.first..=site.last).flat_map(|position| edges_from(self.code, position));
+        edges.filter(|edge| edge.path != Path::Next).map(|edge| edge.to).collect()
+    }
+
+    fn live_at(&self, positions: &[usize]) -> NearSet {
+        positions.iter().fold(NearSet::default(), |live, &position| live | self.flow.live(position))
+    }
+
+    /// The values that would be lost if these registers were overwritten.
+    fn victims(&mut self, site: &Site, registers: impl Iterator<Item = u32>) -> Vec<Value> {
+        let needed = self.flow.live(site.first) - site.borrowed;
+        let at_risk = registers.filter(|&register| needed.contains(register));
+        let mut victims: Vec<Value> = at_risk.filter_map(|register| self.content(site.first, register)).collect();
+        victims.dedup();
+        victims
+    }
+
+    /// Takes the live registers that are cheapest to get back.
+    fn borrow(&mut self, site: &mut Site, width: u32, reach: u32) -> Option<u32> {
+        let exits = self.exits(site);
+        let live_at_exits = self.live_at(&exits);
+        let own = site.taken | self.code.writes(site.first) | self.code.writes(site.last);
+        let frame = NearSet::of(0..(self.code.locals() + self.code.body.ins).min(reach + 1));
+        let mut best: Option<(u32, u32, Vec<Value>)> = None;
+        for start in (0..reach + 1).filter(|&start| (frame - own).starts(width).contains(start)) {
+            let victims = self.victims(site, start..start + width);
+            let cost_of = |victim: &Value| match live_at_exits.meets(victim.words()) {
+                true => self.mirrors.cost(*victim),
+                false => 2 + u32::from(victim.register >= self.code.locals()),
+            };
+            let cost = victims.iter().map(cost_of).sum();
+            let is_clear = victims.iter().all(|victim| !self.code.writes(site.last).meets(victim.words()));
+            if is_clear && best.as_ref().is_none_or(|best| cost < best.0) {
+                best = Some((cost, start, victims));
+            }
+        }
+        let (_, start, victims) = best?;
+        self.take_block(site, Some(start), width);
+        site.borrowed |= NearSet::of(start..start + width);
+        for victim in victims {
+            site.borrowed |= NearSet::of(victim.words());
+            let exits = exits.iter().copied().filter(|&exit| self.flow.live(exit).meets(victim.words()));
+            self.give_back(site, victim, &exits.collect::<Vec<_>>());
+        }
+        Some(start)
+    }
+
+    /// Copies `victim` to a free register before the site, and tells which.
+    fn save(&mut self, site: &mut Site, victim: Value) -> u32 {
+        let found = self.find_block(site, self.free(site), victim.width());
+        let slot = self.take_block(site, found, victim.width());
+        site.saves.push(Move { to: slot, from: victim });
+        slot
+    }
+
+    /// Restores `victim` behind the site, and at these exits.
+    fn give_back(&mut self, site: &mut Site, victim: Value, exits: &[usize]) {
+        let op = self.code.op(site.first);
+        for &exit in exits {
+            let content = verified_content(self.checker, self.code, exit, victim.register);
+            if let Some(value) = content.filter(|value| value.words() == victim.words()) {
+                self.mirrors.restore_at(&mut self.plan, exit, value);
+            }
+        }
+        if !self.code.op(site.last).falls_through() || !self.flow.live(site.last + 1).meets(victim.words()) {
+            return;
+        }
+        // Nothing may come before a `move-exception`.
+        let slot = if !exits.is_empty() || op == Opcode::MOVE_EXCEPTION {
+            self.mirrors.slot_before(&mut self.plan, site.first, victim)
+        } else {
+            self.save(site, victim)
+        };
+        site.restores.push(Move { to: victim.register, from: victim.at(slot) });
+    }
+}
+
+/// The value that the verifier finds in `register`, or that it is half of, before the instruction at `position`.
+fn verified_content(checker: &mut Checker, code: &Code<'_>, position: usize, register: u32) -> Option<Value> {
+    let (register, kind) = match checker.register_kind(&code.method, code.body, position, code.written_number(register))
+    {
+        RegisterKind::Undefined | RegisterKind::Conflict => return None,
+        RegisterKind::Zero | RegisterKind::Narrow => (register, Kind::Narrow),
+        RegisterKind::Reference => (register, Kind::Reference),
+        RegisterKind::WideLow => (register, Kind::Wide),
+        // In a grown frame, a pair that ended in `p0` has left it.
+        RegisterKind::WideHigh if code.growth > 0 && register == code.locals() => return None,
+        RegisterKind::WideHigh => (register.checked_sub(1)?, Kind::Wide),
+    };
+    Some(Value { register, kind })
+}
