@@ -37,8 +37,29 @@ pub(super) struct Known {
     pub(super) origin: u32,
 }
 
-pub(super) fn value_at(known: &[Known], place: Place) -> Option<Value> {
+fn value_at(known: &[Known], place: Place) -> Option<Value> {
     known.iter().rfind(|known| known.place == place).map(|known| known.value)
+}
+
+/// Looks up the places of one list in another. Lists of paths that meet are mostly in the same order, so each search
+/// starts where the last one ended.
+pub(super) struct Lookup<'a> {
+    known: &'a [Known],
+    next: usize,
+    pub(super) steps: usize,
+}
+
+impl<'a> Lookup<'a> {
+    pub(super) fn new(known: &'a [Known]) -> Self {
+        Lookup { known, next: 0, steps: 0 }
+    }
+
+    pub(super) fn value_at(&mut self, place: Place) -> Option<Value> {
+        let mut indices = (self.next..self.known.len()).chain(0..self.next).inspect(|_| self.steps += 1);
+        let index = indices.find(|&index| self.known[index].place == place)?;
+        self.next = index + 1;
+        Some(self.known[index].value)
+    }
 }
 
 pub(super) fn is_load(op: Opcode) -> bool {

@@ -6,7 +6,7 @@
 
 use super::Walk;
 use super::facts::Path;
-use super::heap::{Known, value_at};
+use super::heap::{Known, Lookup};
 use super::state::{SPINNING, State};
 use super::values::{Term, Value};
 use crate::fault::Checked;
@@ -17,6 +17,8 @@ use std::collections::BinaryHeap;
 
 /// The class of a register that a loop leaves alone.
 const STEADY: u32 = 0;
+/// Beyond this many registers, a point that is not known to close a loop gives up its own when it is left.
+const KEPT_REGISTERS: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Status {
@@ -24,6 +26,8 @@ enum Status {
     Waiting,
     /// Left in this turn.
     Left(u32),
+    /// Left, and its registers are gone. A path that arrives now needs another pass.
+    Released,
 }
 
 /// What earlier passes have learnt of the paths that arrive late.
@@ -33,6 +37,13 @@ struct Doubts {
     classes: usize,
     /// How many facts hold on those paths.
     fact_depth: u32,
+}
+
+impl Doubts {
+    fn none(classes: &mut Vec<u32>, width: usize) -> Doubts {
+        classes.resize(classes.len() + width, STEADY);
+        Doubts { classes: classes.len() - width, fact_depth: u32::MAX }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -87,6 +98,8 @@ pub(super) struct Meetings {
     by_position: Vec<u32>,
     waiting: BinaryHeap<Reverse<((u32, u32), u32)>>,
     registers: Vec<Value>,
+    /// Starts of rows of `registers` that can be used again.
+    free_rows: Vec<usize>,
     known: Vec<Known>,
     classes: Vec<u32>,
     /// Points, each with the origin of a known value that does not last through its loop.
@@ -108,6 +121,7 @@ impl Meetings {
         self.points.iter_mut().for_each(|point| point.status = Status::Unreached);
         self.waiting.clear();
         self.registers.clear();
+        self.free_rows.clear();
         self.known.clear();
         (self.turn, self.needs_another_pass) = (0, false);
     }
@@ -152,12 +166,15 @@ impl Walk<'_> {
         let (number, searched) = meetings.point_at(state.original, state.new);
         let point = &mut meetings.points[number as usize];
         point.is_handler |= is_handler;
-        self.work.add(4 * searched + state.registers.len() + state.known.len() * (1 + point.known.len as usize));
+        self.work.add(4 * searched + state.registers.len() + 4 * state.known.len());
         match point.status {
             Status::Unreached => {
                 (point.status, point.path, point.idle_since) = (Status::Waiting, state.path, state.idle_since);
-                point.registers = meetings.registers.len();
-                meetings.registers.extend_from_slice(&state.registers);
+                point.registers = meetings.free_rows.pop().unwrap_or(meetings.registers.len());
+                match meetings.registers.get_mut(point.registers..point.registers + state.registers.len()) {
+                    Some(row) => row.copy_from_slice(&state.registers),
+                    None => meetings.registers.extend_from_slice(&state.registers),
+                }
                 point.known = Span::append(&mut meetings.known, state.known.iter().copied());
                 meetings.waiting.push(Reverse((self.order.key(self.pair.original, state.original), number)));
             }
@@ -167,6 +184,10 @@ impl Walk<'_> {
                 return self.differs("the original has a loop here, which the new code does not");
             }
             Status::Left(_) => self.close_loop(number),
+            Status::Released => {
+                point.doubts.get_or_insert_with(|| Doubts::none(&mut meetings.classes, state.registers.len()));
+                meetings.needs_another_pass = true;
+            }
         }
         self.check_work()
     }
@@ -188,9 +209,11 @@ impl Walk<'_> {
             .iter_mut()
             .zip(&state.registers)
             .for_each(|(stored, &incoming)| join(stored, incoming));
+        let mut lookup = Lookup::new(&state.known);
         retain(known, &mut point.known, |known| {
-            value_at(&state.known, known.place).map(|incoming| join(&mut known.value, incoming)).is_some()
+            lookup.value_at(known.place).map(|incoming| join(&mut known.value, incoming)).is_some()
         });
+        self.work.add(lookup.steps);
         point.path = self.facts.common(point.path, state.path);
         point.idle_since = point.idle_since.min(state.idle_since);
     }
@@ -199,10 +222,7 @@ impl Walk<'_> {
         let (meetings, state) = (&mut *self.meetings, &*self.state);
         let Meetings { points, registers, known, classes, forgotten, pairs, .. } = meetings;
         let (point, width) = (&mut points[number as usize], state.registers.len());
-        let doubts = point.doubts.get_or_insert_with(|| {
-            classes.resize(classes.len() + width, STEADY);
-            Doubts { classes: classes.len() - width, fact_depth: u32::MAX }
-        });
+        let doubts = point.doubts.get_or_insert_with(|| Doubts::none(classes, width));
         let (classes, assumed) = (&mut classes[doubts.classes..][..width], &registers[point.registers..][..width]);
         pairs.start(self.values.len());
         let fits = assumed.iter().zip(&state.registers).zip(&*classes).all(|((&assumed, &actual), &class)| {
@@ -217,12 +237,14 @@ impl Walk<'_> {
                 }
             }
         }
+        let mut lookup = Lookup::new(&state.known);
         for known in &known[point.known.range()] {
-            if value_at(&state.known, known.place) != Some(known.value) {
+            if lookup.value_at(known.place) != Some(known.value) {
                 forgotten.insert((number, known.origin), ());
                 meetings.needs_another_pass = true;
             }
         }
+        self.work.add(lookup.steps);
         let common = self.facts.common(point.path, state.path);
         if common != point.path {
             doubts.fact_depth = doubts.fact_depth.min(self.facts.depth(common));
@@ -232,9 +254,11 @@ impl Walk<'_> {
 
     /// Makes the state that of the next waiting point, and tells whether an exception leads to it.
     pub(super) fn resume(&mut self) -> Option<bool> {
-        let Meetings { points, waiting, registers, known, classes, forgotten, pairs, turn, .. } = &mut *self.meetings;
+        let Meetings { points, waiting, registers, free_rows, known, classes, forgotten, pairs, turn, .. } =
+            &mut *self.meetings;
         let Reverse((_, number)) = waiting.pop()?;
         let point = &mut points[number as usize];
+        let is_released = point.doubts.is_none() && registers.len() > KEPT_REGISTERS;
         let registers = &mut registers[point.registers..][..self.state.registers.len()];
         if let Some(doubts) = point.doubts {
             pairs.start(self.values.len());
@@ -247,7 +271,8 @@ impl Walk<'_> {
             point.path = self.facts.prefix(point.path, doubts.fact_depth);
         }
         *turn += 1;
-        point.status = Status::Left(*turn);
+        point.status = if is_released { Status::Released } else { Status::Left(*turn) };
+        free_rows.extend(is_released.then_some(point.registers));
         let State { original, new, path, idle_since, .. } = &mut *self.state;
         (*original, *new, *path, *idle_since) = (point.original, point.new, point.path, point.idle_since.min(*turn));
         self.state.registers.copy_from_slice(registers);

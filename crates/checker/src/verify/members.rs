@@ -1,7 +1,7 @@
 //! The instructions that use declared types: calls, and accesses to fields and arrays.
 
 use super::Run;
-use super::needs::{Need, Role, cannot_assign};
+use super::needs::{Need, Role, cannot_assign, cannot_receive};
 use super::types::{RegType, type_name, usable};
 use crate::fault::{Checked, FaultKind, fault};
 use dexalloc_dex::{Insn, Opcode, TypeId};
@@ -64,8 +64,16 @@ impl Run<'_> {
         }
         let members = self.types.members(&from);
         self.work.add(members.len());
-        let is_refuted = |&member| self.types.views(member).all(|view| cannot_assign(view, class, self.classes));
-        if role == Role::Value && members.iter().any(is_refuted) {
+        let symbols = self.method.symbols;
+        let is_refuted = |view| match role {
+            Role::Value => cannot_assign(view, class, self.classes),
+            Role::Receiver(method) => {
+                cannot_assign(view, class, self.classes)
+                    && cannot_receive(view, class, symbols.name_of(&symbols.methods[method as usize]), self.classes)
+            }
+            Role::Holder(_) => false,
+        };
+        if members.iter().any(|&member| self.types.views(member).all(is_refuted)) {
             return self.mismatch(register, &type_name(class, self.classes));
         }
         self.memory.needs.push(Need { from, class, role, position: self.position as u32 });

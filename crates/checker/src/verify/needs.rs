@@ -59,6 +59,18 @@ pub(super) fn cannot_assign(mut from: TypeId, mut to: TypeId, classes: &ClassTab
     top.is_some_and(|top| top != to && is_class(top, classes))
 }
 
+/// Whether `from` lacks the method `name` of `class`, whichever of its supertypes declares that.
+pub(super) fn cannot_receive(from: TypeId, class: TypeId, name: &[u8], classes: &ClassTable) -> bool {
+    const OBJECT_METHODS: [&[u8]; 9] =
+        [b"clone", b"equals", b"finalize", b"getClass", b"hashCode", b"notify", b"notifyAll", b"toString", b"wait"];
+    let mut owners = classes.superclasses(class).filter(|&owner| owner != TypeId::OBJECT);
+    // A default method asks nothing of the receiver's type, so an `Object` or an interface may hold a right one.
+    let may_be_right = from == TypeId::OBJECT || !is_class(from, classes);
+    let lacks_defaults = |owner| classes.class(owner).is_some_and(|owner| owner.interfaces.is_empty());
+    owners.all(|owner| cannot_assign(from, owner, classes) && (!may_be_right || lacks_defaults(owner)))
+        && !OBJECT_METHODS.contains(&name)
+}
+
 /// Shows that new code verifies wherever the original does.
 #[derive(Default)]
 pub(crate) struct Prover {

@@ -268,3 +268,13 @@ fn equal_tails_merge_if_their_lines_agree() {
     let new = ".registers 2  .line 3  if-nez p0, :b  nop  move p0, p1  :b invoke-static {p0}, LX;->g(I)V  return-void";
     accepts("static f(II)V", original, new).unless("nop", ".line 4").but_not("move p0, p1", "");
 }
+
+#[test]
+fn a_loop_late_in_a_method_with_many_registers_and_blocks_is_still_checked() {
+    let blocks: String = (0..200).map(|n| format!("if-eqz v1, :skip{n}  sput v0, LA;->s:I  :skip{n} ")).collect();
+    let body = format!(
+        ".registers 5000  move/from16 v1, p0  const/4 v0, 0  {blocks}
+        :loop add-int/lit8 v0, v0, 1  if-ne v0, v1, :loop  return v0"
+    );
+    accepts("static f(I)I", &body, &body).but_not("return v0", "const/4 v0, 1  return v0");
+}

@@ -229,3 +229,10 @@ fn the_kind_of_each_register_can_be_asked() {
         assert_eq!(kinds(8), [K::Undefined; 7]);
     });
 }
+
+#[test]
+fn a_receiver_needs_only_the_class_that_may_declare_the_method() {
+    let body = ".registers 3  invoke-virtual {p0}, LB;->inherited()V  invoke-virtual {p1}, LB;->hashCode()I
+        invoke-virtual {p2}, LB;->own()V  return-void";
+    breaks("static f(LC;LD;LX;)V", body, &[("{p0}", "{p1}", TypeConflict { register: 1 })]);
+}
