@@ -13,7 +13,7 @@ pub use class_file::{define_class_file, is_class_file};
 pub use code::{
     Body, Case, Catch, CodeError, Format, IndexKind, Insn, Opcode, OpcodeInfo, OperandType, Span, Try, code_item_units,
 };
-pub use container::{Container, DebugEdit, DexFile, Edit, Marker, MethodItem, is_dex};
+pub use container::{Container, DebugEdit, DexFile, Edit, Marker, MethodItem, WritePlan, is_dex};
 pub use debug::{DebugEvent, DebugInfo, DebugKind, Local};
 pub use symbols::{
     Class, ClassTable, FieldDef, FieldRef, Method, MethodDef, MethodRef, Name, Origin, Proto, ResolvedField, Symbols,

@@ -1,13 +1,14 @@
 //! Ties a DEX file to the classes of the whole app.
 
 use super::DexFile;
-use super::ids::check_index;
+use super::ids::{MemberId, check_index};
 use super::sections::Kind;
 use super::values::call_site_proto;
 use crate::bytes::Cursor;
 use crate::{
     Class, ClassTable, DexError, FieldDef, FieldRef, MethodDef, MethodRef, Origin, Proto, Span, Symbols, TypeId,
 };
+use rayon::prelude::*;
 
 impl<'a> DexFile<'a> {
     /// Adds the types that the file names and the classes that it defines.
@@ -50,21 +51,24 @@ impl<'a> DexFile<'a> {
         let mut symbols = Symbols::new(classes);
         let types: Option<Vec<TypeId>> = ids.type_descriptors.iter().map(|ty| classes.find(ty)).collect();
         let types = types.ok_or_else(|| DexError::new(self.header.start, "the file is no part of the app"))?;
-        symbols.strings = ids.strings.clone();
-        let protos = ids.protos.iter().map(|proto| Proto {
-            return_type: types[proto.return_type],
-            parameters: Span::append(&mut symbols.parameters, proto.parameters.iter().map(|ty| types[ty])),
-        });
-        symbols.protos = protos.collect();
-        let fields = ids.fields().map(|id| {
+        let resolve = |index| {
+            let id = ids.field(index);
             let (class, ty) = (types[id.class], types[id.ty]);
             let resolved = classes.resolve_field(class, ids.strings[id.name], ty);
             FieldRef { class, ty, name: id.name as u32, resolved }
-        });
-        symbols.fields = fields.collect();
-        let methods =
-            ids.methods().map(|id| MethodRef { class: types[id.class], proto: id.ty as u32, name: id.name as u32 });
-        symbols.methods = methods.collect();
+        };
+        let other_tables = || {
+            symbols.strings = ids.strings.clone();
+            let protos = ids.protos.iter().map(|proto| Proto {
+                return_type: types[proto.return_type],
+                parameters: Span::append(&mut symbols.parameters, proto.parameters.iter().map(|ty| types[ty])),
+            });
+            symbols.protos = protos.collect();
+            let method = |id: MemberId| MethodRef { class: types[id.class], proto: id.ty as u32, name: id.name as u32 };
+            symbols.methods = ids.methods().map(method).collect();
+        };
+        let fields = || (0..ids.fields().len()).into_par_iter().with_min_len(1024).map(resolve).collect();
+        (symbols.fields, ()) = rayon::join(fields, other_tables);
         symbols.types = types;
         for entry in self.map()? {
             match entry.kind {

@@ -12,7 +12,7 @@ mod write;
 
 pub use marker::Marker;
 pub use members::MethodItem;
-pub use write::{DebugEdit, Edit};
+pub use write::{DebugEdit, Edit, WritePlan};
 
 use crate::DexError;
 use header::Header;

@@ -9,6 +9,7 @@ use crate::code::DEBUG_OFFSET_FIELD;
 use crate::{Body, DexError, Opcode};
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
+use rayon::prelude::*;
 
 /// What becomes of a method's debug item.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -27,24 +28,42 @@ pub struct Edit<'a> {
     pub debug: DebugEdit<'a>,
 }
 
+/// What the writer can do before the edits are known.
+pub struct WritePlan<'a> {
+    container: &'a Container<'a>,
+    sections: Sections,
+    out: Vec<u8>,
+}
+
 impl Container<'_> {
+    /// Checks what [`Container::check_sections`] does.
+    pub fn plan_write(&self) -> Result<WritePlan<'_>, DexError> {
+        // Touching fresh memory takes longer than the copying that follows.
+        let mut out = vec![u8::MAX; self.bytes.len()];
+        out.clear();
+        Ok(WritePlan { container: self, sections: Sections::read(self)?, out })
+    }
+
+    /// [`Container::plan_write`] and [`WritePlan::write`] in one.
+    pub fn write(&self, edits: &[Vec<Edit<'_>>], share_code: bool) -> Result<Vec<u8>, DexError> {
+        self.plan_write()?.write(edits, share_code)
+    }
+}
+
+impl WritePlan<'_> {
     /// Applies `edits`, which has for each file one entry for each of its [`methods`](DexFile::methods).
     ///
     /// Equal debug items are shared. So are equal code items that the input shared, and with `share_code`, which
     /// needs API 31, all equal ones that have no `invoke-super`.
-    pub fn write(&self, edits: &[Vec<Edit<'_>>], share_code: bool) -> Result<Vec<u8>, DexError> {
-        let sections = Sections::read(self)?;
-        let mut writer = Writer {
-            out: Vec::with_capacity(self.bytes.len()),
-            moved_to: vec![0; sections.copied.len()],
-            sections: &sections,
-            share_code,
-        };
-        let files = self.files.iter().zip(edits).zip(&sections.maps);
-        let written: Vec<Written> =
-            files.map(|((file, edits), map)| writer.write_file(file, edits, map)).collect::<Result<_, _>>()?;
+    pub fn write(self, edits: &[Vec<Edit<'_>>], share_code: bool) -> Result<Vec<u8>, DexError> {
+        let WritePlan { container: Container { files, .. }, sections, out } = self;
+        let mut writer = Writer { out, moved_to: vec![0; sections.copied.len()], sections: &sections, share_code };
+        let mut written = Vec::new();
+        for ((file, edits), map) in files.iter().zip(edits).zip(&sections.maps) {
+            written.push(writer.write_file(file, edits, map)?);
+        }
         writer.relocate();
-        for ((file, written), map) in self.files.iter().zip(&written).zip(&sections.maps) {
+        for ((file, written), map) in files.iter().zip(&written).zip(&sections.maps) {
             writer.write_tables(file, written, map);
         }
         for file in &written {
@@ -114,21 +133,21 @@ fn may_share(code: &[u8], body: &mut Body) -> bool {
 ///
 /// The order of the input may follow a start-up profile, so items change places only within a page of memory. There
 /// the short ones, which are mostly header, go first and sorted, since that deflates better.
-fn code_order(file: &DexFile<'_>, edits: &[Edit<'_>]) -> impl Iterator<Item = u32> {
+fn code_order(file: &DexFile<'_>, edits: &[Edit<'_>]) -> Vec<u32> {
     const PAGE_BYTES: u32 = 16 << 10;
     const SHORT_BYTES: usize = 64;
-    let key = |((method, edit), position): ((&MethodItem, &Edit<'_>), u32)| {
+    let key = |(position, (method, edit)): (usize, (&MethodItem, &Edit<'_>))| {
         let item = edit.code.unwrap_or_else(|| file.code(method));
         let mut head = [u8::MAX; 16];
         if item.len() <= SHORT_BYTES {
             let bytes = item[..DEBUG_OFFSET_FIELD].iter().chain(&item[DEBUG_OFFSET_FIELD + 4..]);
             head.iter_mut().zip(bytes).for_each(|(to, &byte)| *to = byte);
         }
-        (method.code.start / PAGE_BYTES, u128::from_be_bytes(head), method.code.start, position)
+        (method.code.start / PAGE_BYTES, u128::from_be_bytes(head), method.code.start, position as u32)
     };
-    let mut keys: Vec<_> = file.methods().iter().zip(edits).zip(0..).map(key).collect();
-    keys.sort_unstable();
-    keys.into_iter().map(|(.., position)| position)
+    let mut keys: Vec<_> = file.methods().par_iter().zip(edits).enumerate().with_min_len(1024).map(key).collect();
+    keys.par_sort_unstable();
+    keys.into_iter().map(|(.., position)| position).collect()
 }
 
 struct Writer<'a> {

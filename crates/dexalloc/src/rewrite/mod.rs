@@ -106,10 +106,9 @@ impl<'a> Rewriter<'a> {
         input: &Container<'_>,
         may_move: MayMove<'_>,
     ) -> Result<RewrittenDex, DexError> {
-        let mut results = Vec::new();
-        for dex in input.files() {
-            results.push(self.rewrite_methods(dex, may_move)?);
-        }
+        let rewrite_files = || input.files().iter().map(|dex| self.rewrite_methods(dex, may_move)).collect();
+        let (results, plan): (Result<Vec<_>, _>, _) = rayon::join(rewrite_files, || input.plan_write());
+        let (plan, mut results) = (plan?, results?);
         let mut done = RewrittenDex { bytes: Vec::new(), tally: Tally::default(), moved_lines: Vec::new() };
         done.tally.dex.name = entry.to_owned();
         let mut edits = Vec::new();
@@ -122,7 +121,7 @@ impl<'a> Rewriter<'a> {
             }
             edits.push(own);
         }
-        done.bytes = input.write(&edits, self.min_sdk.value >= SHARED_CODE_MIN_SDK)?;
+        done.bytes = plan.write(&edits, self.min_sdk.value >= SHARED_CODE_MIN_SDK)?;
 
         // Padding can cost a small file more than its methods gain.
         let (old_size, rewritten) = (input.bytes().len(), done.tally.dex.methods.rewritten);
