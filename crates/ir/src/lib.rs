@@ -1,1 +1,52 @@
-//! The SSA form that dexalloc works on.
+//! Values, blocks, exception edges, lifting, dominators and SSA form.
+//!
+//! This crate is internal to `dexalloc` and its interface may change in any release.
+
+mod bit_rows;
+mod cfg;
+mod device;
+mod function;
+mod groups;
+mod ids;
+mod inst;
+mod lift;
+mod pass;
+mod print;
+mod ssa;
+
+pub use bit_rows::BitRows;
+pub use cfg::Cfg;
+pub use device::Device;
+pub use function::{Block, Def, Edge, Function, Kind, Phi, PhiInput, ValueData};
+pub use groups::Groups;
+pub use ids::{BlockId, Value};
+pub use inst::{CopyCause, Inst, Narrowing, constant_form};
+pub use lift::Lifter;
+pub use pass::{Ledger, Pass};
+pub use ssa::{Renamer, Renaming};
+
+/// Why a method cannot be rewritten.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Unable {
+    #[error("the method is past the limit on work")]
+    TooLarge,
+    #[error("no allocation fits the registers that the instructions can name")]
+    NoAllocation,
+}
+
+/// Empties `vector` and fills it with `length` copies of `value`, keeping its memory.
+#[inline]
+pub fn refill<T: Clone>(vector: &mut Vec<T>, length: usize, value: T) {
+    vector.clear();
+    vector.resize(length, value);
+}
+
+/// Empties a reused map. A map that one large method has grown would make each later call slow.
+#[inline]
+pub fn reset_map<K, V>(map: &mut hashbrown::HashMap<K, V>) {
+    if map.capacity() > 512 {
+        *map = hashbrown::HashMap::new();
+    } else {
+        map.clear();
+    }
+}

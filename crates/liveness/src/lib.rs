@@ -1,1 +1,9 @@
-//! Block liveness and sparse liveness for dexalloc.
+//! Which values are still needed: by block for the allocator, and by value for the removal of dead code.
+//!
+//! This crate is internal to `dexalloc` and its interface may change in any release.
+
+mod blocks;
+mod sparse;
+
+pub use blocks::BlockLiveness;
+pub use sparse::{Reason, SparseLiveness};

@@ -1,1 +1,121 @@
-//! The passes that dexalloc runs before register allocation.
+//! What removes work before allocation. Each pass takes and leaves a function in SSA form.
+//!
+//! This crate is internal to `dexalloc` and its interface may change in any release.
+
+mod casts;
+mod dead_code;
+mod fold;
+mod literals;
+mod loads;
+mod phis;
+mod returns;
+mod simplify;
+mod switches;
+mod threading;
+mod type_tests;
+mod uses;
+
+pub use casts::{cast_sites, is_redundant_cast};
+
+use dexalloc_dex::{Body, Method, Opcode};
+use dexalloc_ir::{Cfg, Device, Function, Inst, Ledger, Pass};
+use dexalloc_liveness::SparseLiveness;
+use dexalloc_typeflow::{Site, TypeFlow};
+
+/// A method on its way through the passes.
+pub struct Subject<'a> {
+    pub method: Method<'a>,
+    /// What the function was lifted from.
+    pub body: &'a Body,
+    pub device: Device,
+    pub function: &'a mut Function,
+    pub cfg: &'a mut Cfg,
+    pub ledger: &'a mut Ledger,
+}
+
+impl Subject<'_> {
+    /// Books the removal of an instruction to a pass.
+    fn credit(&mut self, pass: Pass, inst: &Inst) {
+        let units = self.body.insns.get(inst.origin as usize).map_or(0, |insn| insn.op.info().format.units());
+        self.ledger.credit(pass, units);
+    }
+
+    /// Brings the operands, the control flow facts and the phis up to date after values were replaced.
+    fn settle(&mut self, edges_changed: bool) {
+        if edges_changed {
+            self.cfg.update(self.function);
+        }
+        phis::remove_trivial(self.function, self.cfg);
+        self.function.resolve_operands();
+    }
+}
+
+/// Which kinds of instruction a function holds, so that passes with nothing to do are not run.
+#[derive(Default)]
+struct Census {
+    casts: bool,
+    type_tests: bool,
+    switches: bool,
+    int_arithmetic: bool,
+    returns: u32,
+}
+
+impl Census {
+    fn of(function: &Function) -> Census {
+        let mut census = Census::default();
+        for inst in &function.insts {
+            match inst.op {
+                Opcode::CHECK_CAST => census.casts = true,
+                Opcode::INSTANCE_OF => census.type_tests = true,
+                Opcode::PACKED_SWITCH => census.switches = true,
+                Opcode::RETURN | Opcode::RETURN_WIDE | Opcode::RETURN_OBJECT => census.returns += 1,
+                op => census.int_arithmetic |= (Opcode::ADD_INT..=Opcode::USHR_INT).contains(&op),
+            }
+        }
+        census
+    }
+}
+
+/// The memory of the passes.
+#[derive(Default)]
+pub struct Passes {
+    simplifier: simplify::Simplifier,
+    liveness: SparseLiveness,
+    types: TypeFlow,
+    sites: Vec<Site>,
+    uses: uses::UseCounts,
+}
+
+impl Passes {
+    /// Runs all that the ledger allows, and leaves each value with its kind.
+    pub fn run(&mut self, subject: &mut Subject<'_>) {
+        let census = Census::of(subject.function);
+        if !subject.function.phis.is_empty() {
+            subject.settle(false);
+        }
+        if census.type_tests {
+            type_tests::remove_needless_pins(subject);
+        }
+        self.simplifier.run(subject);
+        if census.casts && subject.ledger.allows(Pass::Casts) {
+            casts::remove_redundant(subject, &mut self.types, &mut self.sites);
+        }
+        dead_code::remove(subject, &mut self.liveness);
+        if subject.ledger.allows(Pass::Branches) && threading::thread_constants(subject, &mut self.uses) {
+            dead_code::remove(subject, &mut self.liveness);
+        }
+        if census.switches && subject.ledger.allows(Pass::Switches) {
+            switches::shorten(subject);
+        }
+        if census.returns > 1 && subject.ledger.allows(Pass::Tails) {
+            returns::unite(subject);
+        }
+        phis::infer_kinds(subject.function, subject.cfg);
+        if census.casts && subject.ledger.allows(Pass::Casts) {
+            casts::mark_in_place(subject, &mut self.sites);
+        }
+        if census.int_arithmetic && subject.ledger.allows(Pass::Literals) {
+            literals::choose(subject, &mut self.uses);
+        }
+    }
+}

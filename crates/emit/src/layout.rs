@@ -1,0 +1,293 @@
+//! Lays the nodes out in their order, with the jumps, switch payloads and try ranges that this takes.
+
+use crate::graph::{Graph, Node, NodeId};
+use crate::locals::EventWriter;
+use crate::{Emitted, Job};
+use dexalloc_dex::{Body, Case, Catch, Insn, NO_INDEX, Opcode, Span, Try};
+use dexalloc_ir::{CopyCause, Narrowing, refill};
+use hashbrown::HashMap;
+
+#[derive(Debug, Default)]
+pub(crate) struct Layout {
+    /// The position of each node's instruction.
+    positions: Vec<u32>,
+    /// The node whose work each position does; none for jumps and padding.
+    placed: Vec<NodeId>,
+    /// The branches whose targets are too far for 16 bits.
+    is_far: Vec<bool>,
+    /// The returns that only jumps lead to, and that are copied in their place.
+    is_entered: Vec<bool>,
+    events: EventWriter,
+}
+
+impl Layout {
+    pub(crate) fn lay_out(&mut self, job: &Job<'_>, graph: &Graph, out: &mut Emitted) {
+        refill(&mut self.is_far, graph.nodes.len(), false);
+        loop {
+            self.place_nodes(job, graph, out);
+            if self.size_branches(&mut out.body) {
+                break;
+            }
+        }
+        if !job.original.tries.is_empty() {
+            self.add_tries(graph, &mut out.body);
+        }
+        self.write_hints(job, graph, out);
+        out.locals.clear();
+        if let Some((scopes, _)) = job.locals {
+            let nodes = self
+                .placed
+                .iter()
+                .zip(&out.body.insns)
+                .filter_map(|(&id, insn)| Some((graph.nodes.get(id as usize)?, insn.pc)));
+            let states = nodes.map(|(node, pc)| (pc, node.locals));
+            self.events.write(scopes, out.body.registers - out.body.ins, states, &graph.bindings, &mut out.locals);
+        }
+    }
+
+    fn write_hints(&mut self, job: &Job<'_>, graph: &Graph, out: &mut Emitted) {
+        for (&id, position) in self.placed.iter().zip(0..).filter(|&(&id, _)| id != NO_INDEX) {
+            self.positions[id as usize] = position;
+        }
+        refill(&mut out.stands_for, job.original.insns.len(), NO_INDEX);
+        // Backward, so that the first branch of a chain stands for its switch.
+        for (node, id) in graph.nodes.iter().zip(0..graph.nodes.len() as u32).rev() {
+            let (op, kept) = (node.insn.op, graph.resolve(id));
+            let is_dropped_branch =
+                kept != id && (op.is_if() || op.is_switch()) && graph.node(kept).insn.regs != node.insn.regs;
+            let position = self.positions[kept as usize];
+            if node.origin != NO_INDEX
+                && position != NO_INDEX
+                && !(op.is_move() || op.is_const() || op == Opcode::NOP || is_dropped_branch)
+            {
+                out.stands_for[node.origin as usize] = position;
+                if node.move_result.is_some() {
+                    out.stands_for[node.origin as usize + 1] = position + 1;
+                }
+            }
+        }
+    }
+
+    fn push(&mut self, out: &mut Emitted, insn: Insn, node: NodeId, origin: u32) {
+        out.body.insns.push(insn);
+        out.origins.push(origin);
+        self.placed.push(node);
+    }
+
+    /// A return is as short as a jump to it.
+    fn jump(&mut self, graph: &Graph, out: &mut Emitted, to: NodeId) {
+        match graph.node(to) {
+            exit if exit.insn.op.is_return() => self.push(out, exit.insn, to, exit.origin),
+            _ => self.push(out, Insn::new(Opcode::GOTO, [0; 3], i64::from(to)), NO_INDEX, NO_INDEX),
+        }
+    }
+
+    /// Leaves node ids as branch targets.
+    fn place_nodes(&mut self, job: &Job<'_>, graph: &Graph, out: &mut Emitted) {
+        out.body.clear();
+        (out.body.registers, out.body.ins) = (job.allocation.frame_size, job.original.ins);
+        out.body.args.extend_from_slice(&graph.args);
+        out.origins.clear();
+        out.moves.clear();
+        self.placed.clear();
+        refill(&mut self.positions, graph.nodes.len(), NO_INDEX);
+        self.find_entered_returns(graph);
+        let mut arrays = HashMap::new();
+        let mut previous = None;
+        let mut current = self.next_placed(graph, 0);
+        if current != graph.entry {
+            self.jump(graph, out, graph.entry);
+        }
+        while current != NO_INDEX {
+            let (mut node, following) = (*graph.node(current), self.next_placed(graph, current + 1));
+            let is_far = self.is_far[current as usize];
+            if previous.is_some_and(|previous| must_keep_apart(job, previous, &node, current)) {
+                self.push(out, Insn::default(), NO_INDEX, NO_INDEX);
+            }
+            self.positions[current as usize] = out.body.insns.len() as u32;
+            if node.insn.op.is_if() {
+                // Of two jumps, the one that the `goto` makes should be the shorter.
+                let cost = |to: NodeId| {
+                    if to == following {
+                        -2
+                    } else if graph.node(to).insn.op.is_return() {
+                        -1
+                    } else {
+                        i64::from(to.abs_diff(current))
+                    }
+                };
+                if cost(node.target) < cost(node.next) {
+                    node.invert();
+                }
+                node.insn.imm = i64::from(node.target);
+            } else if node.insn.op.is_switch() {
+                add_cases(graph, &mut node, &mut out.body);
+            } else if node.insn.op == Opcode::FILL_ARRAY_DATA {
+                let data = job.original.array_data_of(&job.original.insns[node.origin as usize]);
+                node.insn.list =
+                    *arrays.entry(data).or_insert_with(|| Span::append(&mut out.body.array_data, data.iter().copied()));
+            } else if node.insn.op.has_arguments() {
+                out.body.outs = out.body.outs.max(node.insn.list.len);
+            } else if node.insn.op.is_move() {
+                out.moves.push((out.body.insns.len() as u32, node.cause));
+            }
+            if is_far {
+                let past = !(out.body.insns.len() as i64 + 2);
+                self.push(out, Insn::new(Opcode(node.insn.op.0 ^ 1), node.insn.regs, past), current, node.origin);
+                self.jump(graph, out, node.target);
+            } else {
+                self.push(out, node.insn, current, node.origin);
+            }
+            if let Some((op, register)) = node.move_result {
+                self.push(out, Insn::new(op, [register, 0, 0], 0), NO_INDEX, node.origin);
+            }
+            if node.next != following && node.next != NO_INDEX || node.next == current {
+                self.jump(graph, out, node.next);
+            }
+            (previous, current) = (Some(graph.node(current)), following);
+        }
+        self.resolve_targets(&mut out.body);
+        if job.device.may_be_dalvik() {
+            self.wrap_final_throw(out);
+        }
+    }
+
+    fn find_entered_returns(&mut self, graph: &Graph) {
+        refill(&mut self.is_entered, graph.nodes.len(), false);
+        let mut previous_next = graph.entry;
+        for (node, id) in graph.nodes.iter().zip(0..).filter(|(node, _)| node.is_reachable) {
+            self.is_entered[id as usize] |= previous_next == id;
+            previous_next = node.next;
+            if node.insn.op.is_if() || node.insn.op.is_switch() || node.handlers.len > 0 {
+                let cases = if node.insn.op.is_switch() { node.insn.list } else { Span::default() };
+                let edges = graph.edges_of(cases).chain(graph.edges_of(node.handlers)).map(|(_, to)| to);
+                for to in edges.chain([node.target, node.next]).filter(|&to| to != NO_INDEX) {
+                    self.is_entered[to as usize] = true;
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn next_placed(&self, graph: &Graph, from: NodeId) -> NodeId {
+        let is_placed = |&id: &NodeId| {
+            graph.node(id).is_reachable && (self.is_entered[id as usize] || !graph.node(id).insn.op.is_return())
+        };
+        (from..graph.nodes.len() as u32).find(is_placed).unwrap_or(NO_INDEX)
+    }
+
+    /// A negative target is the complement of a position already.
+    fn resolve_targets(&self, body: &mut Body) {
+        for insn in body.insns.iter_mut().filter(|insn| insn.op.is_goto() || insn.op.is_if()) {
+            insn.imm = if insn.imm < 0 { !insn.imm } else { i64::from(self.positions[insn.imm as usize]) };
+        }
+        for case in &mut body.cases {
+            case.target = self.positions[case.target as usize];
+        }
+    }
+
+    /// Dalvik's JIT reads past a final `throw` in a method with a backward branch, so a jump has to come last.
+    fn wrap_final_throw(&mut self, out: &mut Emitted) {
+        let insns = &mut out.body.insns;
+        let goes_back =
+            |(position, insn): (usize, &Insn)| (insn.op.is_goto() || insn.op.is_if()) && insn.target() <= position;
+        if let Some(&throw) =
+            insns.last().filter(|last| last.op == Opcode::THROW && insns.iter().enumerate().any(goes_back))
+        {
+            let position = insns.len() - 1;
+            insns[position] = Insn::new(Opcode::GOTO, [0; 3], position as i64 + 2);
+            let node = std::mem::replace(&mut self.placed[position], NO_INDEX);
+            self.push(out, throw, node, out.origins[position]);
+            self.push(out, Insn::new(Opcode::GOTO, [0; 3], position as i64 + 1), NO_INDEX, NO_INDEX);
+        }
+    }
+
+    /// Widens jumps until all reach. False if an `if` does not, and the code must be laid out again.
+    fn size_branches(&mut self, body: &mut Body) -> bool {
+        loop {
+            body.assign_addresses();
+            let (mut grown, mut all_reach) = (false, true);
+            for position in (0..body.insns.len()).filter(|_| body.units > 127) {
+                let Insn { op, pc, imm, .. } = body.insns[position];
+                if op.is_goto() || op.is_if() {
+                    let offset = i64::from(body.insns[imm as usize].pc) - i64::from(pc);
+                    let needed = Opcode(
+                        Opcode::GOTO.0
+                            + u8::from(i8::try_from(offset).is_err())
+                            + u8::from(i16::try_from(offset).is_err()),
+                    );
+                    if op.is_if() && needed == Opcode::GOTO_32 {
+                        (self.is_far[self.placed[position] as usize], all_reach) = (true, false);
+                    } else if op.is_goto() && needed > op {
+                        (body.insns[position].op, grown) = (needed, true);
+                    }
+                }
+            }
+            if !grown || !all_reach {
+                return all_reach;
+            }
+        }
+    }
+
+    /// Each range runs from a throwing instruction to the last that follows it with the same handlers.
+    fn add_tries(&self, graph: &Graph, body: &mut Body) {
+        let mut open: Option<Span> = None;
+        for (&id, position) in self.placed.iter().zip(0..) {
+            let Some(node) = graph.nodes.get(id as usize).filter(|node| node.insn.op.can_throw()) else { continue };
+            let continues = open
+                .is_some_and(|open| open == node.handlers || graph.edges_of(open).eq(graph.edges_of(node.handlers)));
+            open = Some(node.handlers).filter(|handlers| handlers.len > 0);
+            match body.tries.last_mut() {
+                Some(range) if continues => range.end = position + 1,
+                _ if open.is_some() => {
+                    let catches =
+                        graph.edges_of(node.handlers).map(|(ty, to)| Catch { ty, target: self.positions[to as usize] });
+                    body.tries.push(Try {
+                        start: position,
+                        end: position + 1,
+                        catches: Span::append(&mut body.catches, catches),
+                    });
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Picks the shorter payload. Cases that go where the switch goes on are left out, or fill the gaps of a packed one.
+fn add_cases(graph: &Graph, node: &mut Node, body: &mut Body) {
+    let cases = graph
+        .edges_of(node.insn.list)
+        .filter(|&(_, to)| to != node.next)
+        .map(|(key, target)| Case { key: key as i32, target });
+    let mut keys = cases.clone().map(|case| i64::from(case.key));
+    let first = keys.next().unwrap_or(0);
+    let (count, last) = keys.fold((1, first), |(count, _), key| (count + 1, key));
+    let is_packed = 4 + 2 * (last - first + 1) <= 2 + 4 * count && last - first < 0xffff;
+    let start = body.cases.len();
+    for case in cases {
+        while let Some(previous) =
+            body.cases[start..].last().filter(|previous| is_packed && previous.key + 1 < case.key)
+        {
+            body.cases.push(Case { key: previous.key + 1, target: node.next });
+        }
+        body.cases.push(case);
+    }
+    node.insn.op = if is_packed { Opcode::PACKED_SWITCH } else { Opcode::SPARSE_SWITCH };
+    node.insn.list = Span { start: start as u32, len: (body.cases.len() - start) as u32 };
+}
+
+/// Whether the verifier would narrow a register that it must not, if `node` came right after `previous`.
+fn must_keep_apart(job: &Job<'_>, previous: &Node, node: &Node, id: NodeId) -> bool {
+    let (before, insn) = (previous.insn, node.insn);
+    if insn.op == Opcode::INSTANCE_OF {
+        let feeds_test = (Opcode::MOVE_OBJECT..=Opcode::MOVE_OBJECT_16).contains(&before.op)
+            && before.regs[0] == insn.regs[1]
+            && previous.next == id;
+        let overwrites_source = before.regs[1] == insn.regs[0] && job.device.has_instance_of_bug();
+        return feeds_test && (overwrites_source || previous.cause == CopyCause::TypeTest);
+    }
+    before.op == Opcode::INSTANCE_OF
+        && insn.op.is_if()
+        && job.code.function.insts[previous.inst as usize].narrowing == Narrowing::Avoid
+}

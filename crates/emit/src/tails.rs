@@ -1,0 +1,259 @@
+//! Shares equal runs of instructions that go on to the same place.
+//!
+//! Equal registers are not enough: the verifier merges their types where the runs now meet, so each operand must have
+//! the same type on both paths, or be computed within the run.
+
+use crate::Job;
+use crate::graph::{Graph, Node, NodeId};
+use dexalloc_dex::{NO_INDEX, Opcode, Span, TypeId};
+use dexalloc_ir::{Def, Inst, Kind, Value, refill};
+use dexalloc_typeflow::{Type, stated_type};
+
+const MAX_ROUNDS: usize = 3;
+/// How many earlier runs with the same last instruction a run is compared with.
+const MAX_PARTNERS: usize = 12;
+/// About as far as a one-unit `goto` reaches.
+const SHORT_JUMP: u32 = 120;
+
+#[derive(Debug, Clone, Copy)]
+struct Link {
+    previous: NodeId,
+    following: NodeId,
+    pc: u32,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Tails {
+    /// The reachable nodes as a list in the order of the code.
+    links: Vec<Link>,
+    /// The nodes that may end a shared run, sorted so that equal ones are together.
+    ends: Vec<(NodeId, u64, bool, NodeId)>,
+    kept: Vec<NodeId>,
+    /// Pairs of value numbers that may differ in type, until their definitions join the run.
+    open: Vec<(u32, u32)>,
+}
+
+impl Tails {
+    /// Returns the code units saved.
+    pub(crate) fn merge(&mut self, job: &Job<'_>, graph: &mut Graph) -> u32 {
+        // Runs that hold different locks could not meet.
+        let has_locks = graph.nodes.iter().any(|node| node.insn.op == Opcode::MONITOR_ENTER);
+        let mut total = 0;
+        for _ in 0..MAX_ROUNDS {
+            self.survey(graph, has_locks);
+            let ends = std::mem::take(&mut self.ends);
+            let mut saved = 0;
+            for group in ends.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).filter(|group| group.len() > 1) {
+                self.kept.clear();
+                for &(.., end) in group.iter().rev() {
+                    saved += self.merge_end(job, graph, end);
+                }
+            }
+            self.ends = ends;
+            if saved == 0 {
+                break;
+            }
+            total += saved;
+            graph.tidy();
+        }
+        total
+    }
+
+    fn survey(&mut self, graph: &mut Graph, has_locks: bool) {
+        refill(&mut self.links, graph.nodes.len(), Link { previous: NO_INDEX, following: NO_INDEX, pc: 0 });
+        self.ends.clear();
+        let (mut following, mut pc) = (NO_INDEX, u32::MAX / 2);
+        for id in (0..graph.nodes.len() as u32).rev() {
+            let node = &mut graph.nodes[id as usize];
+            if !node.is_reachable {
+                continue;
+            }
+            if node.insn.op.is_if() && node.target == following {
+                node.invert();
+            }
+            let node = graph.node(id);
+            pc -= node.units() + u32::from(node.next != following && node.next != NO_INDEX);
+            self.links[id as usize] = Link { previous: NO_INDEX, following, pc };
+            if let Some(link) = self.links.get_mut(following as usize) {
+                link.previous = id;
+            }
+            let can_meet = if node.next == NO_INDEX {
+                !has_locks || node.insn.op.is_return()
+            } else {
+                graph.ways_in(node.next) > 1
+            };
+            if can_meet {
+                let digest = u64::from(node.insn.op.0) << 56
+                    ^ u64::from(node.insn.regs[0]) << 40
+                    ^ node.insn.imm as u64 & 0xffff_ffff;
+                // A run that needs no jump sorts last, and is kept.
+                self.ends.push((node.next, digest, node.next == following, id));
+            }
+            following = id;
+        }
+        self.ends.sort_unstable();
+    }
+
+    fn merge_end(&mut self, job: &Job<'_>, graph: &mut Graph, end: NodeId) -> u32 {
+        if graph.node(end).substitute != end {
+            return 0;
+        }
+        let mut best = (0, 0, NO_INDEX);
+        for place in self.kept.len().saturating_sub(MAX_PARTNERS)..self.kept.len() {
+            let partner = self.kept[place];
+            if graph.node(partner).substitute == partner {
+                let (gain, length) = self.best_run(job, graph, end, partner);
+                best = best.max((gain, length, partner));
+            }
+        }
+        let (gain, length, mut partner) = best;
+        if gain == 0 {
+            self.kept.push(end);
+            return 0;
+        }
+        let mut gone = end;
+        for _ in 0..length {
+            let Link { previous, following, .. } = self.links[gone as usize];
+            let next_partner = self.links[partner as usize].previous;
+            self.links.get_mut(previous as usize).into_iter().for_each(|link| link.following = following);
+            self.links.get_mut(following as usize).into_iter().for_each(|link| link.previous = previous);
+            graph.nodes[gone as usize].substitute = partner;
+            keep_common_locals(graph, gone, partner);
+            (gone, partner) = (previous, next_partner);
+        }
+        gain
+    }
+
+    /// The gain and the length of the best run that ends at `end` and could give way to the one that ends at `partner`.
+    fn best_run(&mut self, job: &Job<'_>, graph: &Graph, end: NodeId, partner: NodeId) -> (u32, u32) {
+        let after = self.links[end as usize].following;
+        let onward = graph.resolve(graph.node(end).next);
+        let mut removed = u32::from(onward != NO_INDEX && onward != after);
+        let (mut a, mut b, mut length, mut best) = (end, partner, 0, (0, 0));
+        self.open.clear();
+        while a != partner && b != end && self.are_equal(job, graph, a, b) {
+            removed += graph.node(a).units();
+            length += 1;
+            let (before_a, before_b) = (self.links[a as usize].previous, self.links[b as usize].previous);
+            let leads_to = |from: NodeId, to: NodeId| {
+                graph.nodes.get(from as usize).is_some_and(|node| graph.resolve(node.next) == to)
+            };
+            let branches_to = |from: NodeId, to: NodeId| {
+                graph.nodes.get(from as usize).is_some_and(|node| graph.resolve(node.target) == to)
+            };
+            let is_far = self.links[a as usize].pc.abs_diff(self.links[b as usize].pc) > SHORT_JUMP
+                && !graph.node(b).insn.op.is_return();
+            let needs_jump =
+                before_a == NO_INDEX || (leads_to(before_a, a) && !(after != NO_INDEX && branches_to(before_a, after)));
+            let spared = u32::from(after != NO_INDEX && leads_to(before_a, after));
+            let gain = (removed + spared).saturating_sub(if needs_jump { 1 + u32::from(is_far) } else { 0 });
+            if self.open.is_empty() && gain > best.0 {
+                best = (gain, length);
+            }
+            if !leads_to(before_a, a) || !leads_to(before_b, b) {
+                break;
+            }
+            (a, b) = (before_a, before_b);
+        }
+        best
+    }
+
+    fn are_equal(&mut self, job: &Job<'_>, graph: &Graph, a: NodeId, b: NodeId) -> bool {
+        let (first, second, op) = (graph.node(a), graph.node(b), graph.node(a).insn.op);
+        let key =
+            |node: &Node| (node.insn.op, node.insn.regs, node.insn.imm, node.move_result, graph.resolve(node.target));
+        let line = |node: &Node| job.lines.get(node.origin as usize);
+        // A branch that is jumped to no longer narrows the operand of the `instance-of` before it.
+        let follows_type_test = |id: NodeId| {
+            op.is_if()
+                && graph
+                    .nodes
+                    .get(self.links[id as usize].previous as usize)
+                    .is_some_and(|node| node.insn.op == Opcode::INSTANCE_OF)
+        };
+        key(first) == key(second)
+            && !matches!(
+                op,
+                Opcode::NOP
+                    | Opcode::MOVE_EXCEPTION
+                    | Opcode::INSTANCE_OF
+                    | Opcode::FILL_ARRAY_DATA
+                    | Opcode::MONITOR_ENTER
+                    | Opcode::MONITOR_EXIT
+            )
+            && !op.is_switch()
+            && !follows_type_test(a)
+            && !follows_type_test(b)
+            && (!op.has_arguments() || graph.args[first.insn.list.range()] == graph.args[second.insn.list.range()])
+            && (!op.can_throw()
+                || (line(first) == line(second) && graph.edges_of(first.handlers).eq(graph.edges_of(second.handlers))))
+            && self.compare_operands(job, first, second)
+    }
+
+    /// Notes the operands whose types may differ. False if that cannot be told.
+    fn compare_operands(&mut self, job: &Job<'_>, first: &Node, second: &Node) -> bool {
+        let (function, op) = (&job.code.function, first.insn.op);
+        let any_type_will_do =
+            op.is_return() && (op != Opcode::RETURN_OBJECT || job.method.proto().return_type == TypeId::OBJECT);
+        if any_type_will_do || op.is_move() {
+            return true;
+        }
+        let (Some(a), Some(b)) = (function.insts.get(first.inst as usize), function.insts.get(second.inst as usize))
+        else {
+            return false;
+        };
+        let number = |value: Value| job.code.number(value).unwrap_or(value.0);
+        if a.result != Value::NONE && b.result != Value::NONE {
+            self.open.retain(|&pair| pair != (number(a.result), number(b.result)));
+        }
+        if op.is_const() {
+            return true;
+        }
+        for (position, (&x, &y)) in function.args(a).iter().zip(function.args(b)).enumerate() {
+            if number(x) != number(y) && !have_one_type(job, a, position, [x, y]) {
+                self.open.push((number(x), number(y)));
+            }
+        }
+        true
+    }
+}
+
+fn have_one_type(job: &Job<'_>, inst: &Inst, position: usize, values: [Value; 2]) -> bool {
+    let (function, symbols) = (&job.code.function, job.method.symbols);
+    let kinds = values.map(|value| function.kind(value));
+    if !kinds.contains(&Kind::Ref) {
+        // A zero may stand for an int here and for a reference in a third run.
+        return !kinds.contains(&Kind::Zero) || kinds[0] == kinds[1] && !inst.op.is_if();
+    }
+    // The verifier tells uninitialised objects apart by where they were made.
+    if position == 0
+        && inst.op == Opcode::INVOKE_DIRECT
+        && symbols.name_of(&symbols.methods[inst.index() as usize]) == b"<init>"
+    {
+        return false;
+    }
+    let [a, b] = values.map(|mut value| {
+        while let Some(copy) = function.definition(value).filter(|copy| copy.op == Opcode::MOVE) {
+            value = function.args(copy)[0];
+        }
+        // `this` may be uninitialised on one path only.
+        let is_parameter = matches!(function.values[value].def, Def::Parameter(_));
+        stated_type(function, symbols, value)
+            .and_then(Type::id)
+            .filter(|_| !(is_parameter && job.method.name() == b"<init>"))
+    });
+    a.is_some() && a == b
+}
+
+fn keep_common_locals(graph: &mut Graph, gone: NodeId, kept: NodeId) {
+    let (theirs, own) = (graph.node(gone).locals, graph.node(kept).locals);
+    if theirs != own {
+        let start = graph.bindings.len();
+        for index in own.range() {
+            if graph.bindings[theirs.range()].contains(&graph.bindings[index]) {
+                graph.bindings.push(graph.bindings[index]);
+            }
+        }
+        graph.nodes[kept as usize].locals = Span { start: start as u32, len: (graph.bindings.len() - start) as u32 };
+    }
+}

@@ -1,0 +1,43 @@
+//! The bugs of old Android versions that emitted code must avoid.
+
+/// The oldest device that the code must run on.
+#[derive(Debug, Clone, Copy)]
+pub struct Device {
+    pub min_sdk: u32,
+    /// Whether a debugger may attach.
+    pub debuggable: bool,
+}
+
+impl Device {
+    /// Dalvik fixes a constant's type at its first use, mistakes one compare that feeds two branches, and reads past a
+    /// final `throw` in a method with a backward branch.
+    pub fn may_be_dalvik(self) -> bool {
+        self.min_sdk <= 20
+    }
+
+    /// Android 5 miscompiles `mul/2addr`, a narrow constant that is moved or that follows a float compare, a compare or
+    /// `long-to-int` that writes over its operand, a handler that is a loop header, and some constructors with no locals.
+    pub fn may_be_lollipop(self) -> bool {
+        self.min_sdk <= 22
+    }
+
+    /// The verifier, and later the debugger, look for `this` in its parameter register.
+    pub fn pins_this(self) -> bool {
+        self.min_sdk <= if self.debuggable { 28 } else { 22 }
+    }
+
+    /// The arm32 interpreter throws the wrong exception if `aget-wide` writes over its array.
+    pub fn has_wide_array_get_bug(self) -> bool {
+        self.min_sdk <= 27
+    }
+
+    /// The verifier narrows the source of a move before `instance-of` even if that register now holds the result.
+    pub fn has_instance_of_bug(self) -> bool {
+        self.min_sdk <= 28
+    }
+
+    /// The JIT miscompiles a new String that is copied before its constructor runs.
+    pub fn has_new_string_bug(self) -> bool {
+        self.min_sdk <= 28
+    }
+}

@@ -1,0 +1,123 @@
+//! Block liveness: a backward fixed point over bit sets, `in = use ∪ (out − def)`.
+//!
+//! Handlers count as successors, and see the values as they were before the throwing instruction.
+
+use dexalloc_dex::NO_INDEX;
+use dexalloc_ir::{BitRows, BlockId, Cfg, Function, Unable, Value, refill};
+
+/// The values that are live at the borders of blocks. Constants with no place in the code are never live.
+#[derive(Debug, Default)]
+pub struct BlockLiveness {
+    live_in: BitRows,
+    defs: BitRows,
+    /// Only values that cross a border have a column, which keeps the rows short.
+    values: Vec<Value>,
+    states: Vec<ValueState>,
+    uses: Vec<(BlockId, u32)>,
+    writes: Vec<(BlockId, Value)>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct ValueState {
+    column: u32,
+    /// The last block that was seen to read or write the value.
+    seen_in: BlockId,
+}
+
+impl BlockLiveness {
+    /// Values for which `is_tracked` is false are left out.
+    pub fn compute(
+        &mut self,
+        function: &Function,
+        cfg: &Cfg,
+        is_tracked: impl Fn(Value) -> bool,
+    ) -> Result<(), Unable> {
+        self.values.clear();
+        self.uses.clear();
+        self.writes.clear();
+        refill(&mut self.states, function.values.len(), ValueState { column: NO_INDEX, seen_in: BlockId::NONE });
+        for &block in cfg.order() {
+            self.scan(function, cfg, block, &is_tracked);
+        }
+        self.live_in.reset(function.blocks.len(), self.values.len())?;
+        self.defs.reset(function.blocks.len(), self.values.len())?;
+        for &(block, column) in &self.uses {
+            self.live_in.insert(block.index(), column as usize);
+        }
+        for &(block, value) in &self.writes {
+            if self.states[value].column != NO_INDEX {
+                self.defs.insert(block.index(), self.states[value].column as usize);
+            }
+        }
+        self.live_in.propagate_backward(&self.defs, function, cfg)
+    }
+
+    fn scan(&mut self, function: &Function, cfg: &Cfg, block: BlockId, is_tracked: impl Fn(Value) -> bool) {
+        let inherited = function.inherited_inst(cfg, block).map(|index| function.insts[index].result);
+        for result in function.phis_of(block).map(|phi| phi.result).chain(inherited) {
+            self.write(block, result);
+        }
+        let insts = function.insts_of(block);
+        let own_results = insts.len() - usize::from(function.blocks[block].handlers.len > 0);
+        let is_variable = |&value: &Value| function.as_constant(value).is_none() && is_tracked(value);
+        for (index, inst) in insts.iter().enumerate() {
+            for &value in function.args(inst) {
+                if self.states[value].seen_in != block && is_variable(&value) {
+                    self.read(block, value);
+                }
+            }
+            if index < own_results {
+                self.write(block, inst.result);
+            }
+        }
+        if !function.phis.is_empty() {
+            for value in phi_uses(function, block).filter(is_variable) {
+                if self.states[value].seen_in != block {
+                    self.read(block, value);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, block: BlockId, value: Value) {
+        let state = &mut self.states[value];
+        state.seen_in = block;
+        if state.column == NO_INDEX {
+            state.column = self.values.len() as u32;
+            self.values.push(value);
+        }
+        self.uses.push((block, state.column));
+    }
+
+    #[inline]
+    fn write(&mut self, block: BlockId, value: Value) {
+        if value != Value::NONE {
+            self.states[value].seen_in = block;
+            self.writes.push((block, value));
+        }
+    }
+
+    /// The values that are live on entry to a block, before its phis and any result that it inherits.
+    #[inline]
+    pub fn live_in(&self, block: BlockId) -> impl Iterator<Item = Value> + '_ {
+        self.live_in.ones(block.index()).map(|column| self.values[column])
+    }
+
+    /// The values that are live on some edge out of a block, in order.
+    pub fn live_out(&self, function: &Function, block: BlockId) -> Vec<Value> {
+        let inputs = phi_uses(function, block).filter(|&value| function.as_constant(value).is_none());
+        let mut values: Vec<Value> =
+            function.targets(block).flat_map(|target| self.live_in(target)).chain(inputs).collect();
+        values.sort_unstable();
+        values.dedup();
+        values
+    }
+}
+
+/// The values that phis take from `block`.
+fn phi_uses(function: &Function, block: BlockId) -> impl Iterator<Item = Value> + '_ {
+    let inputs =
+        function.targets(block).flat_map(|target| function.phis_of(target)).flat_map(|phi| function.inputs_of(phi));
+    inputs.filter(move |input| input.from == block).map(|input| input.value)
+}

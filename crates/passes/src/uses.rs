@@ -1,0 +1,22 @@
+//! How often each value is read.
+
+use dexalloc_ir::{Cfg, Function, Value, refill};
+
+#[derive(Debug, Default)]
+pub(crate) struct UseCounts(Vec<u32>);
+
+impl UseCounts {
+    pub(crate) fn count(&mut self, function: &Function, cfg: &Cfg) {
+        refill(&mut self.0, function.values.len(), 0);
+        for &block in cfg.order() {
+            let inputs = function.phis_of(block).flat_map(|phi| function.inputs_of(phi)).map(|input| &input.value);
+            inputs
+                .chain(function.insts_of(block).iter().flat_map(|inst| function.args(inst)))
+                .for_each(|&value| self.0[value] += 1);
+        }
+    }
+
+    pub(crate) fn of(&self, value: Value) -> u32 {
+        self.0[value]
+    }
+}

@@ -1,0 +1,192 @@
+//! Picks a register for each chunk, those first that gain most from a low one for the room that they take.
+
+use crate::chunks::Chunks;
+use crate::frame::{FAR_LOCALS, Frame};
+use crate::interference::{Affinity, Interference, Tie};
+use crate::lower::Lowered;
+use crate::search::Strategy;
+use crate::{LOW, NO_REGISTER};
+use dexalloc_ir::{Def, Kind, Value, refill};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+const WORDS: usize = FAR_LOCALS as usize / 64;
+
+/// How soon a chunk gets to choose, from last to first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Class {
+    Yielding,
+    Ordinary,
+    Planned,
+    Unsplittable,
+    Fixed,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Colouring {
+    pub(crate) colours: Vec<u32>,
+    /// The values that found no register.
+    pub(crate) failed: Vec<Value>,
+    queue: BinaryHeap<(Class, u32, Reverse<Value>)>,
+    /// What each register would gain for the chunk at hand.
+    offers: Vec<(i32, u32)>,
+    parts: Vec<Value>,
+}
+
+/// The code units that a low register saves for each neighbour that must do without it, scaled.
+#[inline]
+pub(crate) fn density(graph: &Interference, values: impl Iterator<Item = Value>) -> u32 {
+    let (mut benefit, mut room) = (0u64, 1u64);
+    for value in values {
+        benefit += u64::from(graph.nodes[value].benefit);
+        room += graph.neighbours(value).len() as u64 * u64::from(graph.nodes[value].width());
+    }
+    ((benefit << 16) / room).min(1 << 28) as u32
+}
+
+impl Colouring {
+    pub(crate) fn colour(
+        &mut self,
+        code: &Lowered,
+        graph: &Interference,
+        chunks: &mut Chunks,
+        frame: Frame,
+        strategy: Strategy,
+    ) {
+        refill(&mut self.colours, graph.nodes.len(), NO_REGISTER);
+        self.failed.clear();
+        for value in (0..graph.nodes.len() as u32).map(Value) {
+            if code.traits[value].is_parked {
+                self.colours[value] = code.traits[value].hint;
+            } else if graph.nodes[value].is_present && chunks.members[value].root == value {
+                self.enqueue(code, graph, chunks, frame, strategy, value);
+            }
+        }
+        while let Some((class, _, Reverse(root))) = self.queue.pop() {
+            let register = match class {
+                Class::Fixed => Some(chunks.members[root].lowest),
+                _ => self.choose(code, graph, chunks, root),
+            };
+            // Parts of a chain of `/2addr` may find low registers where the whole does not.
+            let is_poor = register.is_none_or(|register| register > LOW as i32) && class != Class::Fixed;
+            let tie = is_poor.then(|| chunks.weakest_tie(graph, root)).flatten();
+            let gives_up = |&tie: &Tie| match register {
+                Some(_) => tie == Tie::TwoAddress,
+                None => {
+                    tie > Tie::Copy
+                        || !frame.can_spill()
+                        || chunks.ring(root).any(|value| graph.nodes[value].is_temporary)
+                }
+            };
+            if let Some(tie) = tie.filter(gives_up) {
+                self.parts.clear();
+                self.parts.extend_from_slice(chunks.dissolve(graph, root, tie));
+                for place in 0..self.parts.len() {
+                    self.enqueue(code, graph, chunks, frame, strategy, self.parts[place]);
+                }
+            } else if let Some(register) = register {
+                chunks
+                    .ring(root)
+                    .for_each(|value| self.colours[value] = (register + chunks.members[value].offset) as u32);
+            } else {
+                self.failed.extend(chunks.ring(root));
+            }
+        }
+        let is_beyond_reach = |&&parameter: &&Value| self.colours[parameter] > graph.nodes[parameter].limit;
+        self.failed.extend(code.function.parameters.iter().filter(is_beyond_reach));
+    }
+
+    #[inline]
+    fn enqueue(
+        &mut self,
+        code: &Lowered,
+        graph: &Interference,
+        chunks: &Chunks,
+        frame: Frame,
+        strategy: Strategy,
+        root: Value,
+    ) {
+        let (mut is_fixed, mut is_temporary, mut is_constant, mut is_planned) = (false, true, true, false);
+        let (mut first, mut span) = (u32::MAX, 0);
+        for value in chunks.ring(root) {
+            let node = &graph.nodes[value];
+            is_fixed |= node.is_parameter;
+            is_temporary &= node.is_temporary;
+            is_constant &= !node.is_temporary && code.function.known_bits(value).is_some();
+            is_planned |= code.traits[value].hint <= LOW;
+            span = span.max(chunks.members[value].offset.unsigned_abs());
+            if let Def::Inst(index) = code.function.values[value].def {
+                first = first.min(index);
+            }
+        }
+        let needs_low = chunks.members[root].highest <= LOW as i32;
+        let (class, rank) = match () {
+            _ if is_fixed => (Class::Fixed, 0),
+            // In the order of definition, first fit needs no more registers than are ever live.
+            _ if !frame.can_spill() && is_constant => (Class::Yielding, density(graph, chunks.ring(root))),
+            _ if !frame.can_spill() && span > 0 => (Class::Planned, span),
+            _ if !frame.can_spill() && strategy.is_plain() => (Class::Ordinary, u32::MAX - first),
+            _ if is_temporary && needs_low => {
+                (Class::Unsplittable, 2 * u32::from(is_planned) + graph.nodes[root].width())
+            }
+            _ if is_planned => (Class::Planned, density(graph, chunks.ring(root))),
+            _ if !needs_low && strategy.serves_needs_first() => (Class::Yielding, density(graph, chunks.ring(root))),
+            _ => (Class::Ordinary, strategy.jitter(density(graph, chunks.ring(root)), root.0)),
+        };
+        self.queue.push((class, rank, Reverse(root)));
+    }
+
+    /// The free register for the root that satisfies most affinities, or else the lowest.
+    #[inline]
+    fn choose(&mut self, code: &Lowered, graph: &Interference, chunks: &Chunks, root: Value) -> Option<i32> {
+        let (lowest, highest) = (chunks.members[root].lowest, chunks.members[root].highest);
+        let mut storage = [0u64; WORDS];
+        let taken = storage.get_mut(..=usize::try_from(highest).ok()? / 64)?;
+        let mut low_gain = 0;
+        self.offers.clear();
+        for value in chunks.ring(root) {
+            let (offset, width) = (chunks.members[value].offset, graph.nodes[value].width() as i32);
+            for neighbour in graph.neighbours(value) {
+                let colour = self.colours[neighbour.value()];
+                if colour != NO_REGISTER {
+                    let same = colour as i32 - offset;
+                    for register in (same + 1 - width).max(0)..same + graph.nodes[neighbour.value()].width() as i32 {
+                        if let Some(word) = taken.get_mut(register as usize / 64) {
+                            *word |= u64::from(register != same || !neighbour.is_coalescible()) << (register % 64);
+                        }
+                    }
+                }
+            }
+            for &number in chunks.ties.of(value.0) {
+                let affinity = &graph.affinities[number as usize];
+                let colour = self.colours[affinity.other(value)];
+                if colour != NO_REGISTER && (affinity.tie != Tie::TwoAddress || colour <= LOW) {
+                    self.offers.push((colour as i32 - offset, affinity.weight));
+                }
+            }
+            if code.traits[value].hint <= LOW {
+                self.offers.push((code.traits[value].hint as i32 - offset, 64 * Affinity::UNIT));
+            }
+            low_gain += graph.nodes[value].benefit * Affinity::UNIT;
+        }
+        let is_free = |register: i32| {
+            (lowest..=highest).contains(&register) && taken[register as usize / 64] >> (register % 64) & 1 == 0
+        };
+        let mut first_free = (lowest..=highest).find(|&register| is_free(register))?;
+        // Aligned pairs leave fewer holes where low registers are short.
+        if graph.nodes[root].kind == Kind::Wide && first_free % 2 == 1 && chunks.frame.can_spill() {
+            first_free =
+                (first_free + 1..LOW as i32).step_by(2).find(|&register| is_free(register)).unwrap_or(first_free);
+        }
+        if self.offers.is_empty() {
+            return Some(first_free);
+        }
+        self.offers.push((first_free, 0));
+        self.offers.sort_unstable();
+        let gain = |offers: &[(i32, u32)]| {
+            offers.iter().map(|offer| offer.1).sum::<u32>() + if offers[0].0 <= LOW as i32 { low_gain } else { 0 }
+        };
+        let candidates = self.offers.chunk_by(|a, b| a.0 == b.0).filter(|offers| is_free(offers[0].0));
+        candidates.min_by_key(|offers| Reverse(gain(offers))).map(|offers| offers[0].0)
+    }
+}

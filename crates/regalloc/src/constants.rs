@@ -1,0 +1,162 @@
+//! Gives constants a place: one load for all uses, as late as it can be. Splitting loads them again where registers are short.
+
+use crate::Request;
+use crate::edits::Edits;
+use crate::lower::{Lowered, needs_range};
+use dexalloc_dex::{NO_INDEX, Opcode, OperandType, TypeId};
+use dexalloc_ir::{BlockId, Cfg, CopyCause, Function, Inst, Kind, Value, refill};
+use dexalloc_typeflow::stated_type;
+
+/// What a constant is used as. Dalvik fixes that at the first use, so uses of different flavours cannot share a load.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Flavour {
+    /// An int, a long or a reference; on later devices, anything.
+    Integral,
+    Floating,
+    Unknown,
+}
+
+impl Flavour {
+    fn of_type(ty: Option<TypeId>) -> Flavour {
+        match ty {
+            Some(TypeId::FLOAT | TypeId::DOUBLE) => Flavour::Floating,
+            Some(_) => Flavour::Integral,
+            None => Flavour::Unknown,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn of_operand(function: &Function, request: &Request, inst: &Inst, position: usize) -> Flavour {
+        if !request.device.may_be_dalvik() {
+            return Flavour::Integral;
+        }
+        let symbols = request.method.symbols;
+        if inst.op.has_arguments() {
+            let proto = inst
+                .op
+                .is_invoke()
+                .then(|| symbols.proto_of_call(&dexalloc_dex::Insn::new(inst.op, [0; 3], inst.imm)))
+                .flatten();
+            let parameters = proto.map_or(&[][..], |proto| symbols.parameters_of(proto));
+            let own =
+                (position + parameters.len()).checked_sub(inst.args.len as usize).and_then(|own| parameters.get(own));
+            return Flavour::of_type(own.copied().or(Some(TypeId::INT)));
+        }
+        let operands = inst.op.info().operands;
+        match operands[position + operands.len() - inst.args.len as usize] {
+            OperandType::Float | OperandType::Double => Flavour::Floating,
+            OperandType::Narrow | OperandType::Wide => Flavour::of_type(match inst.op {
+                Opcode::MOVE => None,
+                op if op.is_return() => Some(request.method.proto().return_type),
+                op if op.is_array_put() => stated_type(function, symbols, function.args(inst)[1])
+                    .and_then(|array| symbols.classes.component(array.id()?)),
+                _ => Some(symbols.fields[inst.index() as usize].ty),
+            }),
+            _ => Flavour::Integral,
+        }
+    }
+
+    /// The value number of `load`, a load of `constant` for this flavour.
+    pub(crate) fn number(self, constant: Value, load: Value) -> u32 {
+        match self {
+            Flavour::Integral => constant.0,
+            Flavour::Floating => constant.0 | 1 << 30,
+            Flavour::Unknown => load.0,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Use {
+    constant: Value,
+    flavour: Flavour,
+    block: BlockId,
+    index: u32,
+    operand: u32,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Constants {
+    uses: Vec<Use>,
+    /// On Dalvik, what each value is used as.
+    flavours: Vec<Flavour>,
+}
+
+impl Constants {
+    /// Loads the constants that instructions read. Those of phis and ranges are loaded straight into their registers.
+    pub(crate) fn place(&mut self, code: &mut Lowered, cfg: &Cfg, request: &Request, edits: &mut Edits) {
+        self.find_uses(&code.function, cfg, request);
+        self.uses.sort_unstable_by_key(|site| (site.constant, site.flavour, site.index));
+        let can_share = |a: &Use, b: &Use| {
+            request.shares_constants
+                && a.constant == b.constant
+                && a.flavour == b.flavour
+                && a.flavour != Flavour::Unknown
+        };
+        for group in self.uses.chunk_by(can_share) {
+            let Use { constant, flavour, .. } = group[0];
+            let block = group.iter().fold(group[0].block, |block, site| cfg.raise_over(block, site.block));
+            let first = group.iter().find(|site| site.block == block).map(|site| site.index as usize);
+            let index = first.unwrap_or(usize::MAX).min(constant_exit_point(&code.function, request, block));
+            let origin = first.map_or(NO_INDEX, |index| code.function.insts[index].origin);
+            let load = code.duplicate(constant, code.function.as_constant(constant), CopyCause::Input, origin);
+            code.traits[load.result].number = flavour.number(constant, load.result);
+            code.traits[load.result].is_temporary = group.len() == 1;
+            group.iter().for_each(|site| code.function.operands[site.operand as usize] = load.result);
+            edits.insert(block, index, load);
+        }
+    }
+
+    fn find_uses(&mut self, function: &Function, cfg: &Cfg, request: &Request) {
+        self.uses.clear();
+        let tracks_flavours = request.device.may_be_dalvik() && !function.phis.is_empty();
+        refill(&mut self.flavours, if tracks_flavours { function.values.len() } else { 0 }, Flavour::Unknown);
+        for &block in cfg.order() {
+            for index in function.blocks[block].insts.range() {
+                let inst = &function.insts[index];
+                for (position, &value) in function.args(inst).iter().enumerate() {
+                    if function.as_constant(value).is_some() {
+                        if !(inst.op.has_arguments() && needs_range(function, inst, request.reserved)) {
+                            let flavour = Flavour::of_operand(function, request, inst, position);
+                            let operand = inst.args.start + position as u32;
+                            self.uses.push(Use { constant: value, flavour, block, index: index as u32, operand });
+                        }
+                    } else if self.flavours.get(value.index()) == Some(&Flavour::Unknown) {
+                        self.flavours[value] = Flavour::of_operand(function, request, inst, position);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Loads `constant` for `phi` at the end of `block`.
+    pub(crate) fn load_at_exit(
+        &self,
+        code: &mut Lowered,
+        request: &Request,
+        edits: &mut Edits,
+        block: BlockId,
+        constant: Value,
+        phi: Value,
+    ) -> Value {
+        let load = code.duplicate(constant, code.function.as_constant(constant), CopyCause::Phi, NO_INDEX);
+        if let Some(&flavour) = self.flavours.get(phi.index()).filter(|_| code.function.kind(phi) != Kind::Ref) {
+            code.traits[load.result].number = flavour.number(constant, load.result);
+        }
+        edits.insert(block, constant_exit_point(&code.function, request, block), load);
+        load.result
+    }
+}
+
+/// Where a constant for all ways out of `block` is loaded. Android 5 crashes on one between a float compare and its branch.
+pub(crate) fn constant_exit_point(function: &Function, request: &Request, block: BlockId) -> usize {
+    let range = function.blocks[block].insts.range();
+    if request.device.may_be_lollipop() && function.insts_of(block).last().is_some_and(|last| last.op.is_if()) {
+        let is_real = |&index: &usize| !matches!(function.insts[index].op, Opcode::NOP | Opcode::MOVE);
+        let before = range.clone().rev().skip(1).find(is_real);
+        if let Some(compare) = before.filter(|&index| function.insts[index].is_float_compare()) {
+            return compare;
+        }
+    }
+    function.exit_point(block)
+}

@@ -1,0 +1,93 @@
+//! Methods with hundreds of values live at once, whose graph would be quadratic.
+//!
+//! The longest live ranges are *parked*: they get high registers by linear scan and stay out of the graph, and short
+//! temporaries carry them to their instructions.
+
+use crate::frame::FAR_LOCALS;
+use crate::lower::Lowered;
+use crate::walk::Walker;
+use dexalloc_dex::Opcode;
+use dexalloc_ir::{Cfg, Value};
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+
+/// How many long live ranges stay in the graph.
+const KEPT: usize = 48;
+
+/// The first and last point of each value in the order of the code, sorted by the first.
+fn extents(code: &Lowered, cfg: &Cfg, walker: &Walker) -> Vec<(u32, u32, Value)> {
+    let function = &code.function;
+    let mut extents: Vec<_> = (0..function.values.len() as u32).map(|value| (u32::MAX, 0, Value(value))).collect();
+    let mut cover = |value: Value, point: usize| {
+        let (first, last, _) = &mut extents[value];
+        (*first, *last) = ((*first).min(point as u32), (*last).max(point as u32));
+    };
+    for &block in cfg.order() {
+        let insts = function.blocks[block].insts.range();
+        // The range of a value that is live on an edge spans both its ends.
+        let ends = cfg.predecessors(block).iter().map(|&from| function.blocks[from].insts.range().end);
+        let (first, last) = ends.fold((insts.start, insts.start), |(first, last), end| (first.min(end), last.max(end)));
+        for value in walker.blocks.live_in(block) {
+            cover(value, first);
+            cover(value, last);
+        }
+        for index in insts {
+            let inst = &function.insts[index];
+            function.args(inst).iter().for_each(|&value| cover(value, index));
+            if let Some(result) = inst.result.get() {
+                cover(result, index);
+                cover(result, index + 1);
+            }
+        }
+        // A result that appears in the next block is written before that block's start.
+        if let Some(result) = function.inherited_inst(cfg, block).and_then(|index| function.insts[index].result.get()) {
+            cover(result, function.blocks[block].insts.start as usize);
+        }
+    }
+    extents.retain(|&(first, last, _)| first <= last);
+    extents.sort_unstable();
+    extents
+}
+
+/// The values to park with their registers, and the number of registers that they take.
+pub(crate) fn choose_parked(code: &Lowered, cfg: &Cfg, walker: &Walker) -> (Vec<(Value, u32)>, u32) {
+    let function = &code.function;
+    let mut must_stay: Vec<bool> = code.traits.iter().map(|traits| traits.is_temporary).collect();
+    function.parameters.iter().for_each(|&parameter| must_stay[parameter] = true);
+    for inst in function.insts.iter().filter(|inst| inst.op == Opcode::MONITOR_ENTER) {
+        must_stay[function.args(inst)[0]] = true;
+    }
+    let extents = extents(code, cfg, walker);
+    let mut is_parked = vec![false; function.values.len()];
+    let mut active = BTreeSet::new();
+    for &(first, last, value) in extents.iter().filter(|&&(.., value)| !must_stay[value]) {
+        while active.first().is_some_and(|&(end, _)| end < first) {
+            active.pop_first();
+        }
+        active.insert((last, value));
+        if active.len() > KEPT
+            && let Some((_, longest)) = active.pop_last()
+        {
+            is_parked[longest] = true;
+        }
+    }
+    let (mut parked, mut used) = (Vec::new(), 0);
+    let mut busy: BinaryHeap<(Reverse<u32>, u32, u32)> = BinaryHeap::new();
+    let mut free: [Vec<u32>; 2] = Default::default();
+    for &(first, last, value) in extents.iter().filter(|&&(.., value)| is_parked[value]) {
+        while let Some(&(Reverse(end), register, width)) = busy.peek()
+            && end < first
+        {
+            busy.pop();
+            free[width as usize - 1].push(register);
+        }
+        let width = function.kind(value).width();
+        let register = free[width as usize - 1].pop().unwrap_or_else(|| {
+            used += width;
+            FAR_LOCALS + used - width
+        });
+        busy.push((Reverse(last), register, width));
+        parked.push((value, register));
+    }
+    (parked, used)
+}

@@ -1,0 +1,279 @@
+//! The interference graph, and the affinities between values that would save code by sharing a register.
+//!
+//! - A definition interferes with all that is live after it, except values that are known to equal it.
+//! - `check-cast` has one register, so a move goes before it. Its result also interferes with what the handlers read.
+//! - Two wide values that are equal, or are result and source, get a coalescible edge: they may be merged, but must not
+//!   half overlap.
+
+use crate::Request;
+use crate::lower::Lowered;
+use crate::nodes::{self, Node};
+use crate::walk::{LiveSet, Moment, Walker};
+use bitvec::vec::BitVec;
+use dexalloc_dex::{NO_INDEX, Opcode, Span};
+use dexalloc_ir::{BlockId, Cfg, CopyCause, Def, Function, Groups, Inst, Kind, Unable, Value, refill};
+use std::ops::ControlFlow;
+
+/// With more values live at once, the graph would grow with the square of the method.
+const MAX_LIVE: usize = 320;
+const MAX_EDGES: usize = 1 << 25;
+const MAX_MATRIX_BITS: usize = 1 << 28;
+
+/// The far end of an edge.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Neighbour(u32);
+
+impl Neighbour {
+    #[inline]
+    pub fn value(self) -> Value {
+        Value(self.0 >> 1)
+    }
+
+    /// Whether the two may have the very same register.
+    #[inline]
+    pub fn is_coalescible(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
+/// What ties two values together, from the last tie to be given up to the first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Tie {
+    /// A phi, a cast or another plain copy.
+    Copy,
+    /// The copy of an argument into a range.
+    Range,
+    /// The result and an operand of `/2addr`; it only pays in low registers.
+    TwoAddress,
+    /// Never merged, but preferred when a register is picked.
+    Wish,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Affinity {
+    pub(crate) a: Value,
+    pub(crate) b: Value,
+    /// In eighths of a code unit.
+    pub(crate) weight: u32,
+    pub(crate) tie: Tie,
+}
+
+impl Affinity {
+    pub(crate) const UNIT: u32 = 8;
+
+    #[inline]
+    pub(crate) fn other(&self, value: Value) -> Value {
+        if self.a == value { self.b } else { self.a }
+    }
+}
+
+/// Why there is no graph.
+pub(crate) enum Obstacle {
+    Crowded,
+    Unable(Unable),
+}
+
+#[derive(Debug, Default)]
+pub struct Interference {
+    pub(crate) nodes: Vec<Node>,
+    neighbours: Groups<Neighbour>,
+    edges: Vec<(Value, Neighbour)>,
+    /// Only a phi's variable is defined more than once, so only those have a row here to keep their edges apart.
+    matrix: BitVec,
+    rows: Vec<u32>,
+    pub(crate) affinities: Vec<Affinity>,
+    /// The calls whose arguments form a range, and what is live across each.
+    range_calls: Vec<(u32, Span)>,
+    live_at_ranges: Vec<Value>,
+    /// The last load that was seen of each constant, by value number.
+    loads: Vec<(u32, Value)>,
+}
+
+impl Interference {
+    pub fn node(&self, value: Value) -> &Node {
+        &self.nodes[value]
+    }
+
+    #[inline]
+    pub fn neighbours(&self, value: Value) -> &[Neighbour] {
+        self.neighbours.of(value.0)
+    }
+
+    /// The index of each call whose arguments form a range, and the values that are live across it.
+    pub fn range_calls(&self) -> impl Iterator<Item = (usize, &[Value])> {
+        self.range_calls.iter().map(|&(index, live)| (index as usize, &self.live_at_ranges[live.range()]))
+    }
+
+    pub(crate) fn build(
+        &mut self,
+        code: &Lowered,
+        cfg: &Cfg,
+        request: &Request,
+        walker: &mut Walker,
+    ) -> Result<(), Obstacle> {
+        nodes::describe(code, request, &mut self.nodes);
+        walker.blocks.compute(&code.function, cfg, |value| !code.traits[value].is_parked).map_err(Obstacle::Unable)?;
+        self.edges.clear();
+        self.affinities.clear();
+        self.range_calls.clear();
+        self.live_at_ranges.clear();
+        self.loads.clear();
+        self.matrix.clear();
+        refill(&mut self.rows, code.function.values.len(), NO_INDEX);
+        let outcome = walker.walk(code, cfg, |moment, block, index, inst, live| {
+            if moment == Moment::After {
+                if live.members().len() > MAX_LIVE {
+                    return ControlFlow::Break(Obstacle::Crowded);
+                } else if self.edges.len() > MAX_EDGES {
+                    return ControlFlow::Break(Obstacle::Unable(Unable::TooLarge));
+                }
+                if inst.op.has_arguments()
+                    && code.function.args(inst).first().is_some_and(|&first| self.nodes[first].is_in_range)
+                {
+                    self.range_calls
+                        .push((index as u32, Span::append(&mut self.live_at_ranges, live.members().iter().copied())));
+                }
+                if inst.result != Value::NONE && !code.traits[inst.result].is_parked {
+                    self.add_definition(code, inst, live);
+                    self.add_operand_rules(code, request, block, inst, live);
+                }
+            } else if moment == Moment::Throwing && inst.op == Opcode::CHECK_CAST {
+                let source = code.function.args(inst)[0];
+                self.add_edges(code, inst.result, live, source, code.traits[source].number);
+            }
+            ControlFlow::Continue(())
+        });
+        if let ControlFlow::Break(obstacle) = outcome {
+            return Err(obstacle);
+        }
+        self.tie_equal_constants();
+        let both_ways = self.edges.iter().flat_map(|&(a, b)| [(a.0, b), (b.value().0, Neighbour(a.0 << 1 | b.0 & 1))]);
+        self.neighbours.fill(self.nodes.len(), both_ways);
+        Ok(())
+    }
+
+    #[inline]
+    fn add_edge(&mut self, a: Value, b: Value, is_coalescible: bool) {
+        self.edges.push((a, Neighbour(b.0 << 1 | u32::from(is_coalescible))));
+    }
+
+    #[inline]
+    fn add_definition(&mut self, code: &Lowered, inst: &Inst, live: &LiveSet) {
+        let copies = (inst.op == Opcode::MOVE && inst.cause != CopyCause::TypeTest) || inst.casts_in_place;
+        let equal = if copies { code.function.args(inst)[0] } else { inst.result };
+        let first_edge = self.edges.len();
+        self.add_edges(code, inst.result, live, equal, code.traits[equal].number);
+        if code.function.values[inst.result].def == Def::Variable {
+            self.drop_known_edges(inst.result, first_edge);
+        }
+    }
+
+    /// Edges to all of `live` but `equal` and the values with its number.
+    #[inline]
+    fn add_edges(&mut self, code: &Lowered, result: Value, live: &LiveSet, equal: Value, number: u32) {
+        let is_wide = self.nodes[result].kind == Kind::Wide;
+        for &other in live.members() {
+            let is_equal = other == equal || (code.traits[other].number == number && number != NO_INDEX);
+            if !is_equal || is_wide {
+                self.add_edge(result, other, is_equal);
+            }
+        }
+    }
+
+    fn drop_known_edges(&mut self, variable: Value, first_edge: usize) {
+        let columns = self.nodes.len();
+        if self.rows[variable] == NO_INDEX {
+            if self.matrix.len() + columns > MAX_MATRIX_BITS {
+                return;
+            }
+            self.rows[variable] = self.matrix.len() as u32;
+            self.matrix.resize(self.matrix.len() + columns.next_multiple_of(usize::BITS as usize), false);
+        }
+        let mut kept = first_edge;
+        for index in first_edge..self.edges.len() {
+            let neighbour = self.edges[index].1;
+            if neighbour.is_coalescible()
+                || !self.matrix.replace(self.rows[variable] as usize + neighbour.value().index(), true)
+            {
+                self.edges[kept] = self.edges[index];
+                kept += 1;
+            }
+        }
+        self.edges.truncate(kept);
+    }
+
+    /// The edges and affinities between the result of an instruction and its own operands.
+    #[inline]
+    fn add_operand_rules(&mut self, code: &Lowered, request: &Request, block: BlockId, inst: &Inst, live: &LiveSet) {
+        let (function, result, device) = (&code.function, inst.result, request.device);
+        if inst.op.has_arguments() {
+            return;
+        }
+        if inst.op == Opcode::CONST {
+            self.loads.push((code.traits[result].number, result));
+        }
+        let must_differ = match inst.op {
+            Opcode::CMPL_DOUBLE | Opcode::CMPG_DOUBLE | Opcode::CMP_LONG | Opcode::LONG_TO_INT => {
+                device.may_be_lollipop()
+            }
+            Opcode::AGET_WIDE => device.has_wide_array_get_bug(),
+            _ => false,
+        };
+        for (position, &source) in
+            function.args(inst).iter().enumerate().filter(|&(_, &source)| !code.traits[source].is_parked)
+        {
+            if must_differ && (position == 0 || inst.op != Opcode::AGET_WIDE) {
+                self.add_edge(result, source, false);
+            } else if self.nodes[result].kind == Kind::Wide && self.nodes[source].kind == Kind::Wide {
+                self.add_edge(result, source, true);
+            }
+            let (weight, tie) = match inst.op {
+                Opcode::MOVE => copy_tie(function, block, inst),
+                Opcode::CHECK_CAST => (Affinity::UNIT + 1, Tie::Copy),
+                _ if !inst.is_binary()
+                    || live.contains(source)
+                    || (inst.is_multiplication() && device.may_be_lollipop()) =>
+                {
+                    continue;
+                }
+                _ if position == 0 || function.commutes(inst) => {
+                    (Affinity::UNIT - 1 - position as u32, Tie::TwoAddress)
+                }
+                _ => continue,
+            };
+            self.affinities.push(Affinity { a: result, b: source, weight, tie });
+            if tie == Tie::TwoAddress && (position == 0 || live.contains(function.args(inst)[0])) {
+                self.nodes[result].benefit += 1;
+                let other = function.args(inst)[1 - position];
+                self.nodes[other].benefit += 1;
+            }
+        }
+    }
+
+    /// A register that still holds a constant need not be loaded again.
+    fn tie_equal_constants(&mut self) {
+        self.loads.sort_unstable();
+        for pair in self.loads.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
+            self.affinities.push(Affinity { a: pair[0].1, b: pair[1].1, weight: 1, tie: Tie::Wish });
+        }
+    }
+}
+
+fn copy_tie(function: &Function, block: BlockId, copy: &Inst) -> (u32, Tie) {
+    let only_returns = |block| {
+        function.insts_of(block).iter().find(|inst| inst.op != Opcode::MOVE).is_some_and(|inst| inst.op.is_return())
+    };
+    match copy.cause {
+        CopyCause::Reach => (Affinity::UNIT, Tie::Wish),
+        CopyCause::Range => (Affinity::UNIT + 2, Tie::Range),
+        CopyCause::Phi if function.values[copy.result].def == Def::Variable => match function.successors(block) {
+            // A move and a jump to a return become a return.
+            [only] if only_returns(only.to) && function.known_bits(function.args(copy)[0]).is_none() => {
+                (Affinity::UNIT / 2, Tie::Copy)
+            }
+            _ => (Affinity::UNIT + 4, Tie::Copy),
+        },
+        CopyCause::Phi => (Affinity::UNIT + 3, Tie::Copy),
+        _ => (Affinity::UNIT, Tie::Copy),
+    }
+}

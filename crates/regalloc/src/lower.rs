@@ -1,0 +1,219 @@
+//! Out of SSA form, by plain copies that coalescing then removes.
+//!
+//! Each phi gets a variable, which the end of each predecessor writes and the start of its block reads (Sreedhar's first
+//! method). No edge is split and no parallel move is left to untangle, even on the way to a handler.
+
+use crate::constants::{Constants, Flavour};
+use crate::edits::Edits;
+use crate::{LOW, NO_REGISTER, Request};
+use dexalloc_dex::{NO_INDEX, Opcode, Span};
+use dexalloc_ir::{BlockId, Cfg, CopyCause, Def, Function, Inst, Kind, Phi, PhiInput, Value, refill};
+
+/// What the allocator remembers of a value from round to round.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Traits {
+    /// Values with the same number are equal wherever both are live. A phi's variable has none.
+    pub(crate) number: u32,
+    /// The register that the last round had in mind.
+    pub(crate) hint: u32,
+    /// For a piece of a split live range, the value that holds it in between.
+    pub(crate) home: Value,
+    /// The live range is as short as it can be.
+    pub(crate) is_temporary: bool,
+    /// The value has a high register of its own and is no part of the graphs.
+    pub(crate) is_parked: bool,
+}
+
+impl Traits {
+    fn new(number: u32) -> Traits {
+        Traits { number, hint: NO_REGISTER, home: Value::NONE, is_temporary: false, is_parked: false }
+    }
+}
+
+/// A function without phis, whose constants have their places.
+#[derive(Debug, Default)]
+pub struct Lowered {
+    pub function: Function,
+    pub(crate) traits: Vec<Traits>,
+}
+
+impl Lowered {
+    /// Values with the same number are equal wherever both are live. The variable of a phi has none.
+    #[inline]
+    pub fn number(&self, value: Value) -> Option<u32> {
+        Some(self.traits[value].number).filter(|&number| number != NO_INDEX)
+    }
+
+    pub fn copy_from(&mut self, other: &Lowered) {
+        self.function.copy_from(&other.function);
+        self.traits.clone_from(&other.traits);
+    }
+
+    /// A value whose instruction is yet to be inserted.
+    #[inline]
+    pub(crate) fn add_value(&mut self, kind: Kind, number: u32) -> Value {
+        self.traits.push(Traits::new(number));
+        self.function.add_value(Def::Unplaced, kind)
+    }
+
+    /// A new value that is equal to `source`, and the copy or constant load that defines it.
+    pub(crate) fn duplicate(&mut self, source: Value, constant: Option<i64>, cause: CopyCause, origin: u32) -> Inst {
+        let result = self.add_value(self.function.kind(source), self.traits[source].number);
+        match constant {
+            Some(bits) => Inst { cause, ..Inst::new(Opcode::CONST, result, Span::default(), bits, origin) },
+            None => self.function.new_copy(result, source, cause, origin),
+        }
+    }
+}
+
+/// Whether the arguments of a call must be in consecutive registers.
+#[inline]
+pub(crate) fn needs_range(function: &Function, inst: &Inst, reserved: u32) -> bool {
+    inst.args.len > 1 && function.argument_words(inst) > (LOW + 1 - reserved).min(5)
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Lowering {
+    constants: Constants,
+    variables: Vec<(BlockId, Phi, Value)>,
+    inputs: Vec<PhiInput>,
+    /// What each block has last been seen to give to which variable.
+    given: Vec<(Value, Value)>,
+}
+
+impl Lowering {
+    pub(crate) fn lower(&mut self, code: &mut Lowered, cfg: &Cfg, request: &Request, edits: &mut Edits) {
+        edits.clear();
+        code.traits.clear();
+        code.traits.extend((0..code.function.values.len() as u32).map(Traits::new));
+        self.variables.clear();
+        if !code.function.phis.is_empty() {
+            self.read_variables(code, cfg, edits);
+        }
+        self.constants.place(code, cfg, request, edits);
+        if !self.variables.is_empty() {
+            refill(&mut self.given, code.function.blocks.len(), (Value::NONE, Value::NONE));
+            for index in 0..self.variables.len() {
+                self.write_variable(code, cfg, request, edits, index);
+            }
+        }
+        code.function.phis.clear();
+        code.function.phi_inputs.clear();
+        code.function.blocks.iter_mut().for_each(|block| block.phis = Span::default());
+        for &block in cfg.order() {
+            for index in code.function.blocks[block].insts.range() {
+                let inst = &code.function.insts[index];
+                if inst.op.has_arguments() && needs_range(&code.function, inst, request.reserved) {
+                    self.gather_range(code, request, edits, block, index);
+                }
+            }
+        }
+        edits.apply(&mut code.function, cfg);
+    }
+
+    fn read_variables(&mut self, code: &mut Lowered, cfg: &Cfg, edits: &mut Edits) {
+        for &block in cfg.order() {
+            let data = code.function.blocks[block];
+            let catches = code.function.insts_of(block).first().is_some_and(|inst| inst.op == Opcode::MOVE_EXCEPTION);
+            for index in data.phis.range() {
+                let phi = code.function.phis[index];
+                if phi.result != Value::NONE {
+                    let variable = code.add_value(code.function.kind(phi.result), NO_INDEX);
+                    code.function.values[variable].def = Def::Variable;
+                    let copy = code.function.new_copy(phi.result, variable, CopyCause::Phi, NO_INDEX);
+                    edits.insert(block, data.insts.start as usize + usize::from(catches), copy);
+                    self.variables.push((block, phi, variable));
+                }
+            }
+        }
+    }
+
+    fn write_variable(&mut self, code: &mut Lowered, cfg: &Cfg, request: &Request, edits: &mut Edits, index: usize) {
+        let (target, phi, variable) = self.variables[index];
+        let inputs = code.function.inputs_of(&phi);
+        inputs.iter().for_each(|input| self.given[input.from] = (variable, input.value));
+        // Along a row of throwing instructions the variable already holds what the one before gave it.
+        let is_given = |input: &PhiInput| matches!(cfg.predecessors(input.from), &[only] if self.given[only] == (variable, input.value) && input.from != target);
+        let is_defined = |input: &PhiInput| code.function.values[input.value].def != Def::Variable;
+        self.inputs.clear();
+        self.inputs.extend(inputs.iter().filter(|input| is_defined(input) && !is_given(input)));
+        self.inputs.sort_unstable_by_key(|input| (input.value, cfg.rank(input.from)));
+        let mut may_hoist = request.shares_constants;
+        for group in self.inputs.chunk_by(|a, b| a.value == b.value) {
+            let value = group[0].value;
+            let mut shared = None;
+            if code.function.as_constant(value).is_some() && request.shares_constants {
+                // A block that only loads a constant costs a jump, which a load before the branch saves.
+                let is_bare = |block| code.function.is_empty(block) && cfg.dominator(block) != block && may_hoist;
+                let ends = group.iter().map(|input| {
+                    if is_bare(input.from) { branch_above(&code.function, cfg, input.from) } else { input.from }
+                });
+                let block = ends.reduce(|a, b| cfg.raise_over(a, b)).unwrap_or(target);
+                // Inside its loop the variable holds other values.
+                if group.iter().all(|input| !cfg.dominates(target, input.from)) || cfg.dominates(target, block) {
+                    may_hoist &= group.iter().any(|input| input.from == block);
+                    shared = Some(self.constants.load_at_exit(code, request, edits, block, value, phi.result));
+                }
+            }
+            for input in group {
+                let source = match shared {
+                    Some(shared) => shared,
+                    None if code.function.as_constant(value).is_some() => {
+                        self.constants.load_at_exit(code, request, edits, input.from, value, phi.result)
+                    }
+                    None => revive_copy(code, cfg, input).unwrap_or(value),
+                };
+                let copy = code.function.new_copy(variable, source, CopyCause::Phi, NO_INDEX);
+                edits.insert(input.from, code.function.exit_point(input.from), copy);
+            }
+        }
+    }
+
+    /// Copies each argument into a temporary; the temporaries get consecutive registers.
+    fn gather_range(&mut self, code: &mut Lowered, request: &Request, edits: &mut Edits, block: BlockId, index: usize) {
+        let inst = code.function.insts[index];
+        for (position, operand) in inst.args.range().enumerate() {
+            let source = code.function.operands[operand];
+            let copy = code.duplicate(source, code.function.as_constant(source), CopyCause::Range, inst.origin);
+            if copy.op == Opcode::CONST {
+                let flavour = Flavour::of_operand(&code.function, request, &inst, position);
+                code.traits[copy.result].number = flavour.number(source, copy.result);
+            }
+            code.traits[copy.result].is_temporary = true;
+            code.function.operands[operand] = copy.result;
+            edits.insert(block, index, copy);
+        }
+    }
+}
+
+/// The block that decides whether the empty `block` is reached, or that block if there is none near.
+fn branch_above(function: &Function, cfg: &Cfg, block: BlockId) -> BlockId {
+    let mut above = cfg.dominator(block);
+    if function.is_empty(above) {
+        above = cfg.dominator(above);
+    }
+    if function.blocks[above].successors.len > 1 { above } else { block }
+}
+
+/// Brings back the input's own copy of a phi's value. In `last = next; next = …` that is the one place where a single
+/// move does; at the end of the block it would take two.
+fn revive_copy(code: &mut Lowered, cfg: &Cfg, input: &PhiInput) -> Option<Value> {
+    let (block, index) = input.copy.filter(|_| matches!(code.function.values[input.value].def, Def::Phi(_)))?;
+    let function = &code.function;
+    let inst = function.insts[index as usize];
+    let mut later = function.insts[index as usize + 1..function.blocks[block].insts.range().end]
+        .iter()
+        .filter(|inst| !inst.is_removed());
+    let is_early = later.next().map_or(block != input.from, |next| next.op != Opcode::INSTANCE_OF);
+    if !is_early
+        || !cfg.is_reachable(block)
+        || !cfg.dominates(block, input.from)
+        || function.operands[inst.args.start as usize] != input.value
+    {
+        return None;
+    }
+    if inst.is_removed() {
+        code.function.insts[index as usize] = code.duplicate(input.value, None, CopyCause::Input, inst.origin);
+    }
+    Some(code.function.insts[index as usize].result)
+}

@@ -1,0 +1,123 @@
+//! What the instructions ask of each value's register.
+
+use crate::lower::{Lowered, needs_range};
+use crate::{HIGH, LOW, MIDDLE, Request};
+use dexalloc_dex::{Opcode, TypeId};
+use dexalloc_ir::{Def, Function, Inst, Kind, Narrowing, Value, constant_form};
+
+/// Stands in for the harm of splitting a value that a device or the verifier wants in one register.
+const KEEP_WHOLE: u32 = 1000;
+
+/// One value in the graphs.
+#[derive(Debug, Clone, Copy)]
+pub struct Node {
+    pub kind: Kind,
+    /// The highest register that all its uses and its definition can encode.
+    pub limit: u32,
+    /// The code units that a low register saves.
+    pub benefit: u32,
+    /// Whether any instruction names it, or it is a parameter.
+    pub is_present: bool,
+    pub is_parameter: bool,
+    pub is_in_range: bool,
+    /// Whether it only carries a value to or from one instruction, so that it cannot be split.
+    pub is_temporary: bool,
+}
+
+impl Node {
+    #[inline]
+    pub fn width(&self) -> u32 {
+        self.kind.width()
+    }
+}
+
+/// The highest register that `inst` can write.
+#[inline]
+pub(crate) fn result_limit(inst: &Inst) -> u32 {
+    match inst.op {
+        Opcode::MOVE => HIGH,
+        _ if inst.op.has_arguments() => MIDDLE,
+        _ => plain_limit(inst),
+    }
+}
+
+/// The highest register that `inst` can read. In an argument list it holds for both halves of a pair.
+#[inline]
+pub(crate) fn operand_limit(function: &Function, inst: &Inst, reserved: u32) -> u32 {
+    match inst.op {
+        // A cast reads its operand through a move.
+        Opcode::MOVE | Opcode::CHECK_CAST => HIGH,
+        op if !op.has_arguments() => plain_limit(inst),
+        _ if inst.args.len == 1 || needs_range(function, inst, reserved) || passes_parameters(function, inst) => HIGH,
+        _ => LOW,
+    }
+}
+
+#[inline]
+fn plain_limit(inst: &Inst) -> u32 {
+    if inst.has_literal() && i8::try_from(inst.imm).is_err() { LOW } else { inst.op.info().format.max_register(0) }
+}
+
+/// Whether the arguments are parameters in their order, which form a range wherever they lie.
+#[inline]
+fn passes_parameters(function: &Function, inst: &Inst) -> bool {
+    let args = function.args(inst);
+    args.first().is_some_and(|&first| matches!(function.values[first].def, Def::Parameter(_)))
+        && function.parameters.windows(args.len()).any(|window| window == args)
+}
+
+/// The code units of one more copy of `value` in a low register.
+#[inline]
+pub(crate) fn reload_units(function: &Function, value: Value) -> u32 {
+    let wide = function.kind(value) == Kind::Wide;
+    function.known_bits(value).map_or(2, |bits| constant_form(bits, wide, 0).info().format.units().min(2))
+}
+
+pub(crate) fn describe(code: &Lowered, request: &Request, nodes: &mut Vec<Node>) {
+    let function = &code.function;
+    nodes.clear();
+    nodes.extend(function.values.iter().zip(&code.traits).map(|(value, traits)| {
+        let is_parameter = matches!(value.def, Def::Parameter(_));
+        let is_temporary = traits.is_temporary;
+        Node {
+            kind: value.kind,
+            limit: HIGH,
+            benefit: 0,
+            is_present: is_parameter,
+            is_parameter,
+            is_in_range: false,
+            is_temporary,
+        }
+    }));
+    for inst in &function.insts {
+        let limit = operand_limit(function, inst, request.reserved);
+        let is_call = inst.op.has_arguments();
+        let is_range = is_call && limit == HIGH && needs_range(function, inst, request.reserved);
+        for &value in function.args(inst) {
+            let node = &mut nodes[value];
+            node.is_present = true;
+            node.is_in_range |= is_range;
+            node.limit = node.limit.min(limit - u32::from(is_call && limit == LOW && node.kind == Kind::Wide));
+            if limit == LOW {
+                node.benefit += reload_units(function, value);
+            }
+        }
+        if let Some(result) = inst.result.get() {
+            let (node, limit) = (&mut nodes[result], result_limit(inst));
+            node.is_present = true;
+            node.limit = node.limit.min(limit);
+            node.benefit += match inst.op {
+                Opcode::INSTANCE_OF if inst.narrowing == Narrowing::Keep => KEEP_WHOLE,
+                Opcode::NEW_INSTANCE
+                    if request.device.has_new_string_bug()
+                        && request.method.symbols.types[inst.index() as usize] == TypeId::STRING =>
+                {
+                    KEEP_WHOLE
+                }
+                Opcode::CONST => u32::from(constant_form(inst.imm, node.kind == Kind::Wide, 0) == Opcode::CONST_4),
+                _ if limit == LOW => 2,
+                _ => 0,
+            };
+        }
+    }
+}

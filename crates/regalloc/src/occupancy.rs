@@ -1,0 +1,130 @@
+//! Who holds each low register at each point of the code, for planning splits.
+
+use crate::LOW;
+use crate::interference::Interference;
+use crate::lower::Lowered;
+use crate::walk::{Moment, Walker};
+use dexalloc_ir::{BlockId, Cfg, Groups, Value, refill};
+use std::ops::{ControlFlow, RangeInclusive};
+
+const REGISTERS: usize = LOW as usize + 1;
+
+/// The moment before an instruction, or the end of a block.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Point {
+    pub(crate) free: u16,
+    /// The registers that instructions here need for values that are yet to be planned.
+    pub(crate) promised: u16,
+    pub(crate) owners: [Value; REGISTERS],
+}
+
+impl Point {
+    /// The registers at which a value of this width can start without breaking a promise.
+    #[inline]
+    pub(crate) fn room(&self, width: u32) -> u16 {
+        match width {
+            _ if self.free.count_ones() < width + u32::from(self.promised) => 0,
+            1 => self.free,
+            _ => self.free & self.free >> 1,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn take(&mut self, value: Value, register: u32, width: u32) {
+        for register in register..(register + width).min(LOW + 1) {
+            self.free &= !(1 << register);
+            self.owners[register as usize] = value;
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Occupancy {
+    pub(crate) points: Vec<Point>,
+    /// What to add to an instruction's index to get its point, for each block.
+    shifts: Vec<u32>,
+    /// The first and last point of each value that has a low register.
+    extents: Vec<(u32, u32)>,
+    /// The points of the values that have no register.
+    unplaced: Groups<u32>,
+    pairs: Vec<(u32, u32)>,
+}
+
+impl Occupancy {
+    pub(crate) fn survey(
+        &mut self,
+        code: &Lowered,
+        cfg: &Cfg,
+        graph: &Interference,
+        walker: &mut Walker,
+        colours: &[u32],
+        open: u16,
+    ) {
+        let function = &code.function;
+        refill(&mut self.shifts, function.blocks.len(), 0);
+        function.layout().zip(0..).for_each(|(block, number)| self.shifts[block] = number);
+        let empty = Point { free: open, promised: 0, owners: [Value::NONE; REGISTERS] };
+        refill(&mut self.points, function.insts.len() + function.blocks.len(), empty);
+        refill(&mut self.extents, function.values.len(), (u32::MAX, 0));
+        self.pairs.clear();
+        let note = |this: &mut Self, point: usize, value: Value| match colours[value.index()] {
+            register @ ..=LOW => this.take(point, value, register, graph.nodes[value].width()),
+            crate::NO_REGISTER => this.pairs.push((value.0, point as u32)),
+            _ => {}
+        };
+        let _: ControlFlow<()> = walker.walk(code, cfg, |moment, block, index, inst, live| {
+            let point = self.point(block, index);
+            if moment == Moment::Before {
+                live.members().iter().for_each(|&value| note(self, point, value));
+            } else if moment == Moment::After {
+                let is_last = index + 1 == function.blocks[block].insts.range().end;
+                let live_out = if is_last { live.members() } else { &[] };
+                live_out.iter().copied().chain(inst.result.get()).for_each(|value| note(self, point + 1, value));
+            }
+            ControlFlow::Continue(())
+        });
+        for &block in cfg.order().iter().filter(|&&block| function.blocks[block].insts.len == 0) {
+            let point = self.point(block, function.blocks[block].insts.start as usize);
+            walker.blocks.live_in(block).for_each(|value| note(self, point, value));
+        }
+        self.unplaced.fill(function.values.len(), self.pairs.iter().copied());
+    }
+
+    #[inline]
+    pub(crate) fn point(&self, block: BlockId, index: usize) -> usize {
+        index + self.shifts[block] as usize
+    }
+
+    #[inline]
+    fn take(&mut self, point: usize, value: Value, register: u32, width: u32) {
+        self.points[point].take(value, register, width);
+        let (first, last) = self.extents[value];
+        self.extents[value] = (first.min(point as u32), last.max(point as u32));
+    }
+
+    /// Gives a register to a value that had none, for its whole live range.
+    pub(crate) fn place(&mut self, value: Value, register: u32, width: u32) {
+        for place in 0..self.unplaced.of(value.0).len() {
+            self.take(self.unplaced.of(value.0)[place] as usize, value, register, width);
+        }
+    }
+
+    /// Frees the register of a value everywhere.
+    pub(crate) fn release(&mut self, value: Value, register: u32, width: u32) {
+        let (first, last) = self.extents[value];
+        for point in self.points.get_mut(first as usize..=last as usize).unwrap_or_default() {
+            for register in register as usize..REGISTERS.min((register + width) as usize) {
+                if point.owners[register] == value {
+                    point.owners[register] = Value::NONE;
+                    point.free |= 1 << register;
+                }
+            }
+        }
+    }
+
+    /// The registers that are free for a value of this width at all of `points`.
+    pub(crate) fn room(&self, points: RangeInclusive<usize>, width: u32, wanted: u16) -> u16 {
+        let mut points = self.points.get(points).unwrap_or_default().iter().rev();
+        points.try_fold(wanted, |room, point| Some(room & point.room(width)).filter(|&room| room != 0)).unwrap_or(0)
+    }
+}

@@ -1,0 +1,79 @@
+//! Where each value is defined and used.
+
+use crate::Request;
+use crate::lower::Lowered;
+use crate::nodes::{operand_limit, result_limit};
+use dexalloc_dex::NO_INDEX;
+use dexalloc_ir::{BlockId, Cfg, Function, Groups, Value, refill};
+
+/// One operand or result.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Site {
+    pub(super) block: BlockId,
+    /// The instruction before which the register must hold the value; for a definition, the one after it.
+    pub(super) index: u32,
+    /// Into the function's operands; for a definition, the index of its instruction.
+    pub(super) slot: u32,
+    /// The highest register that the instruction can name here.
+    pub(super) limit: u32,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Sites {
+    uses: Groups<Site>,
+    definitions: Vec<Site>,
+    pairs: Vec<(u32, Site)>,
+}
+
+impl Sites {
+    pub(super) fn find(&mut self, code: &Lowered, cfg: &Cfg, request: &Request) {
+        let function = &code.function;
+        self.pairs.clear();
+        refill(&mut self.definitions, function.values.len(), Site { slot: NO_INDEX, ..Site::default() });
+        for &block in cfg.order() {
+            for index in function.blocks[block].insts.range() {
+                let inst = &function.insts[index];
+                let limit = operand_limit(function, inst, request.reserved);
+                for slot in inst.args.range() {
+                    self.pairs.push((
+                        function.operands[slot].0,
+                        Site { block, index: index as u32, slot: slot as u32, limit },
+                    ));
+                }
+                if let Some(result) = inst.result.get() {
+                    let (block, after) = place_after(function, block, index);
+                    self.definitions[result] =
+                        Site { block, index: after, slot: index as u32, limit: result_limit(inst) };
+                }
+            }
+        }
+        self.uses.fill(function.values.len(), self.pairs.iter().copied());
+    }
+
+    /// In reverse postorder.
+    pub(super) fn uses(&self, value: Value) -> &[Site] {
+        self.uses.of(value.0)
+    }
+
+    pub(super) fn definition(&self, value: Value) -> Option<Site> {
+        Some(self.definitions[value]).filter(|site| site.slot != NO_INDEX)
+    }
+
+    /// The places where a value must be in a register no higher than `reach`, once each.
+    pub(super) fn demands(&self, value: Value, reach: u32) -> impl Iterator<Item = (BlockId, usize)> + '_ {
+        let mut last = None;
+        let sites = self.definition(value).into_iter().chain(self.uses(value).iter().copied());
+        let places = sites.filter(move |site| site.limit <= reach).map(|site| (site.block, site.index as usize));
+        places.filter(move |&place| last.replace(place) != Some(place))
+    }
+}
+
+/// Where the result of the instruction at `index` first exists.
+fn place_after(function: &Function, block: BlockId, index: usize) -> (BlockId, u32) {
+    let data = &function.blocks[block];
+    if data.handlers.len > 0 && index + 1 == data.insts.range().end {
+        let next = function.successors(block)[0].to;
+        return (next, function.blocks[next].insts.start);
+    }
+    (block, index as u32 + 1)
+}

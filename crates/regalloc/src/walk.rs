@@ -1,0 +1,112 @@
+//! Walks each block backward from its live-out set.
+
+use crate::lower::Lowered;
+use dexalloc_dex::NO_INDEX;
+use dexalloc_ir::{BlockId, Cfg, Inst, Value, refill};
+use dexalloc_liveness::BlockLiveness;
+use std::ops::ControlFlow;
+
+/// Where the walk stands, relative to one instruction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Moment {
+    /// The live set is what goes on to the next instruction, without the result.
+    After,
+    /// What the handlers read has joined the set; the operands have not.
+    Throwing,
+    /// The live set is all that the instruction needs or leaves alone.
+    Before,
+}
+
+/// A set of values that can be cleared and listed in time proportional to its size.
+#[derive(Debug, Default)]
+pub(crate) struct LiveSet {
+    members: Vec<Value>,
+    places: Vec<u32>,
+}
+
+impl LiveSet {
+    #[inline]
+    pub(crate) fn members(&self) -> &[Value] {
+        &self.members
+    }
+
+    #[inline]
+    pub(crate) fn contains(&self, value: Value) -> bool {
+        self.places[value] != NO_INDEX
+    }
+
+    #[inline]
+    fn insert(&mut self, value: Value) {
+        if !self.contains(value) {
+            self.places[value] = self.members.len() as u32;
+            self.members.push(value);
+        }
+    }
+
+    #[inline]
+    fn remove(&mut self, value: Value) {
+        if self.contains(value) {
+            let place = self.places[value];
+            self.places[self.members[self.members.len() - 1]] = place;
+            self.places[value] = NO_INDEX;
+            self.members.swap_remove(place as usize);
+        }
+    }
+
+    fn clear(&mut self) {
+        for value in self.members.drain(..) {
+            self.places[value] = NO_INDEX;
+        }
+    }
+}
+
+/// The liveness of a lowered function, instruction by instruction.
+#[derive(Debug, Default)]
+pub(crate) struct Walker {
+    pub(crate) blocks: BlockLiveness,
+    live: LiveSet,
+    /// A value that counts as live everywhere.
+    pub(crate) pinned: Option<Value>,
+}
+
+impl Walker {
+    #[inline]
+    pub(crate) fn walk<B>(
+        &mut self,
+        code: &Lowered,
+        cfg: &Cfg,
+        mut visit: impl FnMut(Moment, BlockId, usize, &Inst, &LiveSet) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        let (function, live) = (&code.function, &mut self.live);
+        live.members.clear();
+        refill(&mut live.places, function.values.len(), NO_INDEX);
+        for &block in cfg.order().iter().rev().filter(|&&block| function.blocks[block].insts.len > 0) {
+            live.clear();
+            self.pinned.into_iter().for_each(|value| live.insert(value));
+            for edge in function.successors(block) {
+                self.blocks.live_in(edge.to).for_each(|value| live.insert(value));
+            }
+            let mut handlers = function.handlers(block);
+            for index in function.blocks[block].insts.range().rev() {
+                let inst = &function.insts[index];
+                if inst.result != Value::NONE {
+                    live.remove(inst.result);
+                }
+                visit(Moment::After, block, index, inst, live)?;
+                if !handlers.is_empty() {
+                    for edge in std::mem::take(&mut handlers) {
+                        self.blocks.live_in(edge.to).for_each(|value| live.insert(value));
+                    }
+                    visit(Moment::Throwing, block, index, inst, live)?;
+                }
+                for &value in function.args(inst) {
+                    if !code.traits[value].is_parked {
+                        live.insert(value);
+                    }
+                }
+                visit(Moment::Before, block, index, inst, live)?;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
