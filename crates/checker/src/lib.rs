@@ -6,6 +6,7 @@
 mod equivalence;
 mod fault;
 mod lines;
+mod shape;
 mod verify;
 
 pub use fault::{Fault, FaultKind};

@@ -16,6 +16,7 @@ mod values;
 
 use crate::fault::{Checked, FaultKind, Work, fault};
 use crate::lines::LinePairs;
+use crate::shape::{SHAPES, Shape};
 use crate::verify::{Outline, RegType, Types};
 use branches::is_branch;
 use dexalloc_dex::{Body, Insn, Method, Opcode};
@@ -70,6 +71,7 @@ pub(crate) struct Equivalence {
 
 struct Walk<'a> {
     pair: &'a Pair<'a>,
+    shapes: &'a [Shape; 256],
     mode: Mode,
     hints: &'a Hints,
     order: &'a Order,
@@ -99,8 +101,9 @@ impl Equivalence {
         hints.read(pair, if mode == Mode::Unhinted { &[] } else { pair.stands_for });
         meetings.clear();
         facts.searched.take();
-        let work = Work::default();
-        let mut walk = Walk { pair, mode, hints, order, values, facts, meetings, state, saved, entered, round, work };
+        let (shapes, work) = (&*SHAPES, Work::default());
+        let mut walk =
+            Walk { pair, shapes, mode, hints, order, values, facts, meetings, state, saved, entered, round, work };
         loop {
             walk.pass()?;
             if !walk.meetings.needs_another_pass {

@@ -75,12 +75,17 @@ impl<'a> Walk<'a> {
     }
 
     /// Goes on to the next instruction, after writing `result` if `insn` has one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn complete(&mut self, side: Side, insn: &Insn, result: Value) {
         if insn.op.writes_first() {
-            self.write(side, insn.regs[0], insn.op.info().operands[0].is_wide(), result);
+            self.write(side, insn.regs[0], self.is_wide(insn, 0), result);
         }
         self.jump(side, self.position(side) + 1);
+    }
+
+    #[inline]
+    fn is_wide(&self, insn: &Insn, operand: usize) -> bool {
+        self.shapes[usize::from(insn.op.0)].widths[operand] == 2
     }
 
     #[inline]
@@ -97,11 +102,11 @@ impl<'a> Walk<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn operand(&mut self, side: Side, insn: &Insn, index: usize) -> Value {
         let slot = self.slot(side, insn.regs[index]);
         // The verifier does not see a pair that is broken only on the edge from `monitor-exit`.
-        if insn.op.info().operands[index].is_wide() && self.state.registers[slot + 1] != Value::HIGH_HALF {
+        if self.is_wide(insn, index) && self.state.registers[slot + 1] != Value::HIGH_HALF {
             return self.values.fresh(Term::Unknown);
         }
         self.state.registers[slot]

@@ -17,8 +17,10 @@ enum Form {
 
 impl Form {
     fn of_access(op: Opcode) -> Form {
-        let [z, b, c, s] = [TypeId::BOOLEAN, TypeId::BYTE, TypeId::CHAR, TypeId::SHORT].map(Form::Small);
-        [Form::Narrow, Form::Wide, Form::Object, z, b, c, s][usize::from(op.0 - Opcode::AGET.0) % 7]
+        use {Form::*, TypeId as T};
+        const FORMS: [Form; 7] =
+            [Narrow, Wide, Object, Small(T::BOOLEAN), Small(T::BYTE), Small(T::CHAR), Small(T::SHORT)];
+        FORMS[usize::from(op.0 - Opcode::AGET.0) % FORMS.len()]
     }
 
     fn of_type(ty: TypeId) -> Form {

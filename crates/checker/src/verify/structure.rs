@@ -1,7 +1,8 @@
 //! The rules that hold for every instruction, whether or not it is reached.
 
 use crate::fault::{Checked, FaultKind, fault};
-use dexalloc_dex::{Body, Catch, IndexKind, Insn, Method, NO_INDEX, Opcode};
+use crate::shape::SHAPES;
+use dexalloc_dex::{Body, Catch, IndexKind, Insn, Method, NO_INDEX, Opcode, Symbols};
 use std::ops::Range;
 
 /// Where control can arrive other than from the instruction before.
@@ -56,8 +57,19 @@ impl Outline {
         }
         self.add_target(body, 0, 0)?;
         self.may_loop = false;
+        let (shapes, sizes) = (&*SHAPES, table_sizes(method.symbols));
+        let arguments_fit = body.args.iter().max().is_none_or(|&register| register < body.registers);
         for (position, insn) in body.insns.iter().enumerate() {
-            self.scan_insn(method, body, position, insn)?;
+            // One branch lets most instructions pass; the rest are looked at rule by rule.
+            let shape = shapes[usize::from(insn.op.0)];
+            let fits = |operand: usize| {
+                u64::from(insn.regs[operand]) + u64::from(shape.widths[operand]) <= body.registers.into()
+            };
+            let has_index = u64::from(insn.index()) < sizes[shape.index as usize];
+            let has_list = arguments_fit & (insn.list.range().end <= body.args.len());
+            if !(shape.is_plain & fits(0) & fits(1) & fits(2) & has_index & has_list) {
+                self.scan_insn(method, body, position, insn, sizes[shape.index as usize])?;
+            }
         }
         self.scan_tries(method, body)?;
         self.starts.sort_unstable();
@@ -79,16 +91,23 @@ impl Outline {
     }
 
     #[inline]
-    fn scan_insn(&mut self, method: &Method<'_>, body: &Body, position: usize, insn: &Insn) -> Checked {
+    fn scan_insn(
+        &mut self,
+        method: &Method<'_>,
+        body: &Body,
+        position: usize,
+        insn: &Insn,
+        table_size: u64,
+    ) -> Checked {
         let (op, info) = (insn.op, insn.op.info());
         let invalid = |message| fault(body, position, FaultKind::Invalid, message);
         for (operand, &register) in info.operands.iter().zip(&insn.regs) {
             check_in_frame(body, position, register.saturating_add(u32::from(operand.is_wide())))?;
         }
-        if info.index != IndexKind::None && !has_valid_index(method, insn) {
+        let symbols = method.symbols;
+        if u64::from(insn.index()) >= table_size || (op.is_invoke() && symbols.proto_of_call(insn).is_none()) {
             return invalid("the index lies outside its table");
         }
-        let symbols = method.symbols;
         let named_type = || symbols.types[insn.index() as usize];
         let is_array = || symbols.classes.component(named_type()).is_some();
         if op.has_arguments() {
@@ -149,19 +168,19 @@ fn check_in_frame(body: &Body, position: usize, register: u32) -> Checked {
     fault(body, position, FaultKind::OutsideFrame { register }, message)
 }
 
-#[inline]
-fn has_valid_index(method: &Method<'_>, insn: &Insn) -> bool {
-    let symbols = method.symbols;
-    let count = match insn.op.info().index {
-        IndexKind::None => return true,
-        IndexKind::String => symbols.strings.len(),
-        IndexKind::Type => symbols.types.len(),
-        IndexKind::Field => symbols.fields.len(),
-        IndexKind::Method => symbols.methods.len(),
-        IndexKind::Proto => symbols.protos.len(),
-        IndexKind::CallSite => symbols.call_sites.len(),
-        IndexKind::MethodHandle => symbols.method_handles as usize,
-    };
-    let names_proto = insn.op >= Opcode::INVOKE_POLYMORPHIC && insn.op.is_invoke();
-    (insn.index() as usize) < count && (!names_proto || symbols.proto_of_call(insn).is_some())
+/// By [`IndexKind`].
+fn table_sizes(symbols: &Symbols<'_>) -> [u64; 8] {
+    let mut sizes = [u64::MAX; 8];
+    for (kind, size) in [
+        (IndexKind::String, symbols.strings.len()),
+        (IndexKind::Type, symbols.types.len()),
+        (IndexKind::Field, symbols.fields.len()),
+        (IndexKind::Method, symbols.methods.len()),
+        (IndexKind::Proto, symbols.protos.len()),
+        (IndexKind::CallSite, symbols.call_sites.len()),
+        (IndexKind::MethodHandle, symbols.method_handles as usize),
+    ] {
+        sizes[kind as usize] = size as u64;
+    }
+    sizes
 }

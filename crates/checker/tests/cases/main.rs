@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod rules;
+mod soundness;
 mod verifier;
 
 use dexalloc_checker::{Checker, Fault, FaultKind, Lines, Rewrite, Verified};
