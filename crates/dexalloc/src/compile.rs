@@ -5,7 +5,7 @@ use dexalloc_dex::{Body, DebugEvent, Method};
 use dexalloc_emit::{Emitted, Emitter, Job, LocalScopes};
 use dexalloc_ir::{Cfg, Device, Function, Ledger, Lifter, Renamer, Renaming, Unable};
 use dexalloc_passes::{Passes, Subject};
-use dexalloc_regalloc::{Allocator, Request};
+use dexalloc_regalloc::{Allocation, Allocator, Lowered, Request};
 
 /// What holds for every method of a run.
 #[derive(Debug, Clone, Copy)]
@@ -44,6 +44,18 @@ impl Settings {
         ledger
     }
 
+    pub(crate) fn request<'a>(&self, source: Source<'a>) -> Request<'a> {
+        Request {
+            method: source.method,
+            device: self.device(),
+            ins: source.body.ins,
+            reserved: self.reserved,
+            shares_constants: self.enabled[Pass::Constants as usize],
+            uses_literals: self.enabled[Pass::Literals as usize],
+            retries: self.retries(source.body.insns.len()),
+        }
+    }
+
     /// How many more allocations a method of this many instructions may try.
     fn retries(&self, instructions: usize) -> u32 {
         let (most, work) = match self.effort {
@@ -61,16 +73,17 @@ const SLOW_PASSES: [Pass; 3] = [Pass::Values, Pass::Loads, Pass::Tails];
 /// Past this many blocks times registers, the record of values that locals need would be too large, and they are dropped.
 const MAX_RECORDED_NAMES: usize = 1 << 22;
 
-/// One worker's memory.
+/// One worker's memory. The stages can be run one by one, to look at what each leaves.
 #[derive(Default)]
 pub(crate) struct Compiler {
-    function: Function,
-    cfg: Cfg,
+    pub(crate) function: Function,
+    pub(crate) cfg: Cfg,
+    pub(crate) allocator: Allocator,
     lifter: Lifter,
     renamer: Renamer,
     passes: Passes,
-    allocator: Allocator,
     scopes: LocalScopes,
+    has_locals: bool,
     emitter: Emitter,
     best: Emitted,
     candidate: Emitted,
@@ -78,43 +91,58 @@ pub(crate) struct Compiler {
 
 impl Compiler {
     pub(crate) fn compile(&mut self, source: Source<'_>, settings: &Settings) -> Result<&mut Emitted, Unable> {
-        let Source { method, body, lines, .. } = source;
-        let Compiler { function, cfg, renamer, scopes, emitter, best, candidate, .. } = self;
-        let (device, mut ledger) = (settings.device(), settings.ledger());
-        self.lifter.lift(method, body, function);
-        cfg.compute(function);
-        let locals = source.locals.filter(|_| function.blocks.len() * body.registers as usize <= MAX_RECORDED_NAMES);
-        let renaming = Renaming {
-            threshold: 0,
-            count: body.registers,
-            fold_copies: ledger.allows(Pass::Copies),
-            record: locals.is_some(),
-        };
-        renamer.rename(function, cfg, renaming)?;
-        locals.inspect(|events| scopes.read(method, body, events));
-        self.passes.run(&mut Subject { method, body, device, function, cfg, ledger: &mut ledger });
+        self.lift(source);
+        self.rename(source, settings)?;
+        let ledger = self.run_passes(source, settings);
+        self.allocate(source, settings, ledger, |_, _| {})
+    }
 
-        let request = Request {
-            method,
-            device,
-            ins: body.ins,
-            reserved: settings.reserved,
-            shares_constants: ledger.allows(Pass::Constants),
-            uses_literals: ledger.allows(Pass::Literals),
-            retries: settings.retries(body.insns.len()),
-        };
-        let locals = locals.map(|_| (&*scopes, &*renamer));
+    pub(crate) fn lift(&mut self, source: Source<'_>) {
+        self.lifter.lift(source.method, source.body, &mut self.function);
+        self.cfg.compute(&self.function);
+    }
+
+    pub(crate) fn rename(&mut self, source: Source<'_>, settings: &Settings) -> Result<(), Unable> {
+        let count = source.body.registers;
+        let locals = source.locals.filter(|_| self.function.blocks.len() * count as usize <= MAX_RECORDED_NAMES);
+        locals.inspect(|events| self.scopes.read(source.method, source.body, events));
+        self.has_locals = locals.is_some();
+        let fold_copies = settings.enabled[Pass::Copies as usize];
+        self.renamer.rename(
+            &mut self.function,
+            &self.cfg,
+            Renaming { threshold: 0, count, fold_copies, record: self.has_locals },
+        )
+    }
+
+    pub(crate) fn run_passes(&mut self, source: Source<'_>, settings: &Settings) -> Ledger {
+        let (Source { method, body, .. }, mut ledger) = (source, settings.ledger());
+        let (function, cfg) = (&mut self.function, &mut self.cfg);
+        self.passes.run(&mut Subject { method, body, device: settings.device(), function, cfg, ledger: &mut ledger });
+        ledger
+    }
+
+    /// `on_best` sees each allocation that is shorter than all before it.
+    pub(crate) fn allocate(
+        &mut self,
+        source: Source<'_>,
+        settings: &Settings,
+        ledger: Ledger,
+        mut on_best: impl FnMut(&Lowered, &Allocation),
+    ) -> Result<&mut Emitted, Unable> {
+        let Source { method, body: original, lines, .. } = source;
+        let Compiler { function, cfg, emitter, best, candidate, .. } = self;
+        let request = settings.request(source);
+        let locals = self.has_locals.then_some((&self.scopes, &self.renamer));
         let mut first_units = None;
         self.allocator.allocate(function, cfg, &request, |code, allocation| {
-            emitter.emit(
-                &Job { method, original: body, lines, locals, device, cfg, code, allocation },
-                ledger,
-                candidate,
-            );
+            let job = Job { method, original, lines, locals, device: request.device, cfg, code, allocation };
+            emitter.emit(&job, ledger, candidate);
             let units = candidate.body.units;
             if first_units.is_none() || units < best.body.units {
                 std::mem::swap(best, candidate);
                 best.saved[Pass::Recolour as usize] = *first_units.get_or_insert(units) - units;
+                on_best(code, allocation);
             }
             units
         })?;
