@@ -236,7 +236,8 @@ fn a_read_before_any_write_is_reported() {
 #[test]
 fn a_type_conflict_is_reported() {
     let statements = [".locals 20", "const-string v17, \"a\"", "neg-int v0, v17", "return v0"];
-    assert_fault("()I", &statements, (6, 17), "type conflict in v17", "written to v17");
+    assert_fault("()I", &statements, (6, 17), "type conflict: neg-int needs an int, but v17 holds", "written to v17");
+    assert_fault("(F)V", &[".locals 20", "throw p0"], (5, 11), "but p0 holds a float", "written to p0");
 }
 
 #[test]

@@ -59,7 +59,7 @@ pub(super) fn diagnose(text: &[u8], method: &MethodText, fault: &Fault) -> Box<P
                 .to_owned(),
         ),
         _ => (
-            format!("type conflict in {name}: {}", fault.message),
+            format!("type conflict: {}", fault.message.replace(&format!("v{register} "), &format!("{name} "))),
             format!("find what is written to {name} on the paths that lead here; a patch is safest in a new register"),
         ),
     };

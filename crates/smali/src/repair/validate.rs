@@ -21,7 +21,7 @@ pub(super) fn validate(
     widen_like_the_assembler(repaired);
     let (mut code_item, mut debug_item) = (Vec::new(), Vec::new());
     repaired.body.encode(&mut code_item).map_err(|error| {
-        let hint = "split the method: an `if` jumps at most 32767 code units";
+        let hint = "split the method, which is too long for its branches or handlers";
         Problem::new(start, format!("the repaired method cannot be encoded: {}", error.reason), hint)
     })?;
     repaired.debug.encode(&mut debug_item);

@@ -17,6 +17,8 @@ use std::ops::{Range, RangeInclusive};
 const LOOKAHEAD: usize = 12;
 /// How many such copies are remembered.
 const COPIES: usize = 8;
+/// A save and a restore.
+const SAVE_LINES: u32 = 2;
 
 /// One instruction under repair, or two that stay together.
 pub(super) struct Site {
@@ -282,10 +284,13 @@ impl<'a> Scratch<'a> {
         let frame = NearSet::of(0..(self.code.locals() + self.code.body.ins).min(reach + 1));
         let mut best: Option<(u32, u32, Vec<Value>)> = None;
         for start in (0..reach + 1).filter(|&start| (frame - own).starts(width).contains(start)) {
+            if start > LIST_REACH && best.as_ref().is_some_and(|best| best.0 <= SAVE_LINES) {
+                break;
+            }
             let victims = self.victims(site, start..start + width);
             let cost_of = |victim: &Value| match live_at_exits.meets(victim.words()) {
                 true => self.mirrors.cost(*victim),
-                false => 2 + u32::from(victim.register >= self.code.locals()),
+                false => SAVE_LINES + u32::from(victim.register >= self.code.locals()),
             };
             let cost = victims.iter().map(cost_of).sum();
             let is_clear = victims.iter().all(|victim| !self.code.writes(site.last).meets(victim.words()));
