@@ -3,16 +3,24 @@
 //! Whatever may be missing from a machine is found by a function that returns an `Option`. On `None` it has already
 //! said that the test is skipped, so the test just returns. With `CI=true` it fails the test instead.
 
+mod drivers;
 mod find;
+mod generator;
 mod listing;
 mod oracle;
 mod process;
+mod random;
+mod trial;
 
+pub use drivers::Driver;
 pub use find::{corpus, repository, shared, skip, testdata, tool};
+pub use generator::{Generator, debug_info, generated_case, replace_methods};
 pub use listing::{Throwing, throwing_instructions};
 pub use oracle::{Finding, Oracle, Smali, Verdict, expected_output, main_class};
 pub use process::{Outcome, run, succeed};
+pub use random::Random;
 pub use tempfile::TempDir;
+pub use trial::Trial;
 
 /// A new empty folder, removed when dropped.
 pub fn scratch() -> TempDir {
