@@ -19,7 +19,7 @@ fn generate(bytes: usize, methods_per_class: usize) -> (String, Vec<MovedLines>)
             body += &format!("{lines}:java.lang.Object com.example.Other.inlined(int):{range}:{range} -> {method}\n");
             body += &format!("{lines}:void caller(java.lang.String):7 -> {method}\n");
         }
-        let lines = (0..RANGES_PER_METHOD).map(|range| (range * LINES_PER_RANGE + 1, range * 3)).collect();
+        let lines = (0..RANGES_PER_METHOD).map(|range| (range * LINES_PER_RANGE + 1, range * 3 + 1)).collect();
         let old_lines = 0..=RANGES_PER_METHOD * LINES_PER_RANGE - 1;
         moved.push(MovedLines { class, method, descriptor: "()V".to_owned(), lines, old_lines });
     }

@@ -7,7 +7,7 @@
 
 .method public static a(II[I)I
     .registers 6
-    move v0, p0            # 0
+    neg-int v0, p0         # 0
     move v1, p1            # 1
     div-int v0, v0, v1     # 2
     move-object v2, p2     # 4

@@ -20,10 +20,9 @@
 # Has inlined frames, a null check that stands for an inlined call, and a changed signature.
 .method public static b(Ljava/lang/Object;)I
     .registers 4
-    move-object v0, p0                                                      # 0
-    move-object v1, v0                                                      # 1
-    invoke-virtual {v1}, Ljava/lang/Object;->getClass()Ljava/lang/Class;    # 2
-    move-object v2, v1                                                      # 5
+    const-class v0, Ljava/lang/String;                                      # 0
+    invoke-virtual {p0}, Ljava/lang/Object;->getClass()Ljava/lang/Class;    # 2
+    move-object v2, p0                                                      # 5
     check-cast v2, Ljava/lang/String;                                       # 6
     invoke-virtual {v2}, Ljava/lang/String;->length()I                      # 8
     move-result v0                                                          # 11
@@ -35,7 +34,7 @@
 # Overloads: the first reports addresses, and the lines of the second follow them.
 .method public static c(I)I
     .registers 3
-    move v0, p0           # 0
+    neg-int v0, p0        # 0
     move v1, v0           # 1
     rem-int v0, v0, v1    # 2
     return v0             # 4
@@ -54,7 +53,7 @@
 # Overloads whose lines collide: the ranges belong to the second, and must not move with the first.
 .method public static d(I)I
     .registers 3
-    move v0, p0           # 0
+    neg-int v0, p0        # 0
     move v1, v0           # 1
     div-int v0, v0, v1    # 2
     return v0             # 4
@@ -73,7 +72,7 @@
 # Is not in the mapping, so its addresses are shown as they are.
 .method public static e(I)I
     .registers 3
-    move v0, p0           # 0
+    neg-int v0, p0        # 0
     move v1, v0           # 1
     div-int v0, v0, v1    # 2
     return v0             # 4

@@ -116,12 +116,14 @@ impl<'a> Mapping<'a> {
     fn overloads_of<'s>(&'s self, moved: &'s MovedLines) -> Option<&'s Overloads> {
         let overloads = self.methods.get(&(moved.class.as_str(), moved.method.as_str()))?;
         let is_own = |line| moved.old_lines.contains(&line);
+        // Retracers take line 0 for an unknown line, each in its own way.
+        let can_move = |old, new| is_own(old) && is_own(new) && (old == 0) == (new == 0);
         let callers_are_known =
             || self.called_outlines.as_ref().is_some_and(|called| called.contains(moved.reference().as_str()));
         let can_follow = !overloads.is_ambiguous
             && (!overloads.is_outline || callers_are_known())
             && moved.lines.is_sorted_by(|a, b| a.1 < b.1)
-            && moved.lines.iter().all(|&(old, new)| is_own(old) && is_own(new) && overloads.covering(old).is_some());
+            && moved.lines.iter().all(|&(old, new)| can_move(old, new) && overloads.covering(old).is_some());
         can_follow.then_some(overloads)
     }
 }

@@ -16,9 +16,9 @@ fn moved(class: &str, method: &str, descriptor: &str, last_line: u32, lines: &[(
 
 fn fixture_moves() -> [MovedLines; 4] {
     [
-        moved("a.a", "a", "(II[I)I", 7, &[(2, 0), (5, 1)]),
+        moved("a.a", "a", "(II[I)I", 7, &[(2, 1), (5, 2)]),
         moved("a.b", "a", "(II)I", 10, &[(4, 1), (6, 3)]),
-        moved("a.b", "b", "(Ljava/lang/Object;)I", 16, &[(2, 0), (6, 3), (8, 5), (14, 11)]),
+        moved("a.b", "b", "(Ljava/lang/Object;)I", 16, &[(2, 1), (6, 3), (8, 5), (14, 11)]),
         moved("a.b", "c", "(I)I", 4, &[(2, 1)]),
     ]
 }
@@ -39,14 +39,15 @@ fn frames_overloads_outlines_and_metadata_follow_the_code() {
 # {"id":"sourceFile","fileName":"Shop.java"}
     0:2:int lookup(int,int):20:20 -> a
     3:10:int lookup(int,int):0:0 -> a
-      # {"id":"com.android.tools.r8.outlineCallsite","positions":{"0":13,"1":16},"outline":"La/a;a(II[I)I"}
+      # {"id":"com.android.tools.r8.outlineCallsite","positions":{"1":13,"2":16},"outline":"La/a;a(II[I)I"}
     13:13:int com.example.Prices.ratio(int,int):31:31 -> a
     13:13:int lookup(int,int):21 -> a
     16:16:int lookup(int,int):22:22 -> a
-    0:2:int com.example.Label.width():11:11 -> b
-    0:2:int share(com.example.Label):41 -> b
-      # {"id":"com.android.tools.r8.rewriteFrame","conditions":["throws(Ljava/lang/NullPointerException;)"],"actions":["removeInnerFrames(1)"]}
+    0:0:int share(com.example.Label):40:40 -> b
       # {"id":"com.android.tools.r8.residualsignature","signature":"(Ljava/lang/Object;)I"}
+    1:2:int com.example.Label.width():11:11 -> b
+    1:2:int share(com.example.Label):41 -> b
+      # {"id":"com.android.tools.r8.rewriteFrame","conditions":["throws(Ljava/lang/NullPointerException;)"],"actions":["removeInnerFrames(1)"]}
     3:10:java.lang.String com.example.Label.text():5:5 -> b
     3:10:int com.example.Label.width():12 -> b
     3:10:int share(com.example.Label):41 -> b
@@ -58,10 +59,11 @@ fn frames_overloads_outlines_and_metadata_follow_the_code() {
 com.example.Shop$$ExternalSyntheticOutline0 -> a.a:
 # {"id":"sourceFile","fileName":"R8$$SyntheticClass"}
 # {"id":"com.android.tools.r8.synthesized"}
-    0:0:int m(int,int,int[]):1:1 -> a
-      # {"id":"com.android.tools.r8.outline"}
+    0:0:int m(int,int,int[]):0:0 -> a
       # {"id":"com.android.tools.r8.synthesized"}
-    1:7:int m(int,int,int[]):2:2 -> a
+      # {"id":"com.android.tools.r8.outline"}
+    1:1:int m(int,int,int[]):1:1 -> a
+    2:7:int m(int,int,int[]):2:2 -> a
 "#;
     let old = fixture();
     let hash: String = Sha256::digest(body).iter().map(|byte| format!("{byte:02x}")).collect();
@@ -83,10 +85,18 @@ fn line_ends_blank_lines_and_a_byte_order_mark_make_no_difference() {
 }
 
 #[test]
+fn what_is_said_of_a_method_stays_below_its_first_range() {
+    let signature = r#"      # {"id":"com.android.tools.r8.residualsignature","signature":"()V"}"#;
+    let old = format!("A -> a:\n    1:2:void f(int):7:7 -> m\n{signature}\n    3:5:void f(int):8:8 -> m\n");
+    let new = format!("A -> a:\n    1:2:void f(int):8:8 -> m\n{signature}\n    3:5:void f(int):7:7 -> m\n");
+    assert_eq!(rewrite(&old, &[moved("a", "m", "()V", 5, &[(4, 1), (2, 3)])]), new);
+}
+
+#[test]
 fn an_appended_mapping_is_kept() {
     let appended = "# compiler: L8\n# pg_map_id: 1\nj$.A -> j$.a:\n    1:2:void f():3:3 -> a\n";
     let new = rewrite(&(fixture() + appended), &fixture_moves());
-    assert!(new.ends_with(&format!("    1:7:int m(int,int,int[]):2:2 -> a\n{appended}")), "{new}");
+    assert!(new.ends_with(&format!("    2:7:int m(int,int,int[]):2:2 -> a\n{appended}")), "{new}");
 }
 
 #[test]
@@ -127,9 +137,10 @@ A -> a:
       # {\"id\":\"com.android.tools.r8.outlineCallsite\",\"positions\":{\"1\":7}}
 ";
     let mapping = Mapping::parse(text.as_bytes()).unwrap();
-    let can_follow = |method, old| mapping.can_follow(&moved("a", method, "()V", 5, &[(old, 0)]));
-    assert!(can_follow("b", 2) && can_follow("e", 1));
-    for (method, old) in [("a", 1), ("b", 1), ("c", 1), ("d", 1), ("missing", 1)] {
+    let can_follow = |method, old| mapping.can_follow(&moved("a", method, "()V", 5, &[(old, 1)]));
+    assert!(can_follow("b", 2) && can_follow("e", 2));
+    assert!(!mapping.can_follow(&moved("a", "e", "()V", 5, &[(2, 0)])));
+    for (method, old) in [("a", 1), ("b", 1), ("c", 1), ("d", 1), ("e", 0), ("missing", 1)] {
         assert!(!can_follow(method, old), "{method}");
     }
 }

@@ -2,6 +2,7 @@
 
 mod archives;
 mod profiles;
+mod retrace;
 mod scripts;
 
 use dexalloc_testkit::{Outcome, run, testdata};
