@@ -9,8 +9,7 @@ use dexalloc_dex::{Body, DebugEdit, Method, MethodItem, Span};
 use dexalloc_emit::lines::{LineTable, NewCode};
 use std::fmt::Display;
 
-/// A new debug item has an offset and contents that deflate far worse than the code that it helps to remove.
-const DEBUG_BYTE_WEIGHT: usize = 2;
+/// What the offset of a debug item costs after deflating, unless other code items repeat it.
 const NEW_DEBUG_OFFSET_BYTES: usize = 2;
 
 /// A [`DebugEdit`] whose bytes lie in a worker's output.
@@ -193,7 +192,7 @@ fn write_debug_item(
     is_new.then_some(DebugItem::Replace(span))
 }
 
-/// Whether the file gains, also once it is deflated. A debug item that other methods use stays behind.
+/// Whether the file gains. A debug item that other methods use stays behind.
 fn is_smaller(new: &NewMethod, item: &MethodItem, old_debug: DebugItem) -> bool {
     let debug_growth = match (new.debug, old_debug) {
         (DebugItem::Replace(new), _) if item.shares_debug || item.debug.len == 0 => {
@@ -205,7 +204,7 @@ fn is_smaller(new: &NewMethod, item: &MethodItem, old_debug: DebugItem) -> bool 
     };
     let (old_bytes, new_bytes) = (item.code.len as usize, new.code.len as usize);
     (new.units < item.units || new_bytes < old_bytes)
-        && new_bytes.next_multiple_of(4) + debug_growth * DEBUG_BYTE_WEIGHT <= old_bytes.next_multiple_of(4)
+        && new_bytes.next_multiple_of(4) + debug_growth <= old_bytes.next_multiple_of(4)
 }
 
 /// What the mapping file needs to follow a method whose lines are its addresses, if any of them move.

@@ -27,6 +27,7 @@ use worker::{Results, Worker};
 const REACHABILITY_SENSITIVE: &[u8] = b"Ldalvik/annotation/optimization/ReachabilitySensitive;";
 /// From this level on, the runtime copes with methods that share a code item.
 const SHARED_CODE_MIN_SDK: u32 = 31;
+const MORE_THAN_PADDING: usize = 12;
 
 /// If the mapping file is rewritten too, tells whether it can follow a method whose lines are its addresses.
 pub(crate) type MayMove<'a> = Option<&'a (dyn Fn(&MovedLines) -> bool + Sync)>;
@@ -123,9 +124,10 @@ impl<'a> Rewriter<'a> {
         }
         done.bytes = plan.write(&edits, self.min_sdk.value >= SHARED_CODE_MIN_SDK)?;
 
-        // Padding can cost a small file more than its methods gain.
-        let (old_size, rewritten) = (input.bytes().len(), done.tally.dex.methods.rewritten);
-        let gains = done.bytes.len() < old_size || (done.bytes.len() == old_size && rewritten > 0);
+        // Padding can cost a small file more than its methods gain, and is itself no reason to change a file.
+        let old_size = input.bytes().len();
+        let least_gain = if done.tally.dex.methods.rewritten > 0 { 0 } else { MORE_THAN_PADDING };
+        let gains = done.bytes.len() + least_gain <= old_size;
         let options = self.options;
         if !gains && options.debug_info == DebugInfo::Keep && !options.force_rewrite && !options.instruments() {
             done.bytes = input.bytes().to_vec();
