@@ -8,6 +8,7 @@ mod fault;
 mod lines;
 mod shape;
 mod verify;
+pub mod whole_program;
 
 pub use fault::{Fault, FaultKind};
 pub use lines::Lines;

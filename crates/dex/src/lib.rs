@@ -16,7 +16,7 @@ pub use code::{
 pub use container::{Container, DebugEdit, DexFile, Edit, Marker, MethodItem, WritePlan, is_dex};
 pub use debug::{DebugEvent, DebugInfo, DebugKind, Local};
 pub use symbols::{
-    Class, ClassTable, FieldDef, FieldRef, Method, MethodDef, MethodRef, Name, Origin, Proto, ResolvedField, Symbols,
+    Class, ClassTable, FieldDef, FieldRef, Method, MethodDef, MethodRef, Name, Origin, Proto, ResolvedField, ResolvedMethod, Signature, Symbols, Unused,
     TypeId, TypeKind, access,
 };
 

@@ -3,7 +3,9 @@
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 
 mod blocks;
+mod calls;
 mod sparse;
 
 pub use blocks::BlockLiveness;
+pub use calls::{CallLiveness, Hidden, Routine};
 pub use sparse::{Reason, SparseLiveness};

@@ -5,6 +5,7 @@
 mod casts;
 mod dead_code;
 mod fold;
+mod inline;
 mod literals;
 mod loads;
 mod phis;
@@ -16,6 +17,7 @@ mod type_tests;
 mod uses;
 
 pub use casts::{cast_sites, is_redundant_cast};
+pub use inline::{Callees, Inlinee, Inliner};
 
 use dexalloc_dex::{Body, Method, Opcode};
 use dexalloc_ir::{Cfg, Device, Function, Inst, Ledger, Pass};

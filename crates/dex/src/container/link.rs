@@ -4,9 +4,9 @@ use super::DexFile;
 use super::ids::{MemberId, check_index};
 use super::sections::Kind;
 use super::values::call_site_proto;
-use crate::bytes::Cursor;
+use crate::bytes::{Cursor, u16_at};
 use crate::{
-    Class, ClassTable, DexError, FieldDef, FieldRef, MethodDef, MethodRef, Origin, Proto, Span, Symbols, TypeId,
+    Class, ClassTable, DexError, FieldDef, FieldRef, IndexKind, MethodDef, MethodRef, Origin, Proto, Span, Symbols, TypeId,
 };
 use rayon::prelude::*;
 
@@ -78,6 +78,25 @@ impl<'a> DexFile<'a> {
             }
         }
         Ok(symbols)
+    }
+
+    /// The type index of each class that the file defines, with that of its superclass.
+    pub fn superclass_pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.ids.classes.iter().filter_map(|class| Some((class.ty, class.superclass?)))
+    }
+
+    /// The field or method that each method handle names. The index is not checked.
+    pub fn handle_targets(&self) -> Result<Vec<(IndexKind, usize)>, DexError> {
+        const LAST_FIELD_HANDLE: u16 = 3;
+        let map = self.map()?;
+        let Some(entry) = map.iter().find(|entry| entry.kind == Kind::MethodHandles) else { return Ok(Vec::new()) };
+        let mut cursor = Cursor::new(self.bytes, entry.offset);
+        let read = |_| {
+            let item = cursor.take(8).ok_or_else(|| DexError::cut_short(entry.offset, "the table of method handles"))?;
+            let kind = if u16_at(item, 0) <= LAST_FIELD_HANDLE { IndexKind::Field } else { IndexKind::Method };
+            Ok((kind, u16_at(item, 4).into()))
+        };
+        (0..entry.count).map(read).collect()
     }
 
     fn call_site_protos(&self, offset: usize, count: usize) -> Result<Vec<u32>, DexError> {

@@ -34,6 +34,8 @@ pub struct MethodItem {
 pub(super) struct Member {
     pub(super) index: u32,
     pub(super) access: u32,
+    /// Where the class data holds the access flags.
+    pub(super) access_at: u32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -99,6 +101,7 @@ impl Members {
                 let at = cursor.position();
                 let step = cursor.uleb128().ok_or_else(cut_short)?;
                 index = index.saturating_add(step);
+                let access_at = cursor.position() as u32;
                 let access = cursor.uleb128().ok_or_else(cut_short)?;
                 let id = match is_method {
                     true => ids.method(check_index(at, index as usize, ids.methods().len(), "method")?),
@@ -110,7 +113,7 @@ impl Members {
                 if step == 0 && position > 0 && !is_method {
                     return Err(DexError::new(at, "a class defines a field twice"));
                 }
-                self.all.push(Member { index, access });
+                self.all.push(Member { index, access, access_at });
                 let field_start = cursor.position();
                 let code_offset = if is_method { cursor.uleb128().ok_or_else(cut_short)? } else { 0 };
                 if code_offset != 0 {

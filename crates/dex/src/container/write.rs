@@ -6,7 +6,7 @@ use super::sections::{Kind, MAP_ENTRY_BYTES, MapEntry, Sections};
 use super::{Container, DexFile, MethodItem};
 use crate::bytes::{Cursor, push_uleb128, set_u32, u32_at};
 use crate::code::DEBUG_OFFSET_FIELD;
-use crate::{Body, DexError, Opcode};
+use crate::{Body, DexError, Opcode, access};
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 use rayon::prelude::*;
@@ -33,6 +33,8 @@ pub struct WritePlan<'a> {
     container: &'a Container<'a>,
     sections: Sections,
     out: Vec<u8>,
+    /// Where the input holds the access flags of the fields that are to be private no more.
+    widened: Vec<u32>,
 }
 
 impl Container<'_> {
@@ -41,7 +43,7 @@ impl Container<'_> {
         // Touching fresh memory takes longer than the copying that follows.
         let mut out = vec![u8::MAX; self.bytes.len()];
         out.clear();
-        Ok(WritePlan { container: self, sections: Sections::read(self)?, out })
+        Ok(WritePlan { container: self, sections: Sections::read(self)?, out, widened: Vec::new() })
     }
 
     /// [`Container::plan_write`] and [`WritePlan::write`] in one.
@@ -51,13 +53,23 @@ impl Container<'_> {
 }
 
 impl WritePlan<'_> {
+    /// Gives package access to the private fields of `file` that have these indices, which are sorted.
+    pub fn widen_fields(&mut self, file: &DexFile<'_>, indices: &[u32]) {
+        if !indices.is_empty() {
+            let fields = file.members.classes.iter().flat_map(|class| &file.members.all[class.fields.range()]);
+            let chosen = fields.filter(|field| indices.binary_search(&field.index).is_ok());
+            self.widened.extend(chosen.map(|field| field.access_at));
+            self.widened.sort_unstable();
+        }
+    }
+
     /// Applies `edits`, which has for each file one entry for each of its [`methods`](DexFile::methods).
     ///
     /// Equal debug items are shared. So are equal code items that the input shared, and with `share_code`, which
     /// needs API 31, all equal ones that have no `invoke-super`.
     pub fn write(self, edits: &[Vec<Edit<'_>>], share_code: bool) -> Result<Vec<u8>, DexError> {
-        let WritePlan { container: Container { files, .. }, sections, out } = self;
-        let mut writer = Writer { out, moved_to: vec![0; sections.copied.len()], sections: &sections, share_code };
+        let WritePlan { container: Container { files, .. }, sections, out, widened } = self;
+        let mut writer = Writer { out, moved_to: vec![0; sections.copied.len()], sections: &sections, share_code, widened };
         let mut written = Vec::new();
         for ((file, edits), map) in files.iter().zip(edits).zip(&sections.maps) {
             written.push(writer.write_file(file, edits, map)?);
@@ -156,6 +168,7 @@ struct Writer<'a> {
     /// The new offset of each copied section.
     moved_to: Vec<usize>,
     share_code: bool,
+    widened: Vec<u32>,
 }
 
 impl Writer<'_> {
@@ -276,7 +289,8 @@ impl Writer<'_> {
         let mut methods = file.methods().iter().zip(code_offsets).peekable();
         for (class_def, class) in file.members.classes.iter().enumerate() {
             let mut rest = class.data.range();
-            offsets.push(if rest.is_empty() { 0 } else { self.out.len() });
+            let start = self.out.len();
+            offsets.push(if rest.is_empty() { 0 } else { start });
             while let Some((method, &offset)) = methods.next_if(|(method, _)| method.class_def as usize == class_def) {
                 let field = method.code_field.range();
                 self.out.extend_from_slice(&file.bytes[rest.start..field.start]);
@@ -284,6 +298,13 @@ impl Writer<'_> {
                 rest.start = field.end;
             }
             self.out.extend_from_slice(&file.bytes[rest]);
+            // The fields come before anything that changes its length.
+            let later = &self.widened[self.widened.partition_point(|&at| at < class.data.start)..];
+            for offset in later.iter().map(|at| at - class.data.start).take_while(|&offset| offset < class.data.len) {
+                if let Some(flags) = self.out.get_mut(start + offset as usize) {
+                    *flags &= !(access::PRIVATE as u8);
+                }
+            }
         }
         offsets.iter().filter(|&&offset| offset != 0).count()
     }

@@ -128,7 +128,7 @@ pub struct Class {
     pub interfaces: Vec<TypeId>,
     /// In a table, sorted by name and type.
     pub fields: Vec<FieldDef>,
-    /// Listed only for a whole-program run.
+    /// Listed only for a whole-program run. In a table, sorted by signature.
     pub methods: Vec<MethodDef>,
 }
 
@@ -226,14 +226,24 @@ impl ClassTable {
     /// Adds a definition. A class that is defined twice, or by both the app and the platform, stays unknown.
     pub fn define(&mut self, ty: TypeId, mut class: Class) {
         class.fields.sort_by_key(|field| (self.text(field.name), field.ty));
-        let descriptor = self.descriptor(ty);
-        let is_in = |packages: &[&str]| packages.iter().any(|package| descriptor.starts_with(package.as_bytes()));
-        let shadowed = class.origin != Origin::Library && is_in(&PLATFORM_PACKAGES) && !is_in(&BUNDLED_PACKAGES);
+        class.methods.sort_by(|a, b| self.signature(a).cmp(&self.signature(b)));
+        let shadowed = class.origin != Origin::Library && self.has_platform_name(ty);
         let definition = &mut self.types[ty.0 as usize].definition;
         *definition = match definition {
             Definition::Missing if !shadowed => Definition::Known(Box::new(class)),
             _ => Definition::Ambiguous,
         };
+    }
+
+    fn has_platform_name(&self, ty: TypeId) -> bool {
+        let descriptor = self.descriptor(ty);
+        let is_in = |packages: &[&str]| packages.iter().any(|package| descriptor.starts_with(package.as_bytes()));
+        is_in(&PLATFORM_PACKAGES) && !is_in(&BUNDLED_PACKAGES)
+    }
+
+    /// Whether only the platform can define the class.
+    pub fn is_platform(&self, ty: TypeId) -> bool {
+        self.has_platform_name(ty) && !matches!(self.types[ty.0 as usize].definition, Definition::Ambiguous)
     }
 
     /// Every type, in the order of its id.

@@ -1,8 +1,10 @@
 //! What the indices in code stand for: the id tables of one DEX file, tied to the classes of the whole app.
 
 mod classes;
+mod methods;
 
 pub use classes::{Class, ClassTable, FieldDef, MethodDef, Name, Origin, ResolvedField, TypeId, TypeKind};
+pub use methods::{ResolvedMethod, Signature, Unused};
 
 use crate::{Insn, Opcode, Span};
 
@@ -89,6 +91,11 @@ impl<'a> Symbols<'a> {
     #[inline]
     pub fn name_of(&self, method: &MethodRef) -> &'a [u8] {
         self.strings[method.name as usize]
+    }
+
+    pub fn signature_of(&self, method: &MethodRef) -> Signature<'_> {
+        let proto = &self.protos[method.proto as usize];
+        Signature { name: self.name_of(method), return_type: proto.return_type, parameters: self.parameters_of(proto) }
     }
 
     /// The prototype that gives the arguments of a call after its receiver, and its result.

@@ -1,0 +1,80 @@
+//! Method definitions and supertypes, for a table whose classes list their methods.
+
+use super::{ClassTable, MethodDef, TypeId};
+
+/// Bounds a search through the interfaces, which bad input can make cyclic.
+const MAX_SUPERTYPES: usize = 256;
+
+/// A method definition.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ResolvedMethod {
+    pub owner: TypeId,
+    /// Into the owner's [`Class::methods`](super::Class::methods).
+    pub position: u32,
+    pub access: u32,
+}
+
+/// What tells the methods of a class apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Signature<'a> {
+    pub name: &'a [u8],
+    pub return_type: TypeId,
+    pub parameters: &'a [TypeId],
+}
+
+/// The parts of a call that make no difference to the program.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Unused {
+    /// One bit for each of the first 64 arguments. A receiver counts as an argument, and a pair as one.
+    pub arguments: u64,
+    pub result: bool,
+}
+
+impl Unused {
+    pub const NOTHING: Unused = Unused { arguments: 0, result: false };
+
+    /// The bit of an argument.
+    pub fn bit(argument: usize) -> u64 {
+        if argument < u64::BITS as usize { 1 << argument } else { 0 }
+    }
+
+    pub fn has_argument(self, argument: usize) -> bool {
+        self.arguments & Unused::bit(argument) != 0
+    }
+}
+
+impl ClassTable {
+    pub fn signature<'a>(&'a self, method: &'a MethodDef) -> Signature<'a> {
+        Signature { name: self.text(method.name), return_type: method.signature[0], parameters: &method.signature[1..] }
+    }
+
+    /// The method that the class itself declares.
+    pub fn declared_method(&self, owner: TypeId, signature: Signature<'_>) -> Option<ResolvedMethod> {
+        let methods = &self.class(owner)?.methods;
+        let position = methods.binary_search_by_key(&signature, |method| self.signature(method)).ok()?;
+        Some(ResolvedMethod { owner, position: position as u32, access: methods[position].access })
+    }
+
+    /// The nearest declaration in a class or its known superclasses.
+    pub fn inherited_method(&self, class: TypeId, signature: Signature<'_>) -> Option<ResolvedMethod> {
+        self.superclasses(class).find_map(|owner| self.declared_method(owner, signature))
+    }
+
+    /// `ty` and all that it extends or implements, up to and including the unknown ones. `None` if they are too many.
+    pub fn supertypes(&self, ty: TypeId) -> Option<Vec<TypeId>> {
+        let mut found = vec![ty];
+        let mut next = 0;
+        while let Some(&current) = found.get(next) {
+            next += 1;
+            for &parent in self.class(current).into_iter().flat_map(|class| class.superclass.iter().chain(&class.interfaces)) {
+                if found.len() == MAX_SUPERTYPES {
+                    return None;
+                }
+                if !found.contains(&parent) {
+                    found.push(parent);
+                }
+            }
+        }
+        Some(found)
+    }
+}

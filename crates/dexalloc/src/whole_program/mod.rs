@@ -1,0 +1,96 @@
+//! The changes that cross calls: inlining, and the unused arguments and results of private methods.
+
+mod survey;
+
+pub(crate) use survey::survey;
+
+use crate::Pass;
+use crate::compile::{Compiler, Settings, Source};
+use dexalloc_checker::whole_program::{Call, CallChecker, Changes, Linker, Receiver};
+use dexalloc_dex::{Body, Insn, Method};
+use dexalloc_emit::Emitted;
+use dexalloc_ir::{Inst, Value};
+use dexalloc_liveness::CallLiveness;
+use dexalloc_passes::{Callees, Inlinee, Inliner};
+use dexalloc_typeflow::Type;
+
+/// The program as one method sees it.
+struct Surroundings<'a> {
+    linker: &'a Linker<'a>,
+    caller: Method<'a>,
+}
+
+impl Callees for Surroundings<'_> {
+    fn may_inline(&self, call: &Inst) -> bool {
+        self.linker.may_inline(call.op, call.index())
+    }
+
+    fn choose(&self, call: &Inst, receiver: Type) -> Option<Inlinee<'_>> {
+        let call = Call { op: call.op, index: call.index(), reads_result: call.result != Value::NONE };
+        let receiver = match receiver {
+            Type::Exact(class) => Receiver::Exact(class),
+            Type::Declared(class) => Receiver::Declared(class),
+            Type::Unreached | Type::Null | Type::Unknown => Receiver::Unknown,
+        };
+        let method = self.linker.target(call, receiver)?;
+        let permit = self.linker.permit(&self.caller, call, method)?;
+        Some(Inlinee { method, body: permit.body, index: permit.index, needs_object: permit.needs_object })
+    }
+}
+
+/// One worker's memory.
+#[derive(Default)]
+pub(crate) struct AcrossCalls {
+    /// What the last compilation did.
+    pub(crate) changes: Changes,
+    pub(crate) checker: CallChecker,
+    inliner: Inliner,
+    liveness: CallLiveness,
+}
+
+impl AcrossCalls {
+    /// As [`Compiler::compile`]. `None` if nothing crosses a call, or if the method can then not be allocated.
+    pub(crate) fn compile<'c>(
+        &mut self,
+        compiler: &'c mut Compiler,
+        linker: &Linker<'_>,
+        source: Source<'_>,
+        settings: &Settings,
+    ) -> Option<&'c mut Emitted> {
+        let Source { method, body, .. } = source;
+        let may_inline = |insn: &Insn| linker.may_inline(insn.op, insn.index());
+        let inlines = settings.enabled[Pass::Inline as usize] && body.insns.iter().any(may_inline);
+        let drops = has_unused_operand(linker, &method, body);
+        if !inlines && !drops {
+            return None;
+        }
+        compiler.lift(source);
+        compiler.rename(source, settings).ok()?;
+        let Changes { inlined, zeroed } = &mut self.changes;
+        let (function, cfg) = (&mut compiler.function, &mut compiler.cfg);
+        inlined.clear();
+        zeroed.clear();
+        if inlines {
+            self.inliner.run(method, function, cfg, &Surroundings { linker, caller: method }).ok()?;
+            inlined.append(&mut self.inliner.inlined);
+        }
+        if drops {
+            let is_result_unused = linker.unused(&method, method.index).result;
+            let of_call = |call: &Inst| linker.unused(&method, call.index());
+            let dropped = self.liveness.drop_operands(method.symbols, function, cfg, is_result_unused, of_call);
+            zeroed.extend(dropped.iter().map(|hidden| (function.insts[hidden.inst].origin, hidden.number)));
+        }
+        if inlined.is_empty() && zeroed.is_empty() {
+            return None;
+        }
+        let mut ledger = compiler.run_passes(source, settings);
+        ledger.credit(Pass::Inline, if inlines { self.inliner.saved } else { 0 });
+        ledger.credit(Pass::PrivateCalls, if zeroed.is_empty() { 0 } else { self.liveness.saved(body) });
+        compiler.allocate(source, settings, ledger, |_, _| {}).ok()
+    }
+}
+
+fn has_unused_operand(linker: &Linker<'_>, method: &Method<'_>, body: &Body) -> bool {
+    linker.unused(method, method.index).result
+        || body.insns.iter().any(|insn| insn.op.is_invoke() && linker.unused(method, insn.index()).arguments != 0)
+}
