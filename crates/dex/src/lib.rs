@@ -16,8 +16,8 @@ pub use code::{
 pub use container::{Container, DebugEdit, DexFile, Edit, Marker, MethodItem, WritePlan, is_dex};
 pub use debug::{DebugEvent, DebugInfo, DebugKind, Local};
 pub use symbols::{
-    Class, ClassTable, FieldDef, FieldRef, Method, MethodDef, MethodRef, Name, Origin, Proto, ResolvedField, ResolvedMethod, Signature, Symbols, Unused,
-    TypeId, TypeKind, access,
+    Class, ClassTable, FieldDef, FieldRef, Method, MethodDef, MethodRef, Name, Origin, Proto, ResolvedField,
+    ResolvedMethod, Signature, Symbols, TypeId, TypeKind, Unused, access,
 };
 
 /// An absent index.

@@ -26,6 +26,7 @@ mod selection;
 pub mod stats;
 mod text;
 pub mod verify;
+mod whole_program;
 
 pub use allocate::allocate_method;
 pub use edit::MethodEditor;

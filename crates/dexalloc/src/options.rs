@@ -27,6 +27,10 @@ pub struct Options {
     pub disabled: Vec<Pass>,
     /// Whether to emit the new code even where it is no smaller.
     pub force_rewrite: bool,
+    /// Whether to assume that no outside code extends the app's classes, and that none, reflection and JNI included,
+    /// touches its private members. Small methods may then be inlined, and private fields get package access. It does
+    /// not go with [`Options::reserved_registers`] or [`Options::edit_methods`].
+    pub whole_program: bool,
     /// No instruction of a chosen method names a register below this, even if the method grows. At most
     /// [`Options::MAX_RESERVED_REGISTERS`].
     pub reserved_registers: u32,
@@ -71,6 +75,9 @@ impl Options {
         let (wanted, limit) = (self.reserved_registers, Self::MAX_RESERVED_REGISTERS);
         if wanted > limit {
             return Err(Error::new(format!("cannot reserve {wanted} registers: at most {limit} can be spared")));
+        }
+        if self.whole_program && self.instruments() {
+            return Err(Error::new("a whole-program run cannot make room for other code: inlining would bypass it"));
         }
         Ok(())
     }

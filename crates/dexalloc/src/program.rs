@@ -17,12 +17,14 @@ pub(crate) struct Program {
     version_min_sdk: Option<u32>,
     files: u32,
     units: u64,
+    /// Copies of the DEX files, which only a whole-program run keeps.
+    originals: Option<Vec<Vec<u8>>>,
 }
 
 impl Program {
     /// Starts with the classes of the classpath.
     pub(crate) fn new(options: &Options) -> Result<Program, Error> {
-        let mut program = Program::default();
+        let mut program = Program { originals: options.whole_program.then(Vec::new), ..Program::default() };
         for library in &options.classpath {
             archive::for_each_library_entry(&library.bytes, |entry, bytes| program.add_library(entry, bytes))
                 .map_err(|error| error.in_file(&library.name))?;
@@ -42,13 +44,18 @@ impl Program {
 
     /// Adds the next DEX file of the app.
     pub(crate) fn add(&mut self, container: &Container<'_>) {
+        self.originals.iter_mut().for_each(|originals| originals.push(container.bytes().to_vec()));
         for dex in container.files() {
-            dex.define_classes(&mut self.classes, Origin::App(self.files), false);
+            dex.define_classes(&mut self.classes, Origin::App(self.files), self.originals.is_some());
             self.markers.extend(dex.markers());
             self.version_min_sdk = self.version_min_sdk.into_iter().chain([dex.version_min_sdk()]).min();
             self.files += 1;
             self.units += dex.methods().iter().map(|method| u64::from(method.units)).sum::<u64>();
         }
+    }
+
+    pub(crate) fn take_originals(&mut self) -> Option<Vec<Vec<u8>>> {
+        self.originals.take()
     }
 
     pub(crate) fn classes(&self) -> &ClassTable {

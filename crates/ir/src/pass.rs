@@ -44,6 +44,8 @@ passes! {
     DeadCode "dead-code" "Remove what has no effect",
     Tails "tails" "Share equal ends of blocks",
     Recolour "recolour" "Try other frames and registers",
+    Inline "inline" "In a whole program, replace a call by a body that is no longer",
+    PrivateCalls "private-calls" "In a whole program, do not compute unused arguments and results",
 }
 
 /// Which passes may run on a method, and the code units that each has removed from it.

@@ -75,7 +75,8 @@ impl CallLiveness {
             self.hidden.drain(..).for_each(|hidden| hidden.restore(function));
 
             let parameters = function.parameters.iter().enumerate();
-            let live: u64 = parameters.filter(|&(_, &value)| self.liveness.is_live(value)).map(|(at, _)| Unused::bit(at)).sum();
+            let live: u64 =
+                parameters.filter(|&(_, &value)| self.liveness.is_live(value)).map(|(at, _)| Unused::bit(at)).sum();
             if unused[current].arguments & live != 0 {
                 unused[current].arguments &= !live;
                 let first = self.calls.partition_point(|&(callee, _)| callee < current);
@@ -146,7 +147,8 @@ impl CallLiveness {
                 } else if is_private_call(&inst) {
                     let unused = of_call(&inst);
                     let proto = symbols.proto_of_call(&Insn::new(inst.op, [0; 3], inst.imm));
-                    let types = proto.filter(|_| unused.arguments != 0).map_or(&[][..], |proto| symbols.parameters_of(proto));
+                    let types =
+                        proto.filter(|_| unused.arguments != 0).map_or(&[][..], |proto| symbols.parameters_of(proto));
                     let numbered = types.iter().zip(u32::from(inst.op == Opcode::INVOKE_DIRECT)..);
                     for (ty, number) in numbered.filter(|&(_, number)| unused.has_argument(number as usize)) {
                         self.hide(function, index, number, ty.is_wide());
@@ -160,7 +162,8 @@ impl CallLiveness {
 
     fn hide(&mut self, function: &mut Function, inst: usize, number: u32, is_wide: bool) {
         let zero = function.constant(0, is_wide);
-        let value = std::mem::replace(&mut function.operands[(function.insts[inst].args.start + number) as usize], zero);
+        let value =
+            std::mem::replace(&mut function.operands[(function.insts[inst].args.start + number) as usize], zero);
         self.hidden.push(Hidden { inst, number, value });
     }
 }

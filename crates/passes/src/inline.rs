@@ -72,7 +72,8 @@ impl Inliner {
                 let Some((inlinee, saved)) = choice(method, function, callees, site) else { return true };
                 self.inlined.push((call.origin, inlinee.method));
                 self.saved += saved;
-                self.changed.extend(call.result.get().filter(|&result| function.kind(result) == Kind::Ref).map(|_| site.block));
+                self.changed
+                    .extend(call.result.get().filter(|&result| function.kind(result) == Kind::Ref).map(|_| site.block));
                 chosen.push((*site, inlinee));
                 false
             });
@@ -96,7 +97,8 @@ impl Inliner {
     fn find_receivers(&mut self, method: Method<'_>, function: &Function, cfg: &Cfg, callees: &impl Callees) {
         let needs_type = |site: &&Site| {
             let call = &function.insts[site.inst as usize];
-            matches!(call.op, Opcode::INVOKE_VIRTUAL | Opcode::INVOKE_INTERFACE) && callees.choose(call, Type::Unknown).is_none()
+            matches!(call.op, Opcode::INVOKE_VIRTUAL | Opcode::INVOKE_INTERFACE)
+                && callees.choose(call, Type::Unknown).is_none()
         };
         self.watched.clear();
         self.watched.extend(self.sites.iter().filter(needs_type));
@@ -127,11 +129,17 @@ fn call_sites(function: &Function, cfg: &Cfg, callees: &impl Callees, sites: &mu
 
 /// The test of the watch list.
 fn has_one_target(function: &Function, callees: &impl Callees, site: &Site) -> bool {
-    matches!(site.ty, Type::Unreached | Type::Null) || callees.choose(&function.insts[site.inst as usize], site.ty).is_some()
+    matches!(site.ty, Type::Unreached | Type::Null)
+        || callees.choose(&function.insts[site.inst as usize], site.ty).is_some()
 }
 
 /// The body to put at a site, and the code units that it saves.
-fn choice<'a>(method: Method<'_>, function: &Function, callees: &'a impl Callees, site: &Site) -> Option<(Inlinee<'a>, u32)> {
+fn choice<'a>(
+    method: Method<'_>,
+    function: &Function,
+    callees: &'a impl Callees,
+    site: &Site,
+) -> Option<(Inlinee<'a>, u32)> {
     let call = &function.insts[site.inst as usize];
     let inlinee = callees.choose(call, site.ty)?;
     let reads_result = call.result != Value::NONE;
@@ -195,7 +203,8 @@ impl Splicer {
                 // Only the last instruction of a block has handlers.
                 if let Some(throwing) = self.pool[insts.range()].iter().position(|inst| inst.op.can_throw()) {
                     let head = throwing as u32 + 1;
-                    self.prefixes[function.successors(site.block)[0].to] = Span { start: insts.start + head, len: insts.len - head };
+                    self.prefixes[function.successors(site.block)[0].to] =
+                        Span { start: insts.start + head, len: insts.len - head };
                     insts.len = head;
                 } else {
                     function.blocks[site.block].handlers.len = 0;
@@ -220,7 +229,14 @@ impl Splicer {
     }
 
     /// Adds the body to the pool. Its return becomes a copy to the result of the call.
-    fn copy_body(&mut self, method: Method<'_>, function: &mut Function, call: &Inst, inlinee: &Inlinee<'_>, threshold: u32) -> Span {
+    fn copy_body(
+        &mut self,
+        method: Method<'_>,
+        function: &mut Function,
+        call: &Inst,
+        inlinee: &Inlinee<'_>,
+        threshold: u32,
+    ) -> Span {
         // The callee may lie in another DEX file, but the id that the call names has the same prototype.
         let callee = Method { index: call.index(), access: inlinee.method.access & access::STATIC, ..method };
         self.lifter.lift(callee, inlinee.body, &mut self.callee);

@@ -10,10 +10,15 @@ pub struct Args {
     /// Emit the new code even where it is no smaller (for testing)
     #[arg(long)]
     force_rewrite: bool,
+    /// Assume that no outside code extends the app's classes or touches its private members (reflection and JNI
+    /// included); may inline methods and widen access
+    #[arg(long)]
+    whole_program: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut options = args.rewrite.options()?;
     options.force_rewrite = args.force_rewrite;
+    options.whole_program = args.whole_program;
     args.rewrite.run(options)
 }

@@ -35,7 +35,13 @@ pub(super) struct Expansion {
 }
 
 impl Expansion {
-    pub(super) fn build(&mut self, linker: &Linker<'_>, method: &Method<'_>, original: &Body, changes: &Changes) -> Checked {
+    pub(super) fn build(
+        &mut self,
+        linker: &Linker<'_>,
+        method: &Method<'_>,
+        original: &Body,
+        changes: &Changes,
+    ) -> Checked {
         let (mut inlined, mut zeroed) = (changes.inlined.clone(), changes.zeroed.clone());
         inlined.sort_unstable_by_key(|&(position, _)| position);
         zeroed.sort_unstable();
@@ -53,7 +59,10 @@ impl Expansion {
             }
         }
         let for_zeros = zeroed.iter().map(|&(_, operand)| 2 * operand + 2);
-        self.start(original, permits.iter().map(|(.., permit)| permit.body.registers).chain(for_zeros).max().unwrap_or(0));
+        self.start(
+            original,
+            permits.iter().map(|(.., permit)| permit.body.registers).chain(for_zeros).max().unwrap_or(0),
+        );
 
         let (mut permits, mut zeroed) = (permits.into_iter().peekable(), zeroed.into_iter().peekable());
         let mut returned = None;
@@ -151,7 +160,11 @@ impl Expansion {
         }
         body.cases.extend(original.cases.iter().map(|&case| Case { target: moved(case.target), ..case }));
         body.catches.extend(original.catches.iter().map(|&catch| Catch { target: moved(catch.target), ..catch }));
-        body.tries.extend(original.tries.iter().map(|&range| Try { start: moved(range.start), end: moved(range.end), ..range }));
+        body.tries.extend(original.tries.iter().map(|&range| Try {
+            start: moved(range.start),
+            end: moved(range.end),
+            ..range
+        }));
     }
 
     /// The type that the callee declares, if the instruction stands for a `move-result`.

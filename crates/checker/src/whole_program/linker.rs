@@ -3,9 +3,7 @@
 use super::callee::{Callee, Held, Symbol};
 use super::world::World;
 use dexalloc_dex::access::{ABSTRACT, FINAL, PRIVATE, PROTECTED, PUBLIC, STATIC};
-use dexalloc_dex::{
-    Body, ClassTable, Method, Opcode, Origin, ResolvedField, ResolvedMethod, Symbols, TypeId, Unused,
-};
+use dexalloc_dex::{Body, ClassTable, Method, Opcode, Origin, ResolvedField, ResolvedMethod, Symbols, TypeId, Unused};
 use hashbrown::HashMap;
 
 /// A method with more overrides is only taken for the target if the receiver's class is exact.
@@ -171,7 +169,8 @@ impl<'a> Linker<'a> {
     /// Another DEX file may have another class loader, and with it packages of its own.
     fn share_package(&self, a: TypeId, b: TypeId) -> bool {
         let place = |ty| {
-            let origin = self.classes.class(ty).map(|class| class.origin).filter(|&origin| origin != Origin::Library)?;
+            let origin =
+                self.classes.class(ty).map(|class| class.origin).filter(|&origin| origin != Origin::Library)?;
             Some((origin, self.classes.descriptor(ty).rsplitn(2, |&byte| byte == b'/').nth(1)))
         };
         place(a).is_some_and(|own| Some(own) == place(b))

@@ -46,7 +46,8 @@ impl ReceiverProof {
     /// The expanded body must be valid. A proof may rest on the inlined calls that run earlier, since each of those is
     /// proved in its turn.
     pub(super) fn prove(&mut self, linker: &Linker<'_>, method: &Method<'_>, expansion: &Expansion) -> Checked {
-        let is_open = |site: &&InlinedCall| site.needs_object || linker.target(site.call, Receiver::Unknown) != Some(site.target);
+        let is_open =
+            |site: &&InlinedCall| site.needs_object || linker.target(site.call, Receiver::Unknown) != Some(site.target);
         let mut sites = expansion.calls.iter().filter(is_open).peekable();
         if sites.peek().is_some() {
             self.graph.read(&expansion.body)?;
@@ -61,7 +62,13 @@ impl ReceiverProof {
         Ok(())
     }
 
-    fn holds(&mut self, linker: &Linker<'_>, method: &Method<'_>, expansion: &Expansion, site: &InlinedCall) -> Checked<bool> {
+    fn holds(
+        &mut self,
+        linker: &Linker<'_>,
+        method: &Method<'_>,
+        expansion: &Expansion,
+        site: &InlinedCall,
+    ) -> Checked<bool> {
         let (body, symbols) = (&expansion.body, method.symbols);
         let Some(register) = site.receiver else { return Ok(false) };
         let suits = |mut source: Source, depth: u8| {
@@ -110,7 +117,10 @@ impl ReceiverProof {
 
 fn parameter(method: &Method<'_>, word: u32) -> Source {
     let found = with_words(method.parameter_types()).find(|&(_, first)| first == word as usize);
-    found.map_or(Source::UNKNOWN, |(ty, _)| Source { is_object: word == 0 && !method.is_static(), ..Source::declared(ty) })
+    found.map_or(Source::UNKNOWN, |(ty, _)| Source {
+        is_object: word == 0 && !method.is_static(),
+        ..Source::declared(ty)
+    })
 }
 
 fn made_at(method: &Method<'_>, expansion: &Expansion, position: usize) -> Source {

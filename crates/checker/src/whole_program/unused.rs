@@ -114,7 +114,8 @@ fn is_alias(method: &Method<'_>, call: &Insn, named: &MethodRef) -> bool {
     let (classes, own) = (method.symbols.classes, method.id().class);
     let usual = if method.is_static() { Opcode::INVOKE_STATIC } else { Opcode::INVOKE_DIRECT };
     let may_be_own = |ty| ty == own || (classes.class(ty).is_none() && !classes.is_platform(ty));
-    (call.index(), call.op.without_range()) != (method.index, usual) && classes.superclasses(named.class).any(may_be_own)
+    (call.index(), call.op.without_range()) != (method.index, usual)
+        && classes.superclasses(named.class).any(may_be_own)
 }
 
 /// Follows what one body needs back to its parameters and calls, and strikes those from the claims.
@@ -145,7 +146,9 @@ impl<'a> Demand<'a> {
         for round in 1.. {
             self.propagate();
             let arrivals = self.arrivals();
-            let decides = |&at: &usize| !self.needed.contains(at) && (arrivals[at].is_none_or(|to| to == at) || round > MAX_ROUNDS);
+            let decides = |&at: &usize| {
+                !self.needed.contains(at) && (arrivals[at].is_none_or(|to| to == at) || round > MAX_ROUNDS)
+            };
             let deciding: Vec<usize> = graph.reached.ones().filter(is_branch).filter(decides).collect();
             if deciding.is_empty() {
                 break;
@@ -186,7 +189,11 @@ impl<'a> Demand<'a> {
         while let Some((at, register)) = self.pending.pop() {
             if !self.live.put(at * self.body.registers as usize + register as usize) {
                 for edge in graph.ways_into(at) {
-                    if edge.writes(self.body, register) { self.need(edge.from) } else { self.pending.push((edge.from, register)) }
+                    if edge.writes(self.body, register) {
+                        self.need(edge.from)
+                    } else {
+                        self.pending.push((edge.from, register))
+                    }
                 }
             }
         }

@@ -53,7 +53,9 @@ impl ClassFacts {
             }
             let accesses = body.insns.iter().filter(|insn| insn.op.info().index == IndexKind::Field);
             let fields = accesses.filter_map(|insn| symbols.fields[insn.index() as usize].resolved);
-            facts.foreign_fields.extend(fields.filter(|field| field.access & access::PRIVATE != 0 && field.owner != class));
+            facts
+                .foreign_fields
+                .extend(fields.filter(|field| field.access & access::PRIVATE != 0 && field.owner != class));
         }
         facts
     }

@@ -6,7 +6,8 @@ use super::sections::Kind;
 use super::values::call_site_proto;
 use crate::bytes::{Cursor, u16_at};
 use crate::{
-    Class, ClassTable, DexError, FieldDef, FieldRef, IndexKind, MethodDef, MethodRef, Origin, Proto, Span, Symbols, TypeId,
+    Class, ClassTable, DexError, FieldDef, FieldRef, IndexKind, MethodDef, MethodRef, Origin, Proto, Span, Symbols,
+    TypeId,
 };
 use rayon::prelude::*;
 
@@ -92,7 +93,8 @@ impl<'a> DexFile<'a> {
         let Some(entry) = map.iter().find(|entry| entry.kind == Kind::MethodHandles) else { return Ok(Vec::new()) };
         let mut cursor = Cursor::new(self.bytes, entry.offset);
         let read = |_| {
-            let item = cursor.take(8).ok_or_else(|| DexError::cut_short(entry.offset, "the table of method handles"))?;
+            let item =
+                cursor.take(8).ok_or_else(|| DexError::cut_short(entry.offset, "the table of method handles"))?;
             let kind = if u16_at(item, 0) <= LAST_FIELD_HANDLE { IndexKind::Field } else { IndexKind::Method };
             Ok((kind, u16_at(item, 4).into()))
         };

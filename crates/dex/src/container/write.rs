@@ -69,7 +69,8 @@ impl WritePlan<'_> {
     /// needs API 31, all equal ones that have no `invoke-super`.
     pub fn write(self, edits: &[Vec<Edit<'_>>], share_code: bool) -> Result<Vec<u8>, DexError> {
         let WritePlan { container: Container { files, .. }, sections, out, widened } = self;
-        let mut writer = Writer { out, moved_to: vec![0; sections.copied.len()], sections: &sections, share_code, widened };
+        let mut writer =
+            Writer { out, moved_to: vec![0; sections.copied.len()], sections: &sections, share_code, widened };
         let mut written = Vec::new();
         for ((file, edits), map) in files.iter().zip(edits).zip(&sections.maps) {
             written.push(writer.write_file(file, edits, map)?);

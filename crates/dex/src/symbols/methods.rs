@@ -66,7 +66,9 @@ impl ClassTable {
         let mut next = 0;
         while let Some(&current) = found.get(next) {
             next += 1;
-            for &parent in self.class(current).into_iter().flat_map(|class| class.superclass.iter().chain(&class.interfaces)) {
+            for &parent in
+                self.class(current).into_iter().flat_map(|class| class.superclass.iter().chain(&class.interfaces))
+            {
                 if found.len() == MAX_SUPERTYPES {
                     return None;
                 }

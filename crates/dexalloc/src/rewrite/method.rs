@@ -3,7 +3,9 @@
 use super::{DexContext, MovedLines};
 use crate::compile::{Compiler, Source};
 use crate::text::class_name;
+use crate::whole_program::AcrossCalls;
 use crate::{DebugInfo, MethodEditor, Pass};
+use dexalloc_checker::whole_program::{Linker, Verdict};
 use dexalloc_checker::{Checker, Fault, FaultKind, Lines, Rewrite};
 use dexalloc_dex::{Body, DebugEdit, Method, MethodItem, Span};
 use dexalloc_emit::lines::{LineTable, NewCode};
@@ -48,6 +50,15 @@ pub(super) struct NewMethod {
     pub(super) is_forced: bool,
     pub(super) saved: [u32; Pass::ALL.len()],
     pub(super) moved_lines: Option<Box<MovedLines>>,
+    /// The indices of the private fields that it needs package access to.
+    pub(super) widened: Vec<u32>,
+}
+
+/// The two ways to compile a method. A whole-program run tries both, so that it never does worse.
+enum Route<'a> {
+    AcrossCalls(&'a Linker<'a>),
+    /// With what the other way has given, which wins a tie.
+    Plain(Option<&'a mut NewMethod>),
 }
 
 pub(super) enum Failure {
@@ -77,6 +88,7 @@ pub(super) struct Scratch {
     lines: LineTable,
     checker: Checker,
     compiler: Compiler,
+    across_calls: AcrossCalls,
 }
 
 impl Scratch {
@@ -136,14 +148,42 @@ impl Scratch {
         output: &mut Vec<u8>,
     ) -> Result<Option<NewMethod>, Failure> {
         let edited_debug = self.edit(context, item, old_debug, output)?;
+        // What a call does depends on its class, so methods would no longer agree on the code that they share.
+        let mut across_calls = match context.linker.as_ref().filter(|_| !item.shares_code) {
+            Some(linker) => self.build(context, item, (old_debug, None), Route::AcrossCalls(linker), output)?,
+            None => None,
+        };
+        let plain =
+            self.build(context, item, (old_debug, edited_debug), Route::Plain(across_calls.as_mut()), output)?;
+        Ok(plain.or(across_calls))
+    }
+
+    fn build(
+        &mut self,
+        context: &DexContext<'_>,
+        item: &MethodItem,
+        (old_debug, edited_debug): (DebugItem, Option<DebugItem>),
+        mut route: Route<'_>,
+        output: &mut Vec<u8>,
+    ) -> Result<Option<NewMethod>, Failure> {
         let is_forced = edited_debug.is_some() || context.options.keeps_all_new_code();
         let old_debug = edited_debug.unwrap_or(old_debug);
-        let Scratch { body, lines, checker, compiler } = self;
+        let Scratch { body, lines, checker, compiler, across_calls } = self;
         let method = context.method(item);
         let locals = context.kept_locals(lines);
         let has_locals = locals.is_some();
         let source = Source { method, body, lines: lines.merge_keys(), locals };
-        let compiled = compiler.compile(source, context.settings).map_err(skipped)?;
+        let compiled = match route {
+            Route::AcrossCalls(linker) => across_calls.compile(compiler, linker, source, context.settings),
+            Route::Plain(_) => Some(compiler.compile(source, context.settings).map_err(skipped)?),
+        };
+        let Some(compiled) = compiled else { return Ok(None) };
+        if let Route::Plain(Some(rival)) = &mut route
+            && (is_forced || rival.units <= compiled.body.units)
+        {
+            rival.saved = across_calls.savings(compiled, item.units, rival.units);
+            return Ok(None);
+        }
         // At the same length, only shorter try items could make the code smaller.
         let units = compiled.body.units;
         if !is_forced && (units > item.units || (units == item.units && body.tries.is_empty())) {
@@ -159,7 +199,7 @@ impl Scratch {
             Some(_) => old_debug,
             None => write_debug_item(lines, &method, body, new_code, output).unwrap_or(old_debug),
         };
-        let new = NewMethod { code, debug, units, is_forced, saved: compiled.saved, moved_lines };
+        let new = NewMethod { code, debug, units, is_forced, saved: compiled.saved, moved_lines, widened: Vec::new() };
         if !is_forced && !is_smaller(&new, item, old_debug) {
             return Ok(None);
         }
@@ -174,8 +214,14 @@ impl Scratch {
         };
         let (code_item, min_sdk) = (&output[code.range()], context.settings.min_sdk);
         let rewrite = Rewrite { original: body, code_item, lines, stands_for: &compiled.stands_for, min_sdk };
-        checker.check(&method, &rewrite).map_err(refused)?;
-        Ok(Some(new))
+        let Route::AcrossCalls(linker) = route else {
+            checker.check(&method, &rewrite).map_err(refused)?;
+            return Ok(Some(new));
+        };
+        Ok(match across_calls.checker.check(linker, &method, &rewrite, &across_calls.changes).map_err(refused)? {
+            Verdict::Right { widened } => Some(NewMethod { widened, ..new }),
+            Verdict::Unfit => None,
+        })
     }
 }
 

@@ -12,7 +12,9 @@ use crate::edit::IdIndex;
 use crate::program::Program;
 use crate::report::{Change, KeptMethod, MethodReport, MinSdk, Report};
 use crate::selection::Selection;
+use crate::whole_program::survey;
 use crate::{DebugInfo, Error, Options};
+use dexalloc_checker::whole_program::{Linker, World};
 use dexalloc_dex::{
     Body, Container, DebugEvent, DexError, DexFile, Edit, Marker, Method, MethodItem, Symbols, code_item_units,
 };
@@ -24,7 +26,7 @@ use schedule::Schedule;
 use std::sync::atomic::{AtomicU64, Ordering};
 use worker::{Results, Worker};
 
-const REACHABILITY_SENSITIVE: &[u8] = b"Ldalvik/annotation/optimization/ReachabilitySensitive;";
+pub(crate) const REACHABILITY_SENSITIVE: &[u8] = b"Ldalvik/annotation/optimization/ReachabilitySensitive;";
 /// From this level on, the runtime copes with methods that share a code item.
 const SHARED_CODE_MIN_SDK: u32 = 31;
 const MORE_THAN_PADDING: usize = 12;
@@ -47,6 +49,8 @@ struct DexContext<'a> {
     symbols: &'a Symbols<'a>,
     /// Only if methods are edited.
     ids: Option<IdIndex<'a>>,
+    /// Only in a whole-program run.
+    linker: Option<Linker<'a>>,
     /// By class definition.
     reachability_sensitive: Vec<bool>,
     /// Whether a method without a debug item has its addresses for lines.
@@ -71,17 +75,19 @@ pub(crate) struct Rewriter<'a> {
     min_sdk: MinSdk,
     settings: Settings,
     selection: Selection,
+    world: Option<World>,
     units_done: AtomicU64,
 }
 
 impl<'a> Rewriter<'a> {
     /// The last two arguments are what the manifest says.
-    pub(crate) fn new(program: Program, options: &'a Options, min_sdk: Option<u32>, debuggable: bool) -> Self {
+    pub(crate) fn new(mut program: Program, options: &'a Options, min_sdk: Option<u32>, debuggable: bool) -> Self {
         let min_sdk = program.min_sdk(options, min_sdk);
         let debuggable = debuggable || program.markers().iter().any(|marker| marker.is_debug);
         let settings = options.settings(min_sdk.value, debuggable);
         let selection = Selection::new(options);
-        Rewriter { options, program, min_sdk, settings, selection, units_done: AtomicU64::new(0) }
+        let world = program.take_originals().and_then(|files| survey(&files, program.classes(), options, &selection));
+        Rewriter { options, program, min_sdk, settings, selection, world, units_done: AtomicU64::new(0) }
     }
 
     /// Rewrites the DEX file in the archive entry `entry`, which is "" for a bare file.
@@ -109,12 +115,15 @@ impl<'a> Rewriter<'a> {
     ) -> Result<RewrittenDex, DexError> {
         let rewrite_files = || input.files().iter().map(|dex| self.rewrite_methods(dex, may_move)).collect();
         let (results, plan): (Result<Vec<_>, _>, _) = rayon::join(rewrite_files, || input.plan_write());
-        let (plan, mut results) = (plan?, results?);
+        let (mut plan, mut results) = (plan?, results?);
         let mut done = RewrittenDex { bytes: Vec::new(), tally: Tally::default(), moved_lines: Vec::new() };
         done.tally.dex.name = entry.to_owned();
         let mut edits = Vec::new();
         for (dex, results) in input.files().iter().zip(&mut results) {
             done.add(dex, results);
+            let mut widened: Vec<u32> = results.iter().flat_map(|results| results.widened.iter().copied()).collect();
+            widened.sort_unstable();
+            plan.widen_fields(dex, &widened);
             let mut own = vec![Edit::default(); dex.methods().len()];
             results.iter().flat_map(Results::edits).for_each(|(position, edit)| own[position] = edit);
             if self.options.list_methods {
@@ -150,6 +159,7 @@ impl<'a> Rewriter<'a> {
             dex,
             symbols,
             ids: self.options.editor.is_some().then(|| IdIndex::new(symbols)),
+            linker: self.world.as_ref().map(|world| Linker::new(world, symbols)),
             reachability_sensitive: dex.classes_with_annotated_member(REACHABILITY_SENSITIVE)?,
             native_pcs: markers.iter().any(Marker::uses_native_pcs),
             may_move,

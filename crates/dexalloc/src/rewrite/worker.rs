@@ -29,6 +29,8 @@ pub(super) struct Results {
     changed: Vec<Changed>,
     pub(super) failures: Vec<(u32, Failure)>,
     pub(super) moved_lines: Vec<(u32, MovedLines)>,
+    /// The indices of the private fields that new code needs package access to.
+    pub(super) widened: Vec<u32>,
     pub(super) rewritten: u64,
     pub(super) units_after: u64,
     pub(super) saved: [u64; Pass::ALL.len()],
@@ -129,6 +131,7 @@ impl<'a> Worker<'a> {
         results.units_after += u64::from(outcome.new.as_ref().map_or(old_units, |new| new.units));
         if let Some(new) = outcome.new {
             results.rewritten += 1;
+            results.widened.extend(new.widened);
             results.saved.iter_mut().zip(new.saved).for_each(|(total, units)| *total += u64::from(units));
             results.moved_lines.extend(new.moved_lines.map(|moved| (position, *moved)));
             results.changed.push(Changed { position, code: Some(new.code), debug: new.debug });

@@ -83,10 +83,22 @@ impl AcrossCalls {
         if inlined.is_empty() && zeroed.is_empty() {
             return None;
         }
-        let mut ledger = compiler.run_passes(source, settings);
-        ledger.credit(Pass::Inline, if inlines { self.inliner.saved } else { 0 });
-        ledger.credit(Pass::PrivateCalls, if zeroed.is_empty() { 0 } else { self.liveness.saved(body) });
+        let ledger = compiler.run_passes(source, settings);
         compiler.allocate(source, settings, ledger, |_, _| {}).ok()
+    }
+
+    /// What each pass has saved in the last compilation, which turned `before` code units into `after`. All that it
+    /// gains over the `plain` one is owed to the passes that cross calls.
+    pub(crate) fn savings(&self, plain: &Emitted, before: u32, after: u32) -> [u32; Pass::ALL.len()] {
+        let mut saved = if plain.body.units < before { plain.saved } else { [0; Pass::ALL.len()] };
+        let further = plain.body.units.min(before).saturating_sub(after);
+        let by_inlining = match (self.changes.inlined.len(), self.changes.zeroed.len()) {
+            (0, _) => 0,
+            (_, 0) => further,
+            _ => further.min(self.inliner.saved),
+        };
+        (saved[Pass::Inline as usize], saved[Pass::PrivateCalls as usize]) = (by_inlining, further - by_inlining);
+        saved
     }
 }
 

@@ -16,7 +16,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 const CLASSES_PER_TASK: usize = 32;
 
 /// `None` if a file is damaged, which rewriting it will report.
-pub(crate) fn survey(files: &[Vec<u8>], classes: &ClassTable, options: &Options, selection: &Selection) -> Option<World> {
+pub(crate) fn survey(
+    files: &[Vec<u8>],
+    classes: &ClassTable,
+    options: &Options,
+    selection: &Selection,
+) -> Option<World> {
     let mut world = World::new(classes);
     for bytes in files {
         for dex in Container::parse(bytes).ok()?.files() {
@@ -62,7 +67,8 @@ fn add_file(
             ClassFacts::invalid(symbols.methods[items[0].index as usize].class)
         })
     };
-    let facts: Vec<ClassFacts> = by_class.par_iter().with_min_len(CLASSES_PER_TASK).map_init(Scratch::default, read).collect();
+    let facts: Vec<ClassFacts> =
+        by_class.par_iter().with_min_len(CLASSES_PER_TASK).map_init(Scratch::default, read).collect();
     facts.into_iter().for_each(|facts| world.add_class(classes, facts));
     Ok(())
 }
@@ -109,7 +115,12 @@ struct UnusedFinder {
 
 impl UnusedFinder {
     /// One entry for each member, or `None` if nothing is unused.
-    fn find(&mut self, symbols: &Symbols<'_>, members: &[Member<'_>], private: &PrivateMethods<'_>) -> Option<Vec<Unused>> {
+    fn find(
+        &mut self,
+        symbols: &Symbols<'_>,
+        members: &[Member<'_>],
+        private: &PrivateMethods<'_>,
+    ) -> Option<Vec<Unused>> {
         let limits = private.limits();
         limits.iter().find(|&&limit| limit != Unused::NOTHING)?;
         let takes_part = |&position: &usize| limits[position] != Unused::NOTHING || private.bears_on(position, limits);
