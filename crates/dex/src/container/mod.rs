@@ -119,6 +119,11 @@ impl<'a> DexFile<'a> {
         &self.bytes[method.code.range()]
     }
 
+    /// All bytes up to the code item of a method.
+    pub fn bytes_before(&self, method: &MethodItem) -> &'a [u8] {
+        &self.bytes[..method.code.start as usize]
+    }
+
     pub fn debug_item(&self, method: &MethodItem) -> Option<&'a [u8]> {
         (method.debug.len > 0).then(|| &self.bytes[method.debug.range()])
     }

@@ -1,5 +1,6 @@
 //! One method from bytes to bytes: decode, verify, compile, encode, compare sizes, check.
 
+use super::deflated::DeflateModel;
 use super::{DexContext, MovedLines};
 use crate::compile::{Compiler, Source};
 use crate::text::class_name;
@@ -89,6 +90,7 @@ pub(super) struct Scratch {
     checker: Checker,
     compiler: Compiler,
     across_calls: AcrossCalls,
+    deflate: DeflateModel,
 }
 
 impl Scratch {
@@ -168,7 +170,7 @@ impl Scratch {
     ) -> Result<Option<NewMethod>, Failure> {
         let is_forced = edited_debug.is_some() || context.options.keeps_all_new_code();
         let old_debug = edited_debug.unwrap_or(old_debug);
-        let Scratch { body, lines, checker, compiler, across_calls } = self;
+        let Scratch { body, lines, checker, compiler, across_calls, deflate } = self;
         let method = context.method(item);
         let locals = context.kept_locals(lines);
         let has_locals = locals.is_some();
@@ -202,6 +204,15 @@ impl Scratch {
         let new = NewMethod { code, debug, units, is_forced, saved: compiled.saved, moved_lines, widened: Vec::new() };
         if !is_forced && !is_smaller(&new, item, old_debug) {
             return Ok(None);
+        }
+
+        // A table in place of addresses is all new to the file, while the code that it lets go may be mere repeats.
+        if let (false, Some(_), DebugItem::Replace(table)) = (is_forced, lines.form().pc_bias(), debug) {
+            let before = context.dex.bytes_before(item);
+            let new_bits = deflate.bits(before, &output[code.range()]) + deflate.bits(&[], &output[table.range()]);
+            if new_bits + 8 * NEW_DEBUG_OFFSET_BYTES > deflate.bits(before, context.dex.code(item)) {
+                return Ok(None);
+            }
         }
 
         let debug_item = debug.bytes(context, item, output);

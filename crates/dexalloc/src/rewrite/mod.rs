@@ -1,5 +1,6 @@
 //! One DEX file from bytes to bytes, its methods spread over the threads.
 
+mod deflated;
 mod method;
 mod schedule;
 mod tally;
