@@ -17,12 +17,17 @@ mod archive;
 mod compile;
 mod edit;
 mod error;
+#[cfg(test)]
+mod mutation_tests;
 mod options;
 mod program;
 pub mod report;
 mod rewrite;
 mod run;
 mod selection;
+#[cfg(feature = "stages")]
+#[doc(hidden)]
+pub mod stages;
 pub mod stats;
 mod text;
 pub mod verify;

@@ -1,3 +1,152 @@
-//! Times dexalloc beside gzip.
+//! Measures the speed and memory of dexalloc, and prints tables in Markdown.
 
-fn main() {}
+mod shapes;
+mod timing;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Parser, Subcommand, ValueEnum};
+use dexalloc::Effort;
+use dexalloc::stages::{STAGES, time_stages};
+use dexalloc_testkit::Smali;
+use shapes::Shape;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use tempfile::TempDir;
+use timing::{alternate, measure, median};
+
+/// The last is ten times the largest method of a usual app.
+const CURVE_UNITS: [u32; 5] = [4_000, 8_000, 16_000, 32_000, 64_000];
+
+/// Measures the speed and memory of dexalloc
+#[derive(Parser)]
+struct Args {
+    /// The binary to time
+    #[arg(long, global = true, default_value = "target/release/dexalloc")]
+    dexalloc: PathBuf,
+    /// How often to run each command; medians are reported
+    #[arg(long, global = true, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// Use `--effort fast`
+    #[arg(long, global = true)]
+    fast: bool,
+    #[arg(long, global = true, default_value_t = 21)]
+    min_sdk: u32,
+    #[command(subcommand)]
+    table: Table,
+}
+
+#[derive(Subcommand)]
+enum Table {
+    /// The whole process on two threads and on one, beside `gzip -6 -c` of the same file
+    Speed {
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
+    /// The time by stage for a DEX file, on one thread in this process
+    Stages { file: PathBuf },
+    /// Time against the size of one generated method; needs smali
+    Curve {
+        shapes: Vec<Shape>,
+        /// Leave the generated DEX files in this folder, for a profiler
+        #[arg(long, value_name = "FOLDER")]
+        keep: Option<PathBuf>,
+    },
+}
+
+struct Bench {
+    args: Args,
+    folder: TempDir,
+}
+
+impl Bench {
+    fn optimize(&self, file: &Path, jobs: u32) -> Command {
+        let mut command = Command::new(&self.args.dexalloc);
+        command.arg("optimize").arg(file).arg("-o").arg(self.folder.path().join("out"));
+        command.args(["--quiet", "--jobs", &jobs.to_string(), "--min-sdk", &self.args.min_sdk.to_string()]);
+        command.args(["--effort", if self.args.fast { "fast" } else { "default" }]);
+        command
+    }
+
+    /// The code units of `file`, and the methods that a run gives up on and so is quicker for. It also warms the caches.
+    fn survey(&self, file: &Path) -> Result<(u64, u64)> {
+        let report = self.folder.path().join("report.json");
+        measure(self.optimize(file, 2).arg("--report").arg(&report))?;
+        let report: serde_json::Value = serde_json::from_slice(&fs::read(report)?)?;
+        let number = |path: &str| report.pointer(path).and_then(|value| value.as_u64()).context("an unknown report");
+        Ok((number("/units/before")?, number("/methods/skipped")? + number("/methods/rejected")?))
+    }
+
+    fn speed(&self, files: &[PathBuf]) -> Result<()> {
+        println!(
+            "| File | Gzips | Seconds | CPU seconds | Peak MiB | 2 threads against 1 | Serial share | Methods given up |"
+        );
+        println!("|---|---:|---:|---:|---:|---:|---:|---:|");
+        for file in files {
+            let (_, given_up) = self.survey(file)?;
+            let mut gzip = Command::new("gzip");
+            gzip.args(["-6", "-c", "--"]).arg(file);
+            let rounds = alternate(self.args.rounds, [gzip, self.optimize(file, 2), self.optimize(file, 1)])?;
+            let speedup = median(&rounds, |[_, two, one]| one.seconds / two.seconds);
+            println!(
+                "| {} | {:.2} | {:.3} | {:.3} | {:.0} | {speedup:.2} | {:.0}% | {given_up} |",
+                file.display(),
+                median(&rounds, |[gzip, two, _]| two.seconds / gzip.seconds),
+                median(&rounds, |[_, two, _]| two.seconds),
+                median(&rounds, |[_, two, _]| two.cpu_seconds),
+                median(&rounds, |[_, two, _]| two.peak_mib),
+                // Amdahl's law, solved for two threads.
+                100.0 * (2.0 / speedup - 1.0).clamp(0.0, 1.0),
+            );
+        }
+        Ok(())
+    }
+
+    fn stages(&self, file: &Path) -> Result<()> {
+        let dex = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+        let effort = if self.args.fast { Effort::Fast } else { Effort::Default };
+        let rounds = (0..self.args.rounds).map(|_| time_stages(&dex, self.args.min_sdk, effort));
+        let rounds = rounds.collect::<Result<Vec<_>, _>>().with_context(|| file.display().to_string())?;
+        let seconds: Vec<f64> =
+            (0..STAGES.len()).map(|stage| median(&rounds, |times| times[stage].as_secs_f64())).collect();
+        let total: f64 = seconds.iter().sum();
+        println!("| Stage | Milliseconds | Share |\n|---|---:|---:|");
+        for (stage, seconds) in STAGES.into_iter().zip(seconds).chain([("all", total)]) {
+            println!("| {stage} | {:.1} | {:.0}% |", 1e3 * seconds, 100.0 * seconds / total);
+        }
+        Ok(())
+    }
+
+    fn curve(&self, shapes: &[Shape], folder: &Path) -> Result<()> {
+        let smali = Smali::find().context("the curve needs the smali assembler")?;
+        fs::create_dir_all(folder)?;
+        println!("| Shape | Code units | CPU milliseconds | Times the row above | Peak MiB | Methods given up |");
+        println!("|---|---:|---:|---:|---:|---:|");
+        for &shape in if shapes.is_empty() { Shape::value_variants() } else { shapes } {
+            let mut previous = None;
+            for size in CURVE_UNITS {
+                let file = folder.join(format!("{shape:?}-{size}.dex"));
+                fs::write(&file, smali.assemble_text(&[shape.class(size)]))?;
+                let (units, given_up) = self.survey(&file)?;
+                let rounds = alternate(self.args.rounds, [self.optimize(&file, 2)])?;
+                let (time, peak) =
+                    (median(&rounds, |[run]| 1e3 * run.cpu_seconds), median(&rounds, |[run]| run.peak_mib));
+                let growth = previous.replace(time).map_or(String::new(), |previous| format!("{:.1}", time / previous));
+                println!("| {shape:?} | {units} | {time:.1} | {growth} | {peak:.0} | {given_up} |");
+            }
+        }
+        Ok(())
+    }
+}
+
+fn main() -> Result<()> {
+    let bench = Bench { args: Args::parse(), folder: TempDir::new()? };
+    let binary = &bench.args.dexalloc;
+    let is_needed = !matches!(bench.args.table, Table::Stages { .. });
+    ensure!(!is_needed || binary.is_file(), "{} is missing; run `cargo build --release`", binary.display());
+    match &bench.args.table {
+        Table::Speed { files } => bench.speed(files),
+        Table::Stages { file } => bench.stages(file),
+        Table::Curve { shapes, keep } => bench.curve(shapes, keep.as_deref().unwrap_or(bench.folder.path())),
+    }
+}

@@ -44,6 +44,10 @@ impl Builder<'_> {
                 vec![operands[0]]
             }
         };
+        // A value compared with itself leaves one way dead, so that is kept rare.
+        if operands.first() == operands.get(1) && self.random.percent(90) {
+            operands[1] = self.new_value(operands[0].kind)?;
+        }
         if self.random.percent(50) {
             operands.reverse();
         }

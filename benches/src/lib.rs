@@ -1,1 +1,0 @@
-//! Criterion benchmarks of each stage of dexalloc.

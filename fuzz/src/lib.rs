@@ -1,0 +1,7 @@
+//! What each fuzz target does with its input. Any panic is a finding, also one that the pipeline would contain.
+
+mod bytecode;
+mod packaging;
+
+pub use bytecode::{class_file, code, dex, pipeline, smali};
+pub use packaging::{binary_manifest, mapping, profile, proto_manifest, zip};
