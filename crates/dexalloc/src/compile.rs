@@ -32,7 +32,7 @@ pub(crate) struct Source<'a> {
 }
 
 impl Settings {
-    fn device(&self) -> Device {
+    pub(crate) fn device(&self) -> Device {
         Device { min_sdk: self.min_sdk, debuggable: self.debuggable }
     }
 

@@ -13,13 +13,14 @@
 
 mod allocate;
 mod archive;
-#[allow(dead_code)]
 mod compile;
 mod edit;
 mod error;
+pub mod explain;
 #[cfg(test)]
 mod mutation_tests;
 mod options;
+mod page;
 mod program;
 pub mod report;
 mod rewrite;
@@ -29,6 +30,7 @@ mod selection;
 #[doc(hidden)]
 pub mod stages;
 pub mod stats;
+mod table;
 mod text;
 pub mod verify;
 mod whole_program;
@@ -36,6 +38,7 @@ mod whole_program;
 pub use allocate::allocate_method;
 pub use edit::MethodEditor;
 pub use error::Error;
+pub use explain::explain;
 pub use options::{DebugInfo, Effort, NamedFile, Options, Pass};
 pub use report::Report;
 pub use run::{Output, optimize, optimize_file};

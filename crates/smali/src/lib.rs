@@ -10,6 +10,6 @@ mod repair;
 
 pub use fault::{BYTE_ORDER_MARK, Fault};
 pub use parse::MAX_TEXT_BYTES;
-pub use print::{body_text, insn_text, method_text, type_text};
+pub use print::{body_text, insn_text, method_text, reference_text, type_text};
 pub use program::{MethodText, Program};
 pub use repair::{Repair, RepairedMethod, repair};

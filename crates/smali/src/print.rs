@@ -18,7 +18,7 @@ pub fn insn_text(symbols: &Symbols<'_>, body: &Body, position: usize) -> String 
     } else if info.format == Format::F31t {
         parts.push(format!(":data{position}"));
     } else if info.index != IndexKind::None {
-        parts.push(reference_text(symbols, insn).unwrap_or_else(|| format!("{:?}_{}", info.index, insn.index())));
+        parts.push(reference_text(symbols, insn));
     } else if insn.op.is_const() || matches!(info.format, Format::F22b | Format::F22s) {
         parts.push(number_text(insn.imm));
     }
@@ -95,7 +95,12 @@ fn number_text(value: i64) -> String {
     format!("{sign}{:#x}{suffix}", value.unsigned_abs())
 }
 
-fn reference_text(symbols: &Symbols<'_>, insn: &Insn) -> Option<String> {
+/// The string, type or member that an instruction names.
+pub fn reference_text(symbols: &Symbols<'_>, insn: &Insn) -> String {
+    known_reference_text(symbols, insn).unwrap_or_else(|| format!("{:?}_{}", insn.op.info().index, insn.index()))
+}
+
+fn known_reference_text(symbols: &Symbols<'_>, insn: &Insn) -> Option<String> {
     let index = insn.index() as usize;
     match insn.op.info().index {
         IndexKind::String => Some(string_text(symbols.strings.get(index)?)),

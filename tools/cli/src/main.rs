@@ -2,6 +2,7 @@
 
 mod completions;
 mod console;
+mod explain;
 mod files;
 mod man;
 mod optimize;
@@ -38,6 +39,8 @@ enum Command {
     Verify(verify::Args),
     /// Show where the bytes are, and what the choice of registers costs
     Stats(stats::Args),
+    /// Show what each stage makes of one method, and why each move remains
+    Explain(explain::Args),
     /// Repair registers that are out of reach in smali files, in place
     Smali(smali::Args),
     /// Keep the lowest registers of methods free for an instrumenting tool
@@ -53,6 +56,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Optimize(args) => optimize::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Stats(args) => stats::run(args),
+        Command::Explain(args) => explain::run(args),
         Command::Smali(args) => smali::run(args),
         Command::Reserve(args) => reserve::run(args),
         Command::Completions(args) => completions::run(args),

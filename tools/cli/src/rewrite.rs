@@ -28,14 +28,9 @@ enum DebugInfo {
     None,
 }
 
+/// What decides the new code of a method; `explain` takes these too.
 #[derive(clap::Args)]
-pub struct Flags {
-    /// A .dex, .apk, .jar, .zip or .aab, told by its content
-    #[arg(value_name = "IN", value_hint = ValueHint::FilePath)]
-    input: PathBuf,
-    /// Where to write the result; may be IN
-    #[arg(short, long, value_name = "OUT")]
-    output: PathBuf,
+pub struct CompilerFlags {
     /// Time against size
     #[arg(long, default_value = "default")]
     effort: Effort,
@@ -45,18 +40,30 @@ pub struct Flags {
     /// What debug information to keep
     #[arg(long, default_value = "keep")]
     debug_info: DebugInfo,
-    /// Change only what matches, such as 'com.example.*' or com.example.Foo.method; repeatable
-    #[arg(long, value_name = "GLOB")]
-    include: Vec<String>,
-    /// Leave alone what matches; repeatable
-    #[arg(long, value_name = "GLOB")]
-    exclude: Vec<String>,
     /// Do not run a pass; repeatable
     #[arg(long, value_name = "PASS", value_parser = pass_parser())]
     disable: Vec<Pass>,
     /// A library: DEX, or a JAR of class files such as android.jar; repeatable
     #[arg(long, value_name = "FILE")]
     classpath: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// A .dex, .apk, .jar, .zip or .aab, told by its content
+    #[arg(value_name = "IN", value_hint = ValueHint::FilePath)]
+    input: PathBuf,
+    /// Where to write the result; may be IN
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    #[command(flatten)]
+    compiler: CompilerFlags,
+    /// Change only what matches, such as 'com.example.*' or com.example.Foo.method; repeatable
+    #[arg(long, value_name = "GLOB")]
+    include: Vec<String>,
+    /// Leave alone what matches; repeatable
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
     /// R8's mapping file, to be rewritten along with the code
     #[arg(long, value_name = "FILE", requires = "mapping_out")]
     mapping: Option<PathBuf>,
@@ -66,7 +73,7 @@ pub struct Flags {
     /// A .dm file, whose profile is fitted to the new DEX files in place; repeatable
     #[arg(long, value_name = "FILE")]
     dm: Vec<PathBuf>,
-    /// Write a report in JSON
+    /// Write a report: JSON, or one self-contained page if FILE ends in .html
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     /// The number of threads [default: one for each core]
@@ -86,7 +93,7 @@ fn pass_parser() -> impl TypedValueParser<Value = Pass> {
     PossibleValuesParser::new(names).try_map(by_name)
 }
 
-impl Flags {
+impl CompilerFlags {
     pub fn options(&self) -> anyhow::Result<Options> {
         let mut options = Options::default();
         options.effort = match self.effort {
@@ -100,10 +107,18 @@ impl Flags {
             DebugInfo::Lines => dexalloc::DebugInfo::Lines,
             DebugInfo::None => dexalloc::DebugInfo::None,
         };
-        options.include.clone_from(&self.include);
-        options.exclude.clone_from(&self.exclude);
         options.disabled.clone_from(&self.disable);
         options.classpath = files::read_named(&self.classpath)?;
+        Ok(options)
+    }
+}
+
+impl Flags {
+    pub fn options(&self) -> anyhow::Result<Options> {
+        let mut options = self.compiler.options()?;
+        options.include.clone_from(&self.include);
+        options.exclude.clone_from(&self.exclude);
+        options.list_methods = self.wants_page();
         options.mapping = files::read_named(self.mapping.as_slice())?.pop();
         options.dex_metadata = files::read_named(&self.dm)?;
         options.jobs = self.jobs.and_then(|jobs| NonZeroUsize::new(jobs.into()));
@@ -148,7 +163,7 @@ impl Flags {
         ];
         for (output, inputs) in outputs {
             let Some(existing) = output.and_then(|path| path.canonicalize().ok()) else { continue };
-            let mut inputs = inputs.into_iter().flatten().chain(&self.classpath);
+            let mut inputs = inputs.into_iter().flatten().chain(&self.compiler.classpath);
             if let Some(input) = inputs.find(|input| input.canonicalize().is_ok_and(|input| input == existing)) {
                 anyhow::bail!("{} is an input, and would be replaced by an output of another kind", input.display());
             }
@@ -173,8 +188,19 @@ impl Flags {
         Ok(bar)
     }
 
+    fn wants_page(&self) -> bool {
+        let extension = self.report.as_ref().and_then(|path| path.extension());
+        extension.is_some_and(|extension| ["html", "htm"].iter().any(|page| extension.eq_ignore_ascii_case(page)))
+    }
+
     fn render_report(&self, report: &Report) -> anyhow::Result<Option<Vec<u8>>> {
-        let Some(_path) = &self.report else { return Ok(None) };
-        Ok(Some((serde_json::to_string_pretty(report)? + "\n").into_bytes()))
+        let text = match self.report {
+            None => return Ok(None),
+            Some(_) if self.wants_page() => {
+                report.to_html(&self.input.file_name().unwrap_or_default().to_string_lossy())
+            }
+            Some(_) => serde_json::to_string_pretty(report)? + "\n",
+        };
+        Ok(Some(text.into_bytes()))
     }
 }

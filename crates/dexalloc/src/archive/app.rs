@@ -9,7 +9,6 @@ use super::spool::{Spool, Spooled};
 use crate::program::{Program, parse};
 use crate::rewrite::{Rewriter, Tally};
 use crate::{Effort, Error, Options, Output, Report};
-use dexalloc_package::manifest::Manifest;
 use dexalloc_package::profile::{Checksums, patch_profile};
 use dexalloc_package::signature::{self, Unsigned};
 use dexalloc_package::zip::{Archive, Entry, Level, Packed, Writer};
@@ -59,7 +58,7 @@ pub(super) fn optimize(
     };
     let app = App { archive, layout, dex_entries: layout.dex_entries(archive), level, spool };
     layout.expect_code(archive, &app.dex_entries)?;
-    let manifest = app.manifest()?;
+    let manifest = layout.read_manifest(archive)?;
     let (learnt, checked) = rayon::join(|| app.learn(&mut program, &mut mapping), || app.check_other_entries());
     learnt.and(checked)?;
     mapping.check_build(program.markers())?;
@@ -100,11 +99,6 @@ pub(super) fn optimize(
 }
 
 impl App<'_> {
-    fn manifest(&self) -> Result<Manifest, Error> {
-        let Some(entry) = self.archive.find(self.layout.manifest()) else { return Ok(Manifest::default()) };
-        Ok(Manifest::parse(&self.archive.read(entry)?).map_err(|error| error.in_entry(entry.name()))?)
-    }
-
     /// Finds damage before the long step, also in what is only copied.
     fn check_other_entries(&self) -> Result<(), Error> {
         let check = |entry: &Entry| match entry.name() {

@@ -1,6 +1,7 @@
 //! What the name of an entry means, in an APK or JAR and in an app bundle.
 
 use crate::Error;
+use dexalloc_package::manifest::Manifest;
 use dexalloc_package::zip::{Archive, Entry};
 
 pub(super) const BUNDLE_MAPPING: &str = "BUNDLE-METADATA/com.android.tools.build.obfuscation/proguard.map";
@@ -26,7 +27,12 @@ impl Layout {
     }
 
     /// In a bundle that of the base module, since no other module runs without it.
-    pub(super) fn manifest(self) -> &'static str {
+    pub(super) fn read_manifest(self, archive: &Archive<'_>) -> Result<Manifest, Error> {
+        let Some(entry) = archive.find(self.manifest()) else { return Ok(Manifest::default()) };
+        Ok(Manifest::parse(&archive.read(entry)?).map_err(|error| error.in_entry(entry.name()))?)
+    }
+
+    fn manifest(self) -> &'static str {
         if self == Layout::Bundle { "base/manifest/AndroidManifest.xml" } else { "AndroidManifest.xml" }
     }
 

@@ -11,6 +11,7 @@ use crate::rewrite::Rewriter;
 use crate::{Error, Options, Output};
 use dexalloc_dex::{is_class_file, is_dex};
 use dexalloc_package::Input;
+use dexalloc_package::manifest::Manifest;
 use dexalloc_package::zip::{Archive, MAX_ENTRY_BYTES, is_zip};
 use layout::Layout;
 use mapping::MappingUpdate;
@@ -34,6 +35,14 @@ pub(crate) fn optimize(input: &[u8], options: &Options) -> Result<Output, Error>
 
 pub(crate) fn optimize_file(input: File, out: &mut (dyn Write + Send), options: &Options) -> Result<Output, Error> {
     optimize_input(&Input::from_file(input)?, Spool::on_disk(), out, options)
+}
+
+/// What the manifest of an app says; nothing, for a bare DEX file or a JAR.
+pub(crate) fn manifest(input: &[u8]) -> Result<Manifest, Error> {
+    match Contents::of(&Input::from_bytes(input))? {
+        Contents::Dex(_) => Ok(Manifest::default()),
+        Contents::Archive(archive) => Layout::of(&archive).read_manifest(&archive),
+    }
 }
 
 /// Passes on each DEX file of an app with the name of its entry, which is "" for a bare file.

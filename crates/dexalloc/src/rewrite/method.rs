@@ -113,6 +113,12 @@ impl Scratch {
         })
     }
 
+    /// The loaded method, as the compiler gets it.
+    pub(super) fn source<'a>(&'a self, context: &'a DexContext<'_>, item: &MethodItem) -> Source<'a> {
+        let Scratch { body, lines, .. } = self;
+        Source { method: context.method(item), body, lines: lines.merge_keys(), locals: context.kept_locals(lines) }
+    }
+
     /// Lets the caller edit the loaded method. If it does, loads the result and returns its debug item.
     fn edit(
         &mut self,

@@ -1,11 +1,13 @@
 //! One DEX file from bytes to bytes, its methods spread over the threads.
 
 mod deflated;
+mod inspect;
 mod method;
 mod schedule;
 mod tally;
 mod worker;
 
+pub(crate) use inspect::{Subject, Verdict};
 pub(crate) use tally::Tally;
 
 use crate::compile::Settings;
@@ -148,12 +150,15 @@ impl<'a> Rewriter<'a> {
         Ok(done)
     }
 
-    fn rewrite_methods(&self, dex: &DexFile<'_>, may_move: MayMove<'_>) -> Result<Vec<Results>, DexError> {
-        let (symbols, (own_markers, schedule)) =
-            rayon::join(|| dex.symbols(self.program.classes()), || (dex.markers(), Schedule::new(dex.methods())));
-        let markers = if own_markers.is_empty() { self.program.markers() } else { &own_markers };
-        let symbols = &symbols?;
-        let context = DexContext {
+    fn context<'b>(
+        &'b self,
+        dex: &'b DexFile<'b>,
+        symbols: &'b Symbols<'b>,
+        own_markers: &[Marker],
+        may_move: MayMove<'b>,
+    ) -> Result<DexContext<'b>, DexError> {
+        let markers = if own_markers.is_empty() { self.program.markers() } else { own_markers };
+        Ok(DexContext {
             options: self.options,
             settings: &self.settings,
             selection: &self.selection,
@@ -164,7 +169,14 @@ impl<'a> Rewriter<'a> {
             reachability_sensitive: dex.classes_with_annotated_member(REACHABILITY_SENSITIVE)?,
             native_pcs: markers.iter().any(Marker::uses_native_pcs),
             may_move,
-        };
+        })
+    }
+
+    fn rewrite_methods(&self, dex: &DexFile<'_>, may_move: MayMove<'_>) -> Result<Vec<Results>, DexError> {
+        let (symbols, (own_markers, schedule)) =
+            rayon::join(|| dex.symbols(self.program.classes()), || (dex.markers(), Schedule::new(dex.methods())));
+        let symbols = symbols?;
+        let context = self.context(dex, &symbols, &own_markers, may_move)?;
         let work = |_| {
             let mut worker = Worker::new(&context);
             while let Some(positions) = schedule.take() {

@@ -1,0 +1,41 @@
+//! An explanation as one page, with the result first.
+
+use super::document::{Document, Section};
+use super::{Stage, sides, svg};
+use crate::page::{changes, page, section, table};
+use crate::table::{Table, heading};
+use maud::{Markup, html};
+
+const MAX_ROWS: usize = 500;
+
+pub(super) fn render(document: &Document) -> String {
+    let mut sections: Vec<&Section> = document.sections.iter().collect();
+    sections.sort_by_key(|section| section.stage != Stage::Result);
+    let ids: Vec<&str> = sections.iter().map(|section| section.stage.name()).collect();
+    let body = html! {
+        p { (document.summary()) }
+        @if let Some(sizes) = &document.sizes { (changes(&sizes.named())) }
+        @for stage in sections { (stage_section(document, stage)) }
+    };
+    page("explain", &document.method, &ids, body)
+}
+
+fn stage_section(document: &Document, stage: &Section) -> Markup {
+    let (id, title) = (stage.stage.name(), stage.title);
+    match document.comparison.as_ref().filter(|_| stage.stage == Stage::Result) {
+        Some(comparison) => {
+            let legend = "A bar shows where a register is live, a dot a write and a tick a read. Moves are shaded, and each \
+                          that remains has its cause.";
+            let others = stage.tables.iter().filter(|table| table.name != "code");
+            section(id, title, legend, html! { (sides::render(comparison)) div.stage { (tables(others)) } })
+        }
+        None => {
+            let body = html! { div.stage { (tables(&stage.tables)) (svg::figure(&stage.graph)) } };
+            section(id, title, stage.legend, body)
+        }
+    }
+}
+
+fn tables<'a>(tables: impl IntoIterator<Item = &'a Table>) -> Markup {
+    html! { @for own in tables { div { h3 { (heading(own.name)) } (table(own, MAX_ROWS)) } } }
+}

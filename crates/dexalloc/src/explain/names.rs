@@ -1,0 +1,155 @@
+//! The values, instructions and blocks of a function as text, with the names that the app has.
+
+use super::graph::{Edge, Graph, Layout, Line, Node};
+use crate::table::{Cell, Table};
+use dexalloc_dex::{IndexKind, Insn, Method, NO_INDEX, Opcode};
+use dexalloc_ir::{BlockId, Cfg, Def, Function, Inst, Kind, Phi, Value};
+use dexalloc_regalloc::Allocation;
+use dexalloc_smali::{reference_text, type_text};
+
+/// One long string in many instructions would otherwise make the output far larger than the input.
+const MAX_LINE_CHARACTERS: usize = 1000;
+
+pub(super) fn clipped(text: String) -> String {
+    clipped_to(&text, MAX_LINE_CHARACTERS)
+}
+
+pub(super) fn clipped_to(text: &str, characters: usize) -> String {
+    text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+/// Such as `%3` or `b2`.
+pub(super) fn id(id: impl std::fmt::Debug) -> String {
+    format!("{id:?}")
+}
+
+pub(super) fn kind_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Unknown => "unknown",
+        Kind::Zero => "zero",
+        Kind::Narrow => "int",
+        Kind::Ref => "reference",
+        Kind::Wide => "wide",
+    }
+}
+
+/// One line of a function.
+#[derive(Clone, Copy)]
+pub(super) enum Statement<'a> {
+    Parameter(Value),
+    Phi(&'a Phi),
+    /// With its index.
+    Inst(usize, &'a Inst),
+}
+
+impl Statement<'_> {
+    pub(super) fn result(self) -> Option<Value> {
+        match self {
+            Statement::Parameter(value) => Some(value),
+            Statement::Phi(phi) => Some(phi.result),
+            Statement::Inst(_, inst) => inst.result.get(),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Names<'a> {
+    pub(super) method: Method<'a>,
+    pub(super) function: &'a Function,
+    pub(super) cfg: &'a Cfg,
+    /// If there is one, each value is written with its register.
+    pub(super) allocation: Option<&'a Allocation>,
+}
+
+impl<'a> Names<'a> {
+    pub(super) fn blocks(self) -> impl Iterator<Item = BlockId> + 'a {
+        self.function.layout().filter(move |&block| self.cfg.is_reachable(block))
+    }
+
+    pub(super) fn statements_of(self, block: BlockId) -> impl Iterator<Item = Statement<'a>> {
+        let function = self.function;
+        let parameters = function.parameters.iter().filter(move |_| block == BlockId::ENTRY);
+        let insts = function.blocks[block].insts.range().zip(function.insts_of(block));
+        (parameters.map(|&value| Statement::Parameter(value)))
+            .chain(function.phis_of(block).map(Statement::Phi))
+            .chain(insts.filter(|(_, inst)| !inst.is_removed()).map(|(index, inst)| Statement::Inst(index, inst)))
+    }
+
+    /// All that can be reached, in the order of the code.
+    pub(super) fn statements(self) -> impl Iterator<Item = (BlockId, Statement<'a>)> {
+        self.blocks().flat_map(move |block| self.statements_of(block).map(move |statement| (block, statement)))
+    }
+
+    /// Each value with the first statement that writes it.
+    pub(super) fn definitions(self) -> Vec<(Value, Statement<'a>)> {
+        let mut is_seen = vec![false; self.function.values.len()];
+        let all = self.statements().filter_map(|(_, statement)| Some((statement.result()?, statement)));
+        all.filter(|&(value, _)| !std::mem::replace(&mut is_seen[value], true)).collect()
+    }
+
+    pub(super) fn value(self, value: Value) -> String {
+        match (self.function.as_constant(value), self.allocation) {
+            (Some(bits), _) => format!("#{bits}"),
+            (None, Some(allocation)) => format!("{value:?}:v{}", allocation.register(value)),
+            (None, None) => id(value),
+        }
+    }
+
+    /// A statement without its result.
+    pub(super) fn operation(self, statement: Statement<'_>) -> String {
+        let (function, symbols) = (self.function, self.method.symbols);
+        let (name, operands): (&str, Vec<String>) = match statement {
+            Statement::Parameter(value) => match function.values[value].def {
+                Def::Parameter(ty) => ("parameter", vec![type_text(symbols, ty)]),
+                _ => ("parameter", Vec::new()),
+            },
+            Statement::Phi(phi) => {
+                let inputs = function.inputs_of(phi).iter();
+                ("phi", inputs.map(|input| format!("{:?}: {}", input.from, self.value(input.value))).collect())
+            }
+            Statement::Inst(_, inst) => {
+                let last = match inst.op.info().index {
+                    IndexKind::None => (inst.op == Opcode::CONST || inst.has_literal()).then(|| inst.imm.to_string()),
+                    _ => Some(reference_text(symbols, &Insn::new(inst.op, [0; 3], inst.imm))),
+                };
+                (inst.op.info().name, function.args(inst).iter().map(|&value| self.value(value)).chain(last).collect())
+            }
+        };
+        clipped(format!("{name} {}", operands.join(", ")).trim_end().to_owned())
+    }
+
+    pub(super) fn statement(self, statement: Statement<'_>) -> String {
+        let result = statement.result().map_or_else(String::new, |value| format!("{} = ", self.value(value)));
+        result + &self.operation(statement)
+    }
+
+    /// The statements by block, each with the position of the original instruction that it comes from.
+    pub(super) fn listing(self) -> Table {
+        Table::new("code", &["block", "origin", "instruction"], self.statements(), |(block, statement)| {
+            let origin = match statement {
+                Statement::Inst(_, inst) if inst.origin != NO_INDEX => Cell::number(inst.origin),
+                _ => Cell::Empty,
+            };
+            [Cell::code(id(block)), origin, Cell::code(self.statement(statement))]
+        })
+    }
+
+    pub(super) fn listing_graph(self) -> Graph {
+        flow_graph(self.function, self.cfg, |block| {
+            self.statements_of(block).map(|line| self.statement(line)).collect()
+        })
+    }
+}
+
+/// The reachable blocks, each with its `lines`.
+pub(super) fn flow_graph(function: &Function, cfg: &Cfg, lines: impl Fn(BlockId) -> Vec<String>) -> Graph {
+    let caption = "Control flow. A dashed edge leads to a handler.";
+    let mut graph = Graph::new(Layout::Layers, caption, cfg.order(), |&block| Node::new(id(block), lines(block)));
+    for (from, &block) in cfg.order().iter().enumerate().take(graph.nodes.len()) {
+        for (edges, line) in [(function.successors(block), Line::Arrow), (function.handlers(block), Line::DashedArrow)]
+        {
+            edges.iter().for_each(|edge| graph.join(Edge { from, to: cfg.rank(edge.to) as usize, line }));
+        }
+    }
+    graph
+}

@@ -1,0 +1,72 @@
+//! `dexalloc explain`.
+
+use crate::console::{self, message, number};
+use crate::files;
+use crate::rewrite::CompilerFlags;
+use anyhow::bail;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ValueEnum, ValueHint};
+use dexalloc::explain::{self, Answer, Stage};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+const MAX_LISTED: usize = 200;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// Tables
+    Text,
+    /// The same tables for a program
+    Json,
+    /// One Graphviz graph for each stage
+    Dot,
+    /// One self-contained page
+    Html,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A .dex, .apk, .jar, .zip or .aab, told by its content
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+    /// Such as Foo.run, com.example.Foo.run or 'Lcom/example/Foo;->run(I)V'; part of a name lists the matches
+    method: String,
+    /// The stage to show; repeatable [default: result, but all for json and html]
+    #[arg(long, value_name = "STAGE", value_delimiter = ',', value_parser = stage_parser())]
+    show: Vec<&'static [Stage]>,
+    /// How to write it to standard output
+    #[arg(long, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    compiler: CompilerFlags,
+}
+
+fn stage_parser() -> impl TypedValueParser<Value = &'static [Stage]> {
+    let names = Stage::ALL.iter().map(|stage| stage.name()).chain(["all"]);
+    PossibleValuesParser::new(names)
+        .map(|name| Stage::ALL.chunks(1).find(|one| one[0].name() == name).unwrap_or(Stage::ALL))
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (format, default_stages) = match args.format {
+        Format::Text => (explain::Format::Text, &[Stage::Result][..]),
+        Format::Dot => (explain::Format::Dot, &[Stage::Result][..]),
+        Format::Json => (explain::Format::Json, Stage::ALL),
+        Format::Html => (explain::Format::Html, Stage::ALL),
+    };
+    let stages = if args.show.is_empty() { default_stages.to_vec() } else { args.show.concat() };
+    let answer = dexalloc::explain(&files::read(&args.file)?, &args.method, &stages, format, &args.compiler.options()?);
+    let (file, method) = (args.file.display(), &args.method);
+    match answer.map_err(|error| files::blame(&args.file, error))? {
+        Answer::Explained(text) => console::data(text).map(|()| ExitCode::SUCCESS),
+        Answer::Matches(matches) if matches.is_empty() => bail!("{file}: no method with code matches '{method}'"),
+        Answer::Matches(matches) => {
+            message(format_args!("error: {file}: '{method}' does not name one method; it matches:"));
+            matches.iter().take(MAX_LISTED).for_each(|signature| message(format_args!("  {signature}")));
+            if matches.len() > MAX_LISTED {
+                message(format_args!("  and {} more", number((matches.len() - MAX_LISTED) as u64)));
+            }
+            Ok(ExitCode::FAILURE)
+        }
+    }
+}
