@@ -1,7 +1,7 @@
 //! One method from instructions to instructions: lift, passes, allocate, emit.
 
 use crate::options::{Effort, Pass};
-use dexalloc_dex::{Body, DebugEvent, Method};
+use dexalloc_dex::{Body, DebugEvent, Insn, Method, Opcode};
 use dexalloc_emit::{Emitted, Emitter, Job, LocalScopes};
 use dexalloc_ir::{Cfg, Device, Function, Ledger, Lifter, Renamer, Renaming, Unable};
 use dexalloc_passes::{Passes, Subject};
@@ -44,6 +44,16 @@ impl Settings {
         ledger
     }
 
+    /// `--effort fast` passes over methods that have next to no moves and long forms.
+    pub(crate) fn is_worth_trying(&self, body: &Body) -> bool {
+        let tax = |insn: &Insn| match insn.op {
+            op if op.is_move() => op.info().format.units(),
+            Opcode::CONST_STRING_JUMBO => u32::from(insn.index() <= 0xffff),
+            op => u32::from(op.with_2addr().is_some()),
+        };
+        self.effort != Effort::Fast || body.insns.iter().map(tax).sum::<u32>() * FAST_UNITS_PER_TAX >= body.units
+    }
+
     pub(crate) fn request<'a>(&self, source: Source<'a>) -> Request<'a> {
         Request {
             method: source.method,
@@ -70,6 +80,8 @@ impl Settings {
 
 /// What `--effort fast` leaves out.
 const SLOW_PASSES: [Pass; 3] = [Pass::Values, Pass::Loads, Pass::Tails];
+/// `--effort fast` tries a method if one in this many of its code units is owed to registers.
+const FAST_UNITS_PER_TAX: u32 = 50;
 /// Past this many blocks times registers, the record of values that locals need would be too large, and they are dropped.
 const MAX_RECORDED_NAMES: usize = 1 << 22;
 
@@ -146,6 +158,13 @@ impl Compiler {
             }
             units
         })?;
+        if ledger.allows(Pass::Copies) {
+            best.saved[Pass::Copies as usize] = move_units(original).saturating_sub(move_units(&best.body));
+        }
         Ok(best)
     }
+}
+
+fn move_units(body: &Body) -> u32 {
+    body.insns.iter().filter(|insn| insn.op.is_move()).map(|insn| insn.op.info().format.units()).sum()
 }

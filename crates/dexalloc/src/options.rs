@@ -147,7 +147,7 @@ pub enum DebugInfo {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 #[non_exhaustive]
 pub enum Effort {
-    /// One allocation per method, and only the cheap passes.
+    /// One allocation and only the cheap passes, on the methods that have moves or long forms to lose.
     Fast,
     /// All passes, and a short search for a better allocation.
     #[default]

@@ -120,6 +120,10 @@ impl Layout {
                     node.invert();
                 }
                 node.insn.imm = i64::from(node.target);
+                // An offset of zero is illegal.
+                if node.target == current {
+                    self.push(out, Insn::default(), NO_INDEX, NO_INDEX);
+                }
             } else if node.insn.op.is_switch() {
                 add_cases(graph, &mut node, &mut out.body);
             } else if node.insn.op == Opcode::FILL_ARRAY_DATA {

@@ -59,12 +59,15 @@ pub struct ValueData {
     pub kind: Kind,
 }
 
+/// The block of an instruction, and its index in [`Function::insts`].
+pub(crate) type InstPlace = (BlockId, u32);
+
 #[derive(Debug, Clone, Copy, Default)]
 pub struct PhiInput {
     pub from: BlockId,
     pub value: Value,
-    /// The block and index of the removed copy through which the input brought the value here.
-    pub copy: Option<(BlockId, u32)>,
+    /// The removed copy through which the input brought the value here.
+    pub copy: Option<InstPlace>,
 }
 
 /// A choice of value by the way into a block. A removed phi has no result.

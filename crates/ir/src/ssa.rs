@@ -3,6 +3,7 @@
 //! Names form one flat space. A name whose [`Def`] is `Variable` may be written many times; renaming gives each write a
 //! new name, and leaves the old one to stand for the variable's undefined initial state.
 
+use crate::function::InstPlace;
 use crate::{BitRows, BlockId, Cfg, CopyCause, Def, Function, Groups, Kind, Phi, PhiInput, Unable, Value, refill};
 use dexalloc_dex::{NO_INDEX, Opcode, Span};
 use std::mem::replace;
@@ -29,8 +30,8 @@ pub struct Renamer {
     /// The current name of each variable.
     names: Vec<Value>,
     /// The folded copy that gave each variable its name, if one did.
-    copies: Vec<Option<(BlockId, u32)>>,
-    undo: Vec<(u32, Value, Option<(BlockId, u32)>)>,
+    copies: Vec<Option<InstPlace>>,
+    undo: Vec<(u32, Value, Option<InstPlace>)>,
     scopes: Vec<(BlockId, usize)>,
     /// The variable of each new phi.
     phi_variables: Vec<u32>,
@@ -187,7 +188,7 @@ impl Renamer {
     }
 
     #[inline]
-    fn set_name(&mut self, variable: u32, name: Value, copy: Option<(BlockId, u32)>) {
+    fn set_name(&mut self, variable: u32, name: Value, copy: Option<InstPlace>) {
         let slot = variable as usize;
         self.undo.push((variable, replace(&mut self.names[slot], name), replace(&mut self.copies[slot], copy)));
     }

@@ -11,7 +11,7 @@ use crate::nodes::{self, Node};
 use crate::walk::{LiveSet, Moment, Walker};
 use bitvec::vec::BitVec;
 use dexalloc_dex::{NO_INDEX, Opcode, Span};
-use dexalloc_ir::{BlockId, Cfg, CopyCause, Def, Function, Groups, Inst, Kind, Unable, Value, refill};
+use dexalloc_ir::{BlockId, Cfg, CopyCause, Def, Function, Groups, Inst, Kind, Narrowing, Unable, Value, refill};
 use std::ops::ControlFlow;
 
 /// With more values live at once, the graph would grow with the square of the method.
@@ -217,6 +217,10 @@ impl Interference {
                 device.may_be_lollipop()
             }
             Opcode::AGET_WIDE => device.has_wide_array_get_bug(),
+            // The operand's home is narrowed only along with the operand.
+            Opcode::INSTANCE_OF if inst.narrowing == Narrowing::Keep => {
+                function.definition(function.args(inst)[0]).is_some_and(|load| load.cause == CopyCause::Reach)
+            }
             _ => false,
         };
         for (position, &source) in

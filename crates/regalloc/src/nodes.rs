@@ -6,7 +6,7 @@ use dexalloc_dex::{Opcode, TypeId};
 use dexalloc_ir::{Def, Function, Inst, Kind, Narrowing, Value, constant_form};
 
 /// Stands in for the harm of splitting a value that a device or the verifier wants in one register.
-const KEEP_WHOLE: u32 = 1000;
+pub(crate) const KEEP_WHOLE: u32 = 1000;
 
 /// One value in the graphs.
 #[derive(Debug, Clone, Copy)]

@@ -20,6 +20,7 @@ pub enum Format {
 
 impl Format {
     /// The length in 16-bit code units.
+    #[inline]
     pub const fn units(self) -> u32 {
         use Format::*;
         match self {
@@ -34,6 +35,7 @@ impl Format {
 
     /// The highest register that the given operand can name. For an argument list it holds for each word, and for a
     /// range for the first.
+    #[inline]
     pub const fn max_register(self, operand: usize) -> u32 {
         use Format::*;
         match self {
@@ -61,6 +63,7 @@ pub enum OperandType {
 }
 
 impl OperandType {
+    #[inline]
     pub const fn is_wide(self) -> bool {
         matches!(self, OperandType::Long | OperandType::Double | OperandType::Wide)
     }
@@ -135,73 +138,90 @@ impl Opcode {
     }
 
     /// A copy between registers, of any kind and reach.
+    #[inline]
     pub const fn is_move(self) -> bool {
         matches!(self.0, 0x01..=0x09)
     }
 
+    #[inline]
     pub const fn is_move_result(self) -> bool {
         matches!(self.0, 0x0a..=0x0c)
     }
 
+    #[inline]
     pub const fn is_return(self) -> bool {
         matches!(self.0, 0x0e..=0x11)
     }
 
     /// A numeric constant, narrow or wide.
+    #[inline]
     pub const fn is_const(self) -> bool {
         matches!(self.0, 0x12..=0x19)
     }
 
+    #[inline]
     pub const fn is_goto(self) -> bool {
         matches!(self.0, 0x28..=0x2a)
     }
 
+    #[inline]
     pub const fn is_switch(self) -> bool {
         matches!(self.0, 0x2b..=0x2c)
     }
 
+    #[inline]
     pub const fn is_if(self) -> bool {
         matches!(self.0, 0x32..=0x3d)
     }
 
+    #[inline]
     pub const fn is_array_get(self) -> bool {
         matches!(self.0, 0x44..=0x4a)
     }
 
+    #[inline]
     pub const fn is_array_put(self) -> bool {
         matches!(self.0, 0x4b..=0x51)
     }
 
+    #[inline]
     pub const fn is_instance_get(self) -> bool {
         matches!(self.0, 0x52..=0x58)
     }
 
+    #[inline]
     pub const fn is_instance_put(self) -> bool {
         matches!(self.0, 0x59..=0x5f)
     }
 
+    #[inline]
     pub const fn is_static_get(self) -> bool {
         matches!(self.0, 0x60..=0x66)
     }
 
+    #[inline]
     pub const fn is_static_put(self) -> bool {
         matches!(self.0, 0x67..=0x6d)
     }
 
+    #[inline]
     pub const fn is_invoke(self) -> bool {
         matches!(self.0, 0x6e..=0x72 | 0x74..=0x78 | 0xfa..=0xfd)
     }
 
     /// A call or `filled-new-array`: it has arguments, and a `move-result` may follow it.
+    #[inline]
     pub const fn has_arguments(self) -> bool {
         self.is_invoke() || matches!(self.0, 0x24..=0x25)
     }
 
+    #[inline]
     pub const fn is_range(self) -> bool {
         matches!(self.0, 0x25 | 0x74..=0x78 | 0xfb | 0xfd)
     }
 
     /// The form with an argument list, for a `/range` form; any other opcode is returned as it is.
+    #[inline]
     pub const fn without_range(self) -> Opcode {
         match self.0 {
             0x74..=0x78 => Opcode(self.0 - 6),
@@ -211,6 +231,7 @@ impl Opcode {
     }
 
     /// The `/range` form, for a form with an argument list; any other opcode is returned as it is.
+    #[inline]
     pub const fn with_range(self) -> Opcode {
         match self.0 {
             0x6e..=0x72 => Opcode(self.0 + 6),
@@ -219,16 +240,19 @@ impl Opcode {
         }
     }
 
+    #[inline]
     pub const fn is_2addr(self) -> bool {
         matches!(self.0, 0xb0..=0xcf)
     }
 
     /// The three-register form, for a `/2addr` form; any other opcode is returned as it is.
+    #[inline]
     pub const fn without_2addr(self) -> Opcode {
         if self.is_2addr() { Opcode(self.0 - 0x20) } else { self }
     }
 
     /// The `/2addr` form of a three-register arithmetic instruction.
+    #[inline]
     pub const fn with_2addr(self) -> Option<Opcode> {
         if matches!(self.0, 0x90..=0xaf) { Some(Opcode(self.0 + 0x20)) } else { None }
     }

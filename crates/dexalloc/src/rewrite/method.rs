@@ -156,6 +156,10 @@ impl Scratch {
         output: &mut Vec<u8>,
     ) -> Result<Option<NewMethod>, Failure> {
         let edited_debug = self.edit(context, item, old_debug, output)?;
+        let must_try = edited_debug.is_some() || context.options.keeps_all_new_code() || context.linker.is_some();
+        if !must_try && !context.settings.is_worth_trying(&self.body) {
+            return Ok(None);
+        }
         // What a call does depends on its class, so methods would no longer agree on the code that they share.
         let mut across_calls = match context.linker.as_ref().filter(|_| !item.shares_code) {
             Some(linker) => self.build(context, item, (old_debug, None), Route::AcrossCalls(linker), output)?,

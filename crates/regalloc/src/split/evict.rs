@@ -3,6 +3,7 @@
 use super::{Round, Splitter};
 use crate::colour::density;
 use crate::interference::Tie;
+use crate::nodes::KEEP_WHOLE;
 use crate::walk::Walker;
 use crate::{LOW, MIDDLE, NO_REGISTER};
 use dexalloc_ir::Value;
@@ -122,6 +123,7 @@ impl Splitter {
         {
             let cost = match graph.nodes[other] {
                 _ if !Self::can_evict(round, other) => u32::MAX,
+                other if other.benefit >= KEEP_WHOLE => other.benefit,
                 other if other.limit > LOW => other.benefit,
                 _ if self.containment.has_edge(other, value) => u32::MAX,
                 _ => SPLIT_AROUND_UNITS,

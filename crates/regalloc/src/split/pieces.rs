@@ -40,6 +40,8 @@ pub(super) struct Pieces {
     /// For each block, the last piece that covers it from its start, and up to which instruction.
     covered: Vec<(u32, u32)>,
     last_stamp: u32,
+    /// The piece of the latest `instance-of` that narrows the value.
+    last_type_test: Option<usize>,
     undo: Vec<(BlockId, (u32, u32))>,
     pending: Vec<(BlockId, u32)>,
 }
@@ -67,6 +69,7 @@ impl Pieces {
         self.pieces.clear();
         self.stretches.clear();
         self.readers.clear();
+        self.last_type_test = None;
         self.covered.resize(code.function.blocks.len(), (0, 0));
         if let Some(occupancy) = occupancy.as_deref_mut() {
             for (block, index) in sites.demands(value, reach) {
@@ -132,12 +135,18 @@ impl Pieces {
         }
         // Only a copy right before the test passes the narrowed type on to the home.
         if inst.narrowing == Narrowing::Keep {
+            self.last_type_test = Some(self.pieces.len());
             return None;
         }
-        let latest = (0..self.pieces.len()).rev().take(CANDIDATES);
+        // A piece that is loaded before the test, or rises above it, would lack that type.
+        let latest = (self.last_type_test.unwrap_or(0)..self.pieces.len()).rev().take(CANDIDATES);
         let (above, beside): (smallvec::SmallVec<[usize; CANDIDATES]>, _) =
             latest.partition(|&piece| planner.cfg.dominates(self.pieces[piece].block, site.block));
-        above.into_iter().chain(beside).find(|&piece| self.stretch(planner, piece, site))
+        let may_rise = self.last_type_test.is_none();
+        above
+            .into_iter()
+            .chain(beside.into_iter().filter(|_| may_rise))
+            .find(|&piece| self.stretch(planner, piece, site))
     }
 
     /// The verifier follows a lock by its register, so all monitor instructions share a piece.
@@ -158,9 +167,6 @@ impl Pieces {
         self.pending.clear();
         self.pending.push((site.block, site.index));
         if !planner.cfg.dominates(piece.block, site.block) {
-            if function.insts[piece.index as usize..].first().is_some_and(|inst| inst.narrowing == Narrowing::Keep) {
-                return false;
-            }
             self.pending.push((piece.block, piece.index));
             piece.block = planner.cfg.raise_over(piece.block, site.block);
             piece.index = constant_exit_point(function, planner.request, piece.block) as u32;
