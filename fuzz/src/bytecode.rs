@@ -30,6 +30,7 @@ fn sealed(data: &[u8]) -> Option<Vec<u8>> {
 
 /// What the reader accepts and the writer writes, the reader accepts again.
 pub fn dex(data: &[u8]) {
+    items(data);
     let _ = Container::parse(data);
     let Some(bytes) = sealed(data) else { return };
     let Ok(container) = Container::parse(&bytes) else { return };
@@ -47,7 +48,7 @@ pub fn dex(data: &[u8]) {
 }
 
 /// The input as a debug item, which must survive being encoded again, and as a code item.
-pub fn code(data: &[u8]) {
+fn items(data: &[u8]) {
     let (mut debug, mut again, mut item) = (DebugInfo::default(), DebugInfo::default(), Vec::new());
     if debug.decode(data, 0xffff).is_some() {
         debug.encode(&mut item);

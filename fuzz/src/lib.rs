@@ -3,5 +3,5 @@
 mod bytecode;
 mod packaging;
 
-pub use bytecode::{class_file, code, dex, pipeline, smali};
-pub use packaging::{binary_manifest, mapping, profile, proto_manifest, zip};
+pub use bytecode::{class_file, dex, pipeline, smali};
+pub use packaging::{manifest, mapping, profile, zip};

@@ -25,11 +25,8 @@ pub fn zip(data: &[u8]) {
     }
 }
 
-pub fn binary_manifest(data: &[u8]) {
-    let _ = Manifest::parse(&[&[3, 0], data.get(2..).unwrap_or_default()].concat());
-}
-
-pub fn proto_manifest(data: &[u8]) {
+/// The first bytes choose between binary XML and protocol buffers.
+pub fn manifest(data: &[u8]) {
     let _ = Manifest::parse(data);
 }
 
