@@ -4,9 +4,24 @@ use crate::fault::{BYTE_ORDER_MARK, Problem};
 
 pub(super) type Parsed<T> = Result<T, Box<Problem>>;
 
-fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'$' | b'-' | b'_' | 0x80..)
+/// The bytes of a simple name, and those of `also`.
+const fn name_bytes(mut also: &[u8]) -> [bool; 256] {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < table.len() {
+        table[byte] = (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'$' | b'-' | b'_' | 0x80..);
+        byte += 1;
+    }
+    while let [first, rest @ ..] = also {
+        table[*first as usize] = true;
+        also = rest;
+    }
+    table
 }
+
+static MEMBER_BYTES: [bool; 256] = name_bytes(b"<>");
+/// Of mnemonics and of class names.
+static PATH_BYTES: [bool; 256] = name_bytes(b"/");
 
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'t> {
@@ -47,11 +62,13 @@ impl<'t> Cursor<'t> {
     }
 
     /// The length of the next token, if it has `skipped` bytes and then all that `belongs` accepts.
+    #[inline]
     pub(super) fn run(&self, skipped: usize, belongs: impl Fn(u8) -> bool) -> usize {
         let rest = self.rest();
         rest.iter().skip(skipped).position(|&byte| !belongs(byte)).map_or(rest.len(), |length| skipped + length)
     }
 
+    #[inline]
     pub(super) fn eat(&mut self, mark: &str) -> bool {
         let found = self.rest().starts_with(mark.as_bytes());
         if found {
@@ -66,9 +83,10 @@ impl<'t> Cursor<'t> {
 
     /// The next directive, mnemonic or keyword, which is left in place.
     pub(super) fn word(&self) -> &'t [u8] {
-        &self.rest()[..self.run(usize::from(self.peek() == Some(b'.')), |byte| is_name_byte(byte) || byte == b'/')]
+        &self.rest()[..self.run(usize::from(self.peek() == Some(b'.')), |byte| PATH_BYTES[usize::from(byte)])]
     }
 
+    #[inline]
     pub(super) fn eat_word(&mut self, word: &str) -> bool {
         self.word() == word.as_bytes() && self.eat(word)
     }
@@ -84,9 +102,9 @@ impl<'t> Cursor<'t> {
     }
 
     /// The length of a name, whose parts may stand in backticks, after `skipped` bytes.
-    fn name_length(&self, mut skipped: usize, also: &[u8]) -> usize {
+    fn name_length(&self, mut skipped: usize, bytes: &[bool; 256]) -> usize {
         loop {
-            skipped = self.run(skipped, |byte| is_name_byte(byte) || also.contains(&byte));
+            skipped = self.run(skipped, |byte| bytes[usize::from(byte)]);
             let closing = match self.rest().get(skipped) {
                 Some(b'`') => self.run(skipped + 1, |byte| !matches!(byte, b'`' | b'\n' | b'\r')),
                 _ => return skipped,
@@ -100,7 +118,7 @@ impl<'t> Cursor<'t> {
 
     /// The name of a member, an annotation element or a call site.
     pub(super) fn name(&mut self) -> Parsed<&'t [u8]> {
-        match self.name_length(0, b"<>") {
+        match self.name_length(0, &MEMBER_BYTES) {
             0 => Err(self.expected("a name")),
             length => Ok(self.take(length)),
         }
@@ -121,7 +139,7 @@ impl<'t> Cursor<'t> {
             b'V' if dimensions == 0 => Some(1),
             b'Z' | b'B' | b'S' | b'C' | b'I' | b'J' | b'F' | b'D' => Some(dimensions + 1),
             b'L' => {
-                let length = self.name_length(dimensions + 1, b"/");
+                let length = self.name_length(dimensions + 1, &PATH_BYTES);
                 (length > dimensions + 1 && self.rest().get(length) == Some(&b';')).then_some(length + 1)
             }
             _ => None,

@@ -112,7 +112,7 @@ fn unescape(written: &[u8], mut emit: impl FnMut(u16)) -> Option<()> {
 
 pub(super) fn to_mutf8(written: &[u8], out: &mut Vec<u8>) -> Option<()> {
     out.clear();
-    if written.iter().all(|&byte| matches!(byte, 1..0x80) && byte != b'\\') {
+    if written.iter().fold(true, |is_plain, &byte| is_plain & matches!(byte, 1..0x80) & (byte != b'\\')) {
         out.extend_from_slice(written);
         return Some(());
     }

@@ -19,7 +19,9 @@ impl Parser<'_> {
         to_mutf8(written, &mut self.string).ok_or_else(|| {
             syntax_error(self.cursor.end - written.len(), "the name has an unknown escape", "write it as \\uXXXX")
         })?;
-        self.string.retain(|&byte| byte != b'`');
+        if written.contains(&b'`') {
+            self.string.retain(|&byte| byte != b'`');
+        }
         Ok(())
     }
 

@@ -45,7 +45,8 @@ pub(super) struct NearSet([u128; 2]);
 impl NearSet {
     pub(super) fn of(registers: Range<u32>) -> NearSet {
         let below = |end: u32, base: u32| 1u128.checked_shl(end.saturating_sub(base)).unwrap_or(0).wrapping_sub(1);
-        NearSet([0, 128].map(|base| below(registers.end, base) & !below(registers.start, base)))
+        let half = |base: u32| below(registers.end, base) & !below(registers.start, base);
+        NearSet([half(0), half(128)])
     }
 
     pub(super) fn contains(self, register: u32) -> bool {
@@ -75,7 +76,7 @@ impl BitOr for NearSet {
     type Output = NearSet;
 
     fn bitor(self, other: NearSet) -> NearSet {
-        NearSet([0, 1].map(|half| self.0[half] | other.0[half]))
+        NearSet([self.0[0] | other.0[0], self.0[1] | other.0[1]])
     }
 }
 
@@ -89,7 +90,7 @@ impl BitAnd for NearSet {
     type Output = NearSet;
 
     fn bitand(self, other: NearSet) -> NearSet {
-        NearSet([0, 1].map(|half| self.0[half] & other.0[half]))
+        NearSet([self.0[0] & other.0[0], self.0[1] & other.0[1]])
     }
 }
 
@@ -97,7 +98,7 @@ impl Sub for NearSet {
     type Output = NearSet;
 
     fn sub(self, other: NearSet) -> NearSet {
-        NearSet([0, 1].map(|half| self.0[half] & !other.0[half]))
+        NearSet([self.0[0] & !other.0[0], self.0[1] & !other.0[1]])
     }
 }
 

@@ -1,7 +1,9 @@
 //! The two commands for people who change finished apps: `smali` and `reserve`.
 
+mod apps;
 mod command;
 mod programs;
+mod reserve;
 
 use dexalloc_testkit::{Oracle, Outcome, expected_output, main_class, run, testdata};
 use std::ffi::OsStr;
