@@ -8,6 +8,7 @@ mod code;
 mod container;
 mod debug;
 mod symbols;
+mod text;
 
 pub use class_file::{define_class_file, is_class_file};
 pub use code::{
@@ -19,6 +20,7 @@ pub use symbols::{
     Class, ClassTable, FieldDef, FieldRef, Method, MethodDef, MethodRef, Name, Origin, Proto, ResolvedField,
     ResolvedMethod, Signature, Symbols, TypeId, TypeKind, Unused, access,
 };
+pub use text::{decode_mutf8, printable, utf16_units};
 
 /// An absent index.
 pub const NO_INDEX: u32 = u32::MAX;

@@ -2,7 +2,7 @@
 
 use crate::Options;
 use crate::text::class_name;
-use dexalloc_dex::DexFile;
+use dexalloc_dex::{DexFile, decode_mutf8};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 struct Glob {
@@ -53,7 +53,7 @@ impl Selection {
             return true;
         }
         let (class, name) = dex.method_name(method);
-        self.chooses_name(&class_name(class), &String::from_utf8_lossy(name))
+        self.chooses_name(&class_name(class), &decode_mutf8(name))
     }
 
     fn chooses_name(&self, class: &str, method: &str) -> bool {

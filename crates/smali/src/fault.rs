@@ -1,5 +1,6 @@
 //! What is wrong with a text, and where.
 
+use dexalloc_dex::printable;
 use std::fmt;
 
 /// A fault at a place in a text. It prints as `line:column: cause`.
@@ -66,13 +67,4 @@ impl<'t> Locator<'t> {
         let (line, column) = self.locate(problem.offset);
         Fault { line, column, cause: printable(&problem.cause), hint: printable(&problem.hint) }
     }
-}
-
-/// The text with its control characters escaped.
-pub(crate) fn printable(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() { out.extend(character.escape_default()) } else { out.push(character) }
-    }
-    out
 }

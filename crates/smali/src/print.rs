@@ -1,7 +1,8 @@
 //! Instructions and bodies as smali text. Control characters in names and strings are escaped.
 
-use crate::fault::printable;
-use dexalloc_dex::{Body, Catch, Format, IndexKind, Insn, Opcode, Symbols, TypeId};
+use dexalloc_dex::{
+    Body, Catch, Format, IndexKind, Insn, Opcode, Symbols, TypeId, decode_mutf8, printable, utf16_units,
+};
 use std::collections::BTreeSet;
 
 /// One instruction. A branch to the position 7 names `:L7`, and a payload is `:data` and the position of its instruction.
@@ -137,20 +138,12 @@ pub fn type_text(symbols: &Symbols<'_>, ty: TypeId) -> String {
     name_text(symbols.classes.descriptor(ty))
 }
 
-/// The UTF-16 units of MUTF-8 text.
-fn units(mutf8: &[u8]) -> impl Iterator<Item = u16> {
-    mutf8.chunk_by(|_, &next| next & 0xc0 == 0x80).map(|sequence| {
-        let lead = sequence[0] & if sequence.len() == 1 { 0xff } else { 0x1f };
-        sequence[1..].iter().fold(u16::from(lead), |unit, &byte| unit << 6 | u16::from(byte & 0x3f))
-    })
-}
-
 fn name_text(mutf8: &[u8]) -> String {
-    printable(&String::from_utf16_lossy(&units(mutf8).collect::<Vec<_>>()))
+    printable(&decode_mutf8(mutf8))
 }
 
 fn string_text(mutf8: &[u8]) -> String {
-    let escaped = units(mutf8).map(|unit| match u8::try_from(unit) {
+    let escaped = utf16_units(mutf8).map(|unit| match u8::try_from(unit) {
         Ok(byte @ (b'\t' | b'\n' | b'\r' | b' '..=b'~')) => byte.escape_ascii().to_string(),
         _ => format!("\\u{unit:04x}"),
     });

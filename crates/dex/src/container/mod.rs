@@ -14,7 +14,7 @@ pub use marker::Marker;
 pub use members::MethodItem;
 pub use write::{DebugEdit, Edit, WritePlan};
 
-use crate::DexError;
+use crate::{DexError, decode_mutf8};
 use header::Header;
 use ids::Ids;
 use members::Members;
@@ -84,6 +84,11 @@ impl<'a> DexFile<'a> {
         self.header.version
     }
 
+    /// The Adler-32 in the header.
+    pub fn checksum(&self) -> u32 {
+        self.header.field(self.bytes, header::CHECKSUM) as u32
+    }
+
     /// The first API level that loads this version.
     pub fn version_min_sdk(&self) -> u32 {
         match self.version() {
@@ -137,7 +142,7 @@ impl<'a> DexFile<'a> {
     /// Such as `(ILa/B;)V`, for a valid method index.
     pub fn method_descriptor(&self, index: u32) -> String {
         let proto = &self.ids.protos[self.ids.method(index as usize).ty];
-        let descriptor = |ty: usize| String::from_utf8_lossy(self.ids.type_descriptors[ty]);
+        let descriptor = |ty: usize| decode_mutf8(self.ids.type_descriptors[ty]);
         let parameters: String = proto.parameters.iter().map(descriptor).collect();
         format!("({parameters}){}", descriptor(proto.return_type))
     }
@@ -145,7 +150,7 @@ impl<'a> DexFile<'a> {
     /// Such as `La/B;->c(I)V`, for a valid method index. Control characters are not escaped.
     pub fn method_signature(&self, index: u32) -> String {
         let (class, name) = self.method_name(index);
-        let [class, name] = [class, name].map(String::from_utf8_lossy);
+        let [class, name] = [class, name].map(decode_mutf8);
         format!("{class}->{name}{}", self.method_descriptor(index))
     }
 }

@@ -4,8 +4,9 @@ use crate::report::Report;
 use crate::rewrite::{Rewriter, RewrittenDex};
 use crate::text::class_name;
 use crate::{Error, NamedFile, Options};
-use dexalloc_dex::{Container, DebugInfo, DebugKind, DexFile, Marker, MethodItem};
+use dexalloc_dex::{Container, DebugInfo, DebugKind, DexFile, Marker, MethodItem, decode_mutf8};
 use dexalloc_package::mapping::{Mapping, MovedLines};
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
@@ -80,7 +81,7 @@ impl<'a> MappingUpdate<'a> {
         };
         let contested: HashSet<_> = container.files().iter().flat_map(overloads_sharing_lines).collect();
         let may_move = |moved: &MovedLines| {
-            mapping.can_follow(moved) && !contested.contains(&(moved.class.clone(), moved.method.as_bytes()))
+            mapping.can_follow(moved) && !contested.contains(&(moved.class.clone(), moved.method.as_str().into()))
         };
         let done = rewriter.rewrite(entry, container, Some(&may_move))?;
         if !done.moved_lines.is_empty() {
@@ -113,7 +114,7 @@ fn describes(mapping: &Mapping<'_>, container: &Container<'_>) -> bool {
 }
 
 /// A mapping lists ranges by class and name, so it cannot tell apart overloads that report the same line.
-fn overloads_sharing_lines<'a>(dex: &DexFile<'a>) -> Vec<(String, &'a [u8])> {
+fn overloads_sharing_lines<'a>(dex: &DexFile<'a>) -> Vec<(String, Cow<'a, str>)> {
     let mut methods: Vec<_> = dex.methods().iter().map(|method| (dex.method_name(method.index), method)).collect();
     methods.sort_unstable_by_key(|&(names, _)| names);
     let mut debug = DebugInfo::default();
@@ -123,7 +124,7 @@ fn overloads_sharing_lines<'a>(dex: &DexFile<'a>) -> Vec<(String, &'a [u8])> {
         !spans.is_sorted_by(|a, b| a.1 < b.0)
     };
     let groups = methods.chunk_by(|a, b| a.0 == b.0).filter(|overloads| overloads.len() > 1).filter(share_lines);
-    groups.map(|overloads| overloads[0].0).map(|(class, name)| (class_name(class), name)).collect()
+    groups.map(|overloads| overloads[0].0).map(|(class, name)| (class_name(class), decode_mutf8(name))).collect()
 }
 
 /// The lowest and the highest line that a method can report.

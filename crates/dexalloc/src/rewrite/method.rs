@@ -292,7 +292,7 @@ fn moved_lines(
     let (class, method) = context.dex.method_name(item.index);
     let moved = MovedLines {
         class: class_name(class),
-        method: String::from_utf8_lossy(method).into_owned(),
+        method: dexalloc_dex::decode_mutf8(method).into_owned(),
         descriptor: context.dex.method_descriptor(item.index),
         lines,
         old_lines: bias..=*table.lines().last()?,
