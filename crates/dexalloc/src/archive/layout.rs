@@ -44,7 +44,9 @@ impl Layout {
     pub(super) fn is_dex(self, name: &str) -> bool {
         let file = if self == Layout::Bundle { in_module(name).strip_prefix("dex/") } else { Some(name) };
         let number = file.and_then(|file| file.strip_prefix("classes")?.strip_suffix(".dex"));
-        number.is_some_and(|number| number.bytes().all(|digit| digit.is_ascii_digit()))
+        // The runtime counts from 2; bundletool renumbers the `classes1.dex` of early Gradle plugins.
+        let is_counted = |number: &str| self == Layout::Bundle || (number != "1" && !number.starts_with('0'));
+        number.is_some_and(|number| number.bytes().all(|digit| digit.is_ascii_digit()) && is_counted(number))
     }
 
     pub(super) fn is_profile(self, name: &str) -> bool {

@@ -139,7 +139,7 @@ fn optimize_dex(
 
     let mut report = rewriter.report([done.tally]);
     report.file_bytes.after = done.bytes.len() as u64;
-    let checksums = profiles::checksums_of_bare_file(&container, &done.bytes, options);
+    let checksums = profiles::checksums_of_bare_file(&container, &done.bytes, options)?;
     let dex_metadata = profiles::patch_dex_metadata(options, &checksums, &mut report)?;
     let mapping = mapping.finish(options, &mut report);
     out.write_all(&done.bytes).and_then(|()| out.flush()).map_err(Error::new)?;

@@ -6,20 +6,20 @@ use dexalloc_package::profile::{self, Checksums, Findings};
 
 const COST: &str = "the app runs, but starts more slowly until the device has compiled it by itself";
 
-/// The runtime knows a zip entry by its CRC-32, and each further DEX file of a container by the next number.
+/// The runtime knows a zip entry by its CRC-32, and the further DEX files of a container by that too or, in some
+/// versions, by the numbers after it.
 pub(super) fn checksums_of_entry(old: u32, new: u32, dex_files: usize) -> impl Iterator<Item = (u32, u32)> {
     (0..dex_files as u32).map(move |position| (old.wrapping_add(position), new.wrapping_add(position)))
 }
 
-/// A bare file is either put into an archive later, or loaded as it is and known by the checksum in its header.
-pub(super) fn checksums_of_bare_file(old: &Container<'_>, new: &[u8], options: &Options) -> Checksums {
+/// A bare file is either put into an archive later, or loaded as it is and known by the checksums in its headers.
+pub(super) fn checksums_of_bare_file(old: &Container<'_>, new: &[u8], options: &Options) -> Result<Checksums, Error> {
     if options.dex_metadata.is_empty() {
-        return Checksums::new();
+        return Ok(Checksums::new());
     }
-    let in_header = |dex: &[u8]| u32::from_le_bytes([dex[8], dex[9], dex[10], dex[11]]);
-    checksums_of_entry(crc32fast::hash(old.bytes()), crc32fast::hash(new), old.files().len())
-        .chain([(in_header(old.bytes()), in_header(new))])
-        .collect()
+    let as_entry = checksums_of_entry(crc32fast::hash(old.bytes()), crc32fast::hash(new), old.files().len());
+    let new = Container::parse(new)?;
+    Ok(as_entry.chain(old.files().iter().zip(new.files()).map(|(old, new)| (old.checksum(), new.checksum()))).collect())
 }
 
 pub(super) fn patch_dex_metadata(

@@ -48,11 +48,13 @@ impl Manifest {
 
     fn set(&mut self, element: Element, value: Value) {
         match (element, value) {
-            (Element::UsesSdk, Value::Number(level)) => self.min_sdk = Some(level),
-            (Element::UsesSdk, Value::Text(text)) => self.min_sdk = text.parse().ok(),
+            // The number is signed, and every device takes an app that asks for less than the first level.
+            (Element::UsesSdk, Value::Number(level)) => self.min_sdk = Some((level as i32).max(1) as u32),
+            (Element::UsesSdk, Value::Text(text)) => self.min_sdk = text.parse().ok().map(|level: u32| level.max(1)),
             (Element::UsesSdk, Value::Reference) => self.min_sdk = None,
-            (Element::Application, Value::Number(flag)) => self.debuggable = flag != 0,
-            (Element::Application, Value::Text(text)) => self.debuggable = !text.eq_ignore_ascii_case("false"),
+            // A device ignores all but the first `<application>`, so a later one must not clear the flag.
+            (Element::Application, Value::Number(flag)) => self.debuggable |= flag != 0,
+            (Element::Application, Value::Text(text)) => self.debuggable |= !text.eq_ignore_ascii_case("false"),
             (Element::Application, Value::Reference) => self.debuggable = true,
         }
     }

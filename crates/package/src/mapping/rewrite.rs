@@ -114,37 +114,45 @@ impl<'a> MethodEdit<'a> {
         pieces.extend(stand_ins.iter().filter_map(|(&old_line, &line)| {
             Some(Piece { first: line, last: line, old_line, source: self.overloads.covering(old_line)? })
         }));
-        for (index, piece) in pieces.iter().enumerate() {
-            let mut written = Vec::new();
+        let mut unsaid = self.method_metadata();
+        for piece in &pieces {
+            let mut owed = unsaid.remove(self.outermost_method(piece.source));
             for (position, line) in self.lines_of(piece.source).enumerate() {
                 if let Ok(Line::Frame(frame)) = Line::parse(line) {
                     frame.write(piece.first, piece.last, piece.old_line, position == 0, out);
-                } else if index == 0 || Metadata::of(line) != Some(Metadata::ResidualSignature) {
+                } else if owed.is_some() || Metadata::of(line) != Some(Metadata::ResidualSignature) {
                     write_comment(line, self.outlines, &stand_ins, out);
-                    written.extend(Metadata::of(line));
+                    owed.iter_mut().for_each(|owed| owed.retain(|&(kind, _)| Some(kind) != Metadata::of(line)));
                 }
             }
-            if index == 0 {
-                self.write_method_metadata(written, out);
-            }
+            out.extend(owed.into_iter().flatten().flat_map(|(_, comment)| [comment, "\n"]));
         }
     }
 
-    /// What is said of the whole method stands below its first range, which may now be another one.
-    fn write_method_metadata(&self, mut written: Vec<Metadata>, out: &mut String) {
+    /// The ranges of one method may differ in this, since R8 can leave out an outer frame that it has synthesized.
+    fn outermost_method(&self, range: &LineRange) -> &'a str {
+        let signature =
+            |line| if let Ok(Line::Frame(frame)) = Line::parse(line) { Some(frame.signature) } else { None };
+        self.lines_of(range).rev().find_map(signature).unwrap_or_default()
+    }
+
+    /// What is said of each outermost method as a whole. It stands below its first range, which may now be another one.
+    fn method_metadata(&self) -> HashMap<&'a str, Vec<(Metadata, &'a str)>> {
+        let mut by_method: HashMap<_, Vec<_>> = HashMap::new();
         for range in self.own {
+            let said = by_method.entry(self.outermost_method(range)).or_default();
             let below_frames =
                 self.lines_of(range).rev().take_while(|line| matches!(Line::parse(line), Ok(Line::Comment)));
             for comment in below_frames {
                 if let Some(kind) = Metadata::of(comment)
                     && kind != Metadata::OutlineCallSite
-                    && !written.contains(&kind)
+                    && said.iter().all(|&(known, _)| known != kind)
                 {
-                    written.push(kind);
-                    out.extend([comment, "\n"]);
+                    said.push((kind, comment));
                 }
             }
         }
+        by_method
     }
 
     /// Each range starts at a throwing instruction and reaches to the next that retraces differently.

@@ -20,8 +20,8 @@ pub(super) struct Frame<'a> {
     pub(super) first: u32,
     pub(super) last: u32,
     pub(super) name: &'a str,
+    pub(super) signature: &'a str,
     indent: &'a str,
-    signature: &'a str,
     /// What follows the signature, up to the arrow.
     original_text: &'a str,
     original: Option<(u32, u32)>,
@@ -54,17 +54,21 @@ impl<'a> Line<'a> {
         let original = match original_text.trim_ascii_start().strip_prefix(':') {
             Some(numbers) => {
                 let (start, end) = numbers.split_once(':').unwrap_or((numbers, numbers));
-                Some((number(start)?, number(end)?))
+                Some(range(start, end)?)
             }
             None if original_text.is_empty() => None,
             None => return Err("there is text after the parameter list"),
         };
-        let (first, last) = (number(first)?, number(last)?);
+        let (first, last) = range(first, last)?;
         let indent = &line[..line.len() - line.trim_ascii_start().len()];
-        // Like R8, this takes the two ends in either order.
-        let (first, last) = (first.min(last), first.max(last));
         Ok(Line::Frame(Frame { first, last, name, indent, signature, original_text, original }))
     }
+}
+
+/// Like R8, this takes the two ends in either order, and `7:0`, which its early versions wrote, for line 7 alone.
+fn range(start: &str, end: &str) -> Result<(u32, u32), &'static str> {
+    let (start, end) = (number(start)?, number(end)?);
+    Ok(if end == 0 { (start, start) } else { (start.min(end), start.max(end)) })
 }
 
 fn number(text: &str) -> Result<u32, &'static str> {

@@ -35,6 +35,12 @@ impl<'a> Archive<'a> {
                 _ => Error::at(offset, format!("the end of the central directory is damaged: {error}")),
             }
         })?;
+        // Android refuses that too. In a file that is cut short, the end that was found is that of an archive inside it.
+        for chunk in input.chunks(zip.end_offset()..input.size()) {
+            if chunk?.iter().any(|&byte| byte != 0) {
+                return Err(Error::at(zip.end_offset(), "data follows the end of the archive; it may be cut short"));
+            }
+        }
         let mut archive =
             Archive { input, comment: Vec::new(), entries: Vec::new(), directory_offset: zip.directory_offset() };
         zip.comment().read_to_end(&mut archive.comment)?;

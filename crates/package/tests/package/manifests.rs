@@ -14,6 +14,8 @@ fn both_formats_give_what_the_source_says() {
         (r#"<application a:debuggable="true"/><uses-sdk a:minSdkVersion="0x18"/>"#, Some(24), true),
         (r#"<uses-sdk a:minSdkVersion="Tiramisu"/><application a:debuggable="false"/>"#, None, false),
         (r#"<uses-sdk a:targetSdkVersion="29"/><application a:debuggable="@android:string/ok"/>"#, None, true),
+        (r#"<uses-sdk a:minSdkVersion="-1"/><application/>"#, Some(1), false),
+        (r#"<application a:debuggable="true"/><application a:debuggable="false"/>"#, None, true),
         (&format!(r#"<application a:label="{long_label}"><uses-sdk a:minSdkVersion="9"/></application>"#), None, false),
     ];
     for (children, min_sdk, debuggable) in cases {

@@ -93,6 +93,22 @@ fn what_is_said_of_a_method_stays_below_its_first_range() {
 }
 
 #[test]
+fn a_synthesized_range_does_not_hide_the_frames_of_another_method() {
+    let (lambda, body) =
+        ("void run():0:0 -> m\n      # {'id':'com.android.tools.r8.synthesized'}", "void B.f():8:8 -> m");
+    let old = format!("A -> a:\n    1:2:{lambda}\n    3:5:{body}\n");
+    let new = format!("A -> a:\n    1:2:{body}\n    3:5:{lambda}\n");
+    assert_eq!(rewrite(&old, &[moved("a", "m", "()V", 5, &[(4, 1), (2, 3)])]), new);
+}
+
+#[test]
+fn a_range_that_ends_in_zero_is_one_line_and_a_backward_one_is_turned() {
+    let old = "A -> a:\n    1:3:void f():45:0 -> m\n    4:0:void f():50:50 -> m\n    7:5:void f():62:60 -> m\n";
+    let new = "A -> a:\n    1:1:void f():45:0 -> m\n    2:2:void f():50:50 -> m\n    3:7:void f():61:61 -> m\n";
+    assert_eq!(rewrite(old, &[moved("a", "m", "()V", 7, &[(3, 1), (4, 2), (6, 3)])]), new);
+}
+
+#[test]
 fn an_appended_mapping_is_kept() {
     let appended = "# compiler: L8\n# pg_map_id: 1\nj$.A -> j$.a:\n    1:2:void f():3:3 -> a\n";
     let new = rewrite(&(fixture() + appended), &fixture_moves());

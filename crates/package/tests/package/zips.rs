@@ -96,6 +96,15 @@ fn damage_is_refused_with_its_place_or_does_no_harm() {
 }
 
 #[test]
+fn an_archive_that_is_cut_short_is_not_taken_for_one_inside_it() {
+    let inner = archive([("classes.dex", Stored, &b"inner"[..])]);
+    let outer = archive([("assets/plugin.jar", Stored, &inner[..]), ("classes.dex", Stored, b"outer")]);
+    assert!(copy(&outer[..outer.len() - 30]).unwrap_err().reason.contains("cut short"));
+    let padded = [&outer[..], &[0; 100]].concat();
+    assert_eq!(copy(&padded).unwrap(), copy(&outer).unwrap());
+}
+
+#[test]
 fn entries_past_the_limits_are_refused_before_they_are_inflated() {
     let good = archive([("classes.dex", Deflated, &[0; 1000][..])]);
     for (size, cause) in

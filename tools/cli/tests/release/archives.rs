@@ -106,6 +106,15 @@ fn many_dex_files_come_out_the_same_on_any_number_of_threads() {
 }
 
 #[test]
+fn a_dex_file_that_the_runtime_does_not_load_is_copied() {
+    let folder = scratch();
+    let (apk, names) = (folder.path().join("app.apk"), ["classes0.dex", "classes1.dex", "classes02.dex"]);
+    write_changed("app.apk", &names.map(|name| Entry::new(name, "the app's own format")), &apk);
+    messages(&mut optimize(&apk, &apk));
+    assert_eq!(names.map(|name| contents(&apk, name)), [b"the app's own format"; 3]);
+}
+
+#[test]
 fn duplicate_and_encrypted_entries_are_named() {
     let folder = scratch();
     let [input, output] = ["in.apk", "out.apk"].map(|name| folder.path().join(name));

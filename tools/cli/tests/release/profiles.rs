@@ -63,6 +63,22 @@ fn a_dm_file_follows_a_bare_dex_file() {
 }
 
 #[test]
+fn a_dm_file_follows_each_header_of_a_bare_container() {
+    let folder = scratch();
+    let [output, dm] = ["out.dex", "app.dm"].map(|name| folder.path().join(name));
+    let profile_of = |container: &Path| {
+        let bytes = fs::read(container).unwrap();
+        let record = |header: usize| [&[1, 0, 0, 0, 0, 0], &bytes[header + 8..header + 12], b"a"].concat();
+        [b"pro\x00001\0\x02\0".to_vec(), record(0), record(word(&bytes, 0x20) as usize)].concat()
+    };
+    let input = testdata("container/joined.dex");
+    write_archive(&[Entry::new("primary.prof", profile_of(&input))], &dm);
+    messages(optimize(&input, &output).arg("--dm").arg(&dm));
+    assert_ne!(profile_of(&output), profile_of(&input));
+    assert_eq!(contents(&dm, "primary.prof"), profile_of(&output));
+}
+
+#[test]
 fn a_profile_of_an_unknown_version_is_copied_with_a_warning() {
     let folder = scratch();
     let (apk, name) = (folder.path().join("app.apk"), "assets/dexopt/baseline.prof");
