@@ -57,3 +57,16 @@ pub fn shared(path: &str) -> Option<PathBuf> {
 pub fn corpus(name: &str) -> Option<PathBuf> {
     existing(cache("DEXALLOC_CORPUS", "dexalloc-corpus").join(name), "scripts/gather-corpus collects the corpus")
 }
+
+/// Whether tests are to take the large programs of the corpus too, as under `scripts/check-large-apps`.
+pub fn is_thorough() -> bool {
+    env::var_os("DEXALLOC_THOROUGH").is_some()
+}
+
+/// These files of the corpus, or in a thorough run all that hold code.
+pub fn corpus_programs(few: &[&str]) -> Vec<PathBuf> {
+    let table = std::fs::read_to_string(testdata("corpus.tsv")).expect("the table of the corpus");
+    let names = table.lines().filter_map(|row| row.split('\t').next());
+    let has_code = |name: &str| name.ends_with(".apk") || name.ends_with(".dex");
+    names.filter(|name| if is_thorough() { has_code(name) } else { few.contains(name) }).filter_map(corpus).collect()
+}

@@ -14,7 +14,7 @@ mod random;
 mod trial;
 
 pub use drivers::Driver;
-pub use find::{corpus, repository, shared, skip, testdata, tool};
+pub use find::{corpus, corpus_programs, is_thorough, repository, shared, skip, testdata, tool};
 pub use generator::{Generator, debug_info, generated_case, replace_methods};
 pub use listing::{Throwing, throwing_instructions};
 pub use mutation::{Mutation, Victim};

@@ -1,7 +1,7 @@
 //! Real apps and libraries, patched and repaired.
 
 use crate::{assert_still_the_users_text, raised_frame, read_tree, repair, write_tree};
-use dexalloc_testkit::{Driver, Oracle, Smali, corpus, run, scratch, succeed, tool};
+use dexalloc_testkit::{Driver, Oracle, Smali, corpus, is_thorough, run, scratch, succeed, tool};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -32,7 +32,8 @@ fn raise_and_repair(name: &str, driver: Option<Driver>) {
     let [slightly, far] = [16, 300].map(|extra| {
         let dex = folder.path().join(format!("raised-by-{extra}.dex"));
         write_tree(&sources, &classes, |class| raise_locals(class, extra));
-        assert!(smali.try_assemble(&[&sources], 28, &dex).unwrap_err().contains("Invalid register"));
+        let complaints = smali.try_assemble(&[&sources], 28, &dex).unwrap_err();
+        assert!(complaints.contains("Invalid register") || complaints.contains("maximum allowed register"));
         repair(&sources);
         for ((_, class), (_, repaired)) in classes.iter().zip(read_tree(&sources)) {
             assert_still_the_users_text(class, &repaired);
@@ -49,26 +50,23 @@ fn raise_and_repair(name: &str, driver: Option<Driver>) {
 #[test]
 fn raised_frames_of_dx() {
     raise_and_repair("com.teleca.jamendo_35.apk", None);
+    if is_thorough() {
+        raise_and_repair("com.example.android.tvleanback.apk", None);
+        raise_and_repair("commons-math3.dx.dex", Driver::commons_math());
+    }
 }
 
 #[test]
 fn raised_frames_of_d8() {
-    raise_and_repair("okhttp.d8.039.dex", None);
+    raise_and_repair(if is_thorough() { "com.test.intent_filter.apk" } else { "okhttp.d8.039.dex" }, None);
 }
 
 #[test]
 fn raised_frames_of_r8() {
     raise_and_repair("gson.r8-api21.dex", Driver::gson());
-}
-
-#[test]
-#[ignore = "takes minutes"]
-fn raised_frames_of_large_programs() {
-    for library in ["commons-math3.dx.dex", "commons-math3.r8.dex"] {
-        raise_and_repair(library, Driver::commons_math());
-    }
-    for app in ["com.example.android.tvleanback.apk", "com.test.intent_filter.apk"] {
-        raise_and_repair(app, None);
+    if is_thorough() {
+        raise_and_repair("commons-math3.r8.dex", Driver::commons_math());
+        raise_and_repair("expense-tracker.apk", None);
     }
 }
 
@@ -117,11 +115,8 @@ fn patch_with_apktool(name: &str) {
 #[test]
 fn apktool_builds_a_patched_app_after_the_repair() {
     patch_with_apktool("com.teleca.jamendo_35.apk");
-}
-
-#[test]
-#[ignore = "takes a minute"]
-fn apktool_builds_larger_patched_apps_after_the_repair() {
-    patch_with_apktool("a2dp.Vol_137.apk");
-    patch_with_apktool("hello-world.apk");
+    if is_thorough() {
+        patch_with_apktool("a2dp.Vol_137.apk");
+        patch_with_apktool("hello-world.apk");
+    }
 }

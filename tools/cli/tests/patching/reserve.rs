@@ -1,7 +1,7 @@
 //! `dexalloc reserve`, judged by dexdump and ART.
 
 use crate::{assert_programs_run, dexalloc, programs_in, read_tree, write_tree};
-use dexalloc_testkit::{Driver, Oracle, Smali, corpus, scratch, succeed, testdata, tool};
+use dexalloc_testkit::{Driver, Oracle, Smali, corpus, corpus_programs, scratch, succeed, testdata, tool};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -57,7 +57,8 @@ fn with_junk(class: &str, count: u32) -> String {
     let (mut previous, mut is_in_annotation) = ("", false);
     for (number, line) in class.lines().enumerate() {
         let statement = line.strip_prefix("    ").unwrap_or("");
-        is_in_annotation = statement.starts_with(".annotation") || is_in_annotation && statement != ".end annotation";
+        let directive = line.trim_start();
+        is_in_annotation = directive.starts_with(".annotation") || is_in_annotation && directive != ".end annotation";
         if !is_in_annotation && statement.starts_with(|first: char| first.is_ascii_lowercase()) {
             let is_tied = statement.starts_with("move-result")
                 || statement.starts_with("move-exception")
@@ -142,14 +143,11 @@ fn a_count_that_cannot_work_is_refused() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
-fn the_whole_corpus_leaves_eight_registers_free() {
+fn real_programs_leave_eight_registers_free() {
     let (Some(art), Some(dexdump)) = (Oracle::find(), tool("dexdump")) else { return };
-    let table = fs::read_to_string(testdata("corpus.tsv")).unwrap();
-    let rows = table.lines().filter(|row| !row.contains("\tgithub:")).filter_map(|row| row.split('\t').next());
-    for name in rows.filter(|name| name.ends_with(".apk") || name.ends_with(".dex")) {
-        let (Some(input), folder) = (corpus(name), scratch()) else { continue };
-        let output = folder.path().join(name);
+    for input in corpus_programs(&["com.teleca.jamendo_35.apk", "okhttp.d8.039.dex"]) {
+        let folder = scratch();
+        let output = folder.path().join(input.file_name().unwrap());
         reserve_everywhere(&dexdump, &input, &output, 8);
         art.assert_verifies(&output);
     }

@@ -1,7 +1,7 @@
 //! The shell scripts, run in a folder whose name has spaces and quotes.
 
 use crate::*;
-use dexalloc_testkit::{Oracle, TempDir, corpus, repository, scratch, succeed, tool};
+use dexalloc_testkit::{Oracle, TempDir, corpus_programs, repository, scratch, succeed, tool};
 
 const PASSWORD: &str = "a throwaway key";
 
@@ -18,21 +18,12 @@ fn script(name: &str, folder: &Path) -> Command {
     command
 }
 
-/// With `DEXALLOC_ALL_APKS` set, every APK in the cache of the corpus; else two small ones.
-fn corpus_apks() -> Option<Vec<PathBuf>> {
-    if std::env::var_os("DEXALLOC_ALL_APKS").is_none() {
-        return ["com.teleca.jamendo_35.apk", "a2dp.Vol_137.apk"].map(corpus).into_iter().collect();
-    }
-    let files = fs::read_dir(corpus("")?).unwrap().map(|entry| entry.unwrap().path());
-    Some(files.filter(|path| path.extension().is_some_and(|it| it == "apk")).collect())
-}
-
 #[test]
 fn optimised_apks_are_aligned_signed_and_otherwise_the_same() {
     let tools = ["keytool", "apksigner", "zipalign", "aapt"].map(tool);
-    let ([Some(keytool), Some(apksigner), Some(zipalign), Some(aapt)], Some(apks)) = (tools, corpus_apks()) else {
-        return;
-    };
+    let [Some(keytool), Some(apksigner), Some(zipalign), Some(aapt)] = tools else { return };
+    let mut apks = corpus_programs(&["com.teleca.jamendo_35.apk", "a2dp.Vol_137.apk"]);
+    apks.retain(|path| path.extension().is_some_and(|it| it == "apk"));
     let (_root, folder) = awkward_folder();
     let mut generate = Command::new(keytool);
     generate.args("-genkeypair -keyalg RSA -dname CN=test -storepass:env PASSWORD -keystore".split(' '));
