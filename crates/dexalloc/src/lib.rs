@@ -16,6 +16,8 @@ mod archive;
 mod compile;
 mod edit;
 mod error;
+// What is hidden serves the command, which is released in step with this crate; it may change in any release.
+#[doc(hidden)]
 pub mod explain;
 #[cfg(test)]
 mod mutation_tests;
@@ -38,7 +40,6 @@ mod whole_program;
 pub use allocate::allocate_method;
 pub use edit::MethodEditor;
 pub use error::Error;
-pub use explain::explain;
 pub use options::{DebugInfo, Effort, NamedFile, Options, Pass};
 pub use report::Report;
 pub use run::{Output, optimize, optimize_file};

@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 use std::fmt;
-use std::ops::AddAssign;
 
 /// What a run did. Names in it are as the app has them; see [`printable`](crate::printable).
 #[derive(Debug, Clone, Serialize)]
@@ -89,8 +88,8 @@ pub struct MethodCounts {
     pub rejected: u64,
 }
 
-impl AddAssign for MethodCounts {
-    fn add_assign(&mut self, other: Self) {
+impl MethodCounts {
+    pub(crate) fn add(&mut self, other: Self) {
         self.total += other.total;
         self.rewritten += other.rewritten;
         self.unchanged += other.unchanged;
@@ -109,8 +108,8 @@ pub struct Change {
     pub after: u64,
 }
 
-impl AddAssign for Change {
-    fn add_assign(&mut self, other: Self) {
+impl Change {
+    pub(crate) fn add(&mut self, other: Self) {
         self.before += other.before;
         self.after += other.after;
     }

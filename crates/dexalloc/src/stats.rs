@@ -5,7 +5,6 @@ use crate::{Error, archive};
 use dexalloc_dex::{Body, Container, Opcode};
 use serde::Serialize;
 use std::cmp::Reverse;
-use std::ops::AddAssign;
 
 const WORST_METHODS: usize = 20;
 
@@ -90,8 +89,8 @@ pub struct MethodStats {
     pub code: CodeStats,
 }
 
-impl AddAssign for CodeStats {
-    fn add_assign(&mut self, other: Self) {
+impl CodeStats {
+    fn add(&mut self, other: Self) {
         self.methods += other.methods;
         self.units += other.units;
         self.registers += other.registers;
@@ -101,9 +100,7 @@ impl AddAssign for CodeStats {
         self.three_address_tax += other.three_address_tax;
         self.constant_tax += other.constant_tax;
     }
-}
 
-impl CodeStats {
     fn count(&mut self, body: &Body) {
         self.registers = body.registers.into();
         for insn in &body.insns {
@@ -137,7 +134,7 @@ impl Stats {
                 if body.decode(dex.code(item)).is_ok() {
                     code.count(&body);
                 }
-                file.code += code;
+                file.code.add(code);
                 let rank = self.worst_methods.partition_point(|other| other.code.tax >= code.tax);
                 if rank < WORST_METHODS && code.tax > 0 {
                     let method = dex.method_signature(item.index);
@@ -147,7 +144,7 @@ impl Stats {
             }
         }
         self.dex_bytes += bytes;
-        self.code += file.code;
+        self.code.add(file.code);
         self.dex_files.push(file);
         Ok(())
     }

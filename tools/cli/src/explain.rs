@@ -55,7 +55,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Html => (explain::Format::Html, Stage::ALL),
     };
     let stages = if args.show.is_empty() { default_stages.to_vec() } else { args.show.concat() };
-    let answer = dexalloc::explain(&files::read(&args.file)?, &args.method, &stages, format, &args.compiler.options()?);
+    let answer = explain::explain(&files::read(&args.file)?, &args.method, &stages, format, &args.compiler.options()?);
     let (file, method) = (args.file.display(), &args.method);
     match answer.map_err(|error| files::blame(&args.file, error))? {
         Answer::Explained(text) => console::data(text).map(|()| ExitCode::SUCCESS),

@@ -190,11 +190,6 @@ impl Opcode {
     }
 
     #[inline]
-    pub const fn is_instance_put(self) -> bool {
-        matches!(self.0, 0x59..=0x5f)
-    }
-
-    #[inline]
     pub const fn is_static_get(self) -> bool {
         matches!(self.0, 0x60..=0x66)
     }

@@ -106,10 +106,6 @@ impl<'a> DexFile<'a> {
         self.ids.strings.get(index as usize).copied()
     }
 
-    pub fn type_descriptor(&self, index: u32) -> Option<&'a [u8]> {
-        self.ids.type_descriptors.get(index as usize).copied()
-    }
-
     pub fn class_count(&self) -> usize {
         self.ids.classes.len()
     }

@@ -51,7 +51,7 @@ impl Report {
 
     fn summary(&self) -> Markup {
         let mut moves = Change::default();
-        self.method_list.iter().for_each(|method| moves += method.moves);
+        self.method_list.iter().for_each(|method| moves.add(method.moves));
         let figures = [
             ("code units", self.units),
             ("moves", moves),
@@ -116,7 +116,7 @@ impl Report {
             let (methods, units) =
                 packages.entry(class.rsplit_once('/').map_or("", |(package, _)| package)).or_default();
             *methods += 1;
-            *units += method.units;
+            units.add(method.units);
         }
         let mut packages: Vec<_> = packages.into_iter().collect();
         packages.sort_by_key(|&(_, (_, units))| Reverse(saved(units)));

@@ -44,9 +44,9 @@ pub(super) fn report(min_sdk: MinSdk, tallies: impl IntoIterator<Item = Tally>) 
     };
     let mut saved = [0; Pass::ALL.len()];
     for tally in tallies {
-        report.methods += tally.dex.methods;
-        report.dex_bytes += tally.dex.bytes;
-        report.units += tally.dex.units;
+        report.methods.add(tally.dex.methods);
+        report.dex_bytes.add(tally.dex.bytes);
+        report.units.add(tally.dex.units);
         report.dex_files.push(tally.dex);
         report.skipped.extend(tally.skipped);
         report.rejected.extend(tally.rejected);
