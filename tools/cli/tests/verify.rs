@@ -19,8 +19,7 @@ fn differences(art: &Oracle, file: &Path) -> Vec<String> {
     let fields = stdout.lines().map(|line| line.split('\t').collect::<Vec<_>>());
     let ours: BTreeSet<_> = fields.map(|fields| (fields[2].to_owned(), fields[0] == "lock")).collect();
     let verdict = art.verify(file);
-    let theirs =
-        verdict.failures().into_iter().map(|finding| (finding.method.clone(), finding.kind == "LOCK")).collect();
+    let theirs = verdict.failures().map(|finding| (finding.method.clone(), finding.kind == "LOCK")).collect();
     ours.symmetric_difference(&theirs).map(|(method, _)| method.clone()).collect()
 }
 
