@@ -5,7 +5,7 @@ use crate::frame::{FAR_LOCALS, Frame};
 use crate::interference::{Affinity, Interference, Tie};
 use crate::lower::Lowered;
 use crate::search::Strategy;
-use crate::{LOW, NO_REGISTER};
+use crate::{LOW, MIDDLE, NO_REGISTER};
 use dexalloc_ir::{Def, Kind, Value, refill};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -126,6 +126,8 @@ impl Colouring {
             _ if !frame.can_spill() && is_constant => (Class::Yielding, density(graph, chunks.ring(root))),
             _ if !frame.can_spill() && span > 0 => (Class::Planned, span),
             _ if !frame.can_spill() && strategy.is_plain() => (Class::Ordinary, u32::MAX - first),
+            // It would leave no register for the loads that fill it.
+            _ if span > LOW && chunks.members[root].highest > MIDDLE as i32 => (Class::Yielding, 0),
             _ if is_temporary && needs_low => {
                 (Class::Unsplittable, 2 * u32::from(is_planned) + graph.nodes[root].width())
             }

@@ -22,11 +22,20 @@ pub(crate) struct Traits {
     pub(crate) is_temporary: bool,
     /// The value has a high register of its own and is no part of the graphs.
     pub(crate) is_parked: bool,
+    /// It is locked in more than one place.
+    pub(crate) is_relocked: bool,
 }
 
 impl Traits {
     fn new(number: u32) -> Traits {
-        Traits { number, hint: NO_REGISTER, home: Value::NONE, is_temporary: false, is_parked: false }
+        Traits {
+            number,
+            hint: NO_REGISTER,
+            home: Value::NONE,
+            is_temporary: false,
+            is_parked: false,
+            is_relocked: false,
+        }
     }
 }
 
@@ -87,6 +96,7 @@ impl Lowering {
         code.traits.clear();
         code.traits.extend((0..code.function.values.len() as u32).map(Traits::new));
         self.variables.clear();
+        keep_relocked_whole(code, cfg, edits);
         if !code.function.phis.is_empty() {
             self.read_variables(code, cfg, edits);
         }
@@ -183,6 +193,49 @@ impl Lowering {
             code.function.operands[operand] = copy.result;
             edits.insert(block, index, copy);
         }
+    }
+}
+
+/// A load cannot write past v255, where a range may have to lie, so each constant of a range gets there by a move. The
+/// emitter joins the two again where it can. Tells whether there was any.
+pub(crate) fn stage_range_constants(code: &mut Lowered, cfg: &Cfg, edits: &mut Edits) -> bool {
+    let mut has_any = false;
+    for &block in cfg.order() {
+        for index in code.function.blocks[block].insts.range() {
+            let inst = code.function.insts[index];
+            if inst.op == Opcode::CONST && inst.cause == CopyCause::Range {
+                let load = code.duplicate(inst.result, Some(inst.imm), CopyCause::Reach, inst.origin);
+                code.traits[load.result].is_temporary = true;
+                edits.insert(block, index, load);
+                code.function.insts[index] =
+                    code.function.new_copy(inst.result, load.result, CopyCause::Reach, inst.origin);
+                has_any = true;
+            }
+        }
+    }
+    edits.apply(&mut code.function, cfg);
+    has_any
+}
+
+/// The verifier loses track of an object that is copied between two nested locks on it, so it must never be split. A
+/// parameter may be out of reach, and gets one copy that stands for it.
+fn keep_relocked_whole(code: &mut Lowered, cfg: &Cfg, edits: &mut Edits) {
+    let function = &code.function;
+    let locks = cfg.order().iter().flat_map(|&block| function.insts_of(block));
+    let mut locked: Vec<Value> =
+        locks.filter(|inst| inst.op == Opcode::MONITOR_ENTER).map(|inst| function.args(inst)[0]).collect();
+    locked.sort_unstable();
+    for mut value in locked.chunk_by(Value::eq).filter(|same| same.len() > 1).map(|same| same[0]) {
+        if matches!(code.function.values[value].def, Def::Parameter(_)) {
+            let operands = code.function.operands.len();
+            let copy = code.duplicate(value, None, CopyCause::Input, NO_INDEX);
+            for operand in code.function.operands[..operands].iter_mut().filter(|operand| **operand == value) {
+                *operand = copy.result;
+            }
+            edits.insert_first(BlockId::ENTRY, code.function.blocks[BlockId::ENTRY].insts.start as usize, copy);
+            value = copy.result;
+        }
+        code.traits[value].is_relocked = true;
     }
 }
 

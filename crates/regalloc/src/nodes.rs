@@ -82,7 +82,7 @@ pub(crate) fn describe(code: &Lowered, request: &Request, nodes: &mut Vec<Node>)
         Node {
             kind: value.kind,
             limit: HIGH,
-            benefit: 0,
+            benefit: if traits.is_relocked { KEEP_WHOLE } else { 0 },
             is_present: is_parameter,
             is_parameter,
             is_in_range: false,

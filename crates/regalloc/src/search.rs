@@ -6,7 +6,7 @@ use crate::containment::Containment;
 use crate::edits::Edits;
 use crate::frame::{Allocation, Frame};
 use crate::interference::{Affinity, Interference, Obstacle, Tie};
-use crate::lower::{Lowered, Lowering};
+use crate::lower::{self, Lowered, Lowering};
 use crate::split::{Round, Splitter};
 use crate::walk::Walker;
 use crate::{LOW, crowding};
@@ -169,6 +169,9 @@ impl Allocator {
         parked_registers: u32,
         measure: &mut impl FnMut(&Lowered, &Allocation) -> u32,
     ) -> Result<(), Unable> {
+        if lower::stage_range_constants(&mut self.whole, cfg, &mut self.edits) {
+            self.graph_is_whole = false;
+        }
         match self.attempt(cfg, request, Frame::far(parked_registers), Strategy(0), measure) {
             Ok(outcome) => outcome.map(|_| ()).ok_or(Unable::NoAllocation),
             Err(Obstacle::Crowded) => Err(Unable::TooLarge),

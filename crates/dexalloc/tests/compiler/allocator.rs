@@ -88,3 +88,22 @@ fn more_effort_never_gives_longer_code() {
     assert!(units(Effort::Max) <= units(Effort::Default));
     assert!(units(Effort::Default) <= crowded.without(Pass::Recolour).compile().units());
 }
+
+#[test]
+fn constants_reach_a_range_that_ends_past_v255() {
+    let loads: String = (0..255).map(|register| format!("const/16 v{register}, {register} |")).collect();
+    let body = format!(".locals 255 | {loads} invoke-static/range {{v0 .. v254}}, LA;->take({})V", "I".repeat(255));
+    let call = method("static m()V", &format!("{body} | return-void"));
+    call.has(0, "move");
+    call.with(|options| options.reserved_registers = 12).has(12, "move/16");
+}
+
+#[test]
+fn an_object_is_not_copied_between_two_locks_on_it() {
+    let (before, after) = pressure(18);
+    let body = format!(
+        ".locals 200 | monitor-enter p0 | {before} | iget v0, p0, LA;->f:I | {after} | monitor-enter p0
+         if-eqz v0, :join | iput v0, p0, LA;->g:I | :join | monitor-exit p0 | monitor-exit p0 | return-void"
+    );
+    method("m()V", &body).has(1, "move-object");
+}
