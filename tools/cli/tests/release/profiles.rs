@@ -35,6 +35,11 @@ pub(crate) fn assert_profile_fits(archive: &Path) {
     }
 }
 
+#[track_caller]
+pub(crate) fn assert_dm_file_fits(dm: &Path, archive: &Path) {
+    assert_eq!(checksums(&contents(dm, "primary.prof")), dex_crcs(archive));
+}
+
 #[test]
 fn the_profile_and_the_dm_file_carry_the_new_checksums() {
     let folder = scratch();
@@ -46,7 +51,7 @@ fn the_profile_and_the_dm_file_carry_the_new_checksums() {
         assert!(dex_crcs(&output).iter().all(|crc| !dex_crcs(&input).contains(crc)));
         assert_keeps_other_entries(&input, &output);
         assert_profile_fits(&output);
-        assert_eq!(checksums(&contents(&dm, "primary.prof")), dex_crcs(&output));
+        assert_dm_file_fits(&dm, &output);
         assert_eq!(contents(&dm, "primary.profm"), contents(&fixture("app.dm"), "primary.profm"));
     }
 }

@@ -38,7 +38,16 @@ fn optimised_apks_are_aligned_signed_and_otherwise_the_same() {
     let badging = |apk: &Path| run(Command::new(&aapt).args(["dump", "badging"]).arg(apk)).stdout;
 
     for apk in apks {
-        let summary = messages(&mut optimize(&apk, &unsigned));
+        let mut command = optimize(&apk, &unsigned);
+        // Those of the Gradle plugin, where the corpus has them.
+        let dm_files = ["0.dm", "1.dm"].into_iter().filter(|name| apk.with_extension(name).exists());
+        let dm_files: Vec<_> = dm_files.map(|name| (apk.with_extension(name), folder.join(name))).collect();
+        for (original, copy) in &dm_files {
+            fs::copy(original, copy).unwrap();
+            command.arg("--dm").arg(copy);
+        }
+        let summary = messages(&mut command);
+        dm_files.iter().for_each(|(_, copy)| profiles::assert_dm_file_fits(copy, &unsigned));
         assert!(summary.contains("from the manifest") && !summary.contains("grown"), "{summary}");
         assert!(unsigned.metadata().unwrap().len() <= apk.metadata().unwrap().len(), "{apk:?}");
         assert_keeps_other_entries(&apk, &unsigned);
