@@ -8,6 +8,8 @@ use dexalloc_dex::{Body, ClassTable, DexFile, Edit, Method, MethodItem, Origin};
 use dexalloc_emit::lines::{LineTable, NewCode};
 use std::time::{Duration, Instant};
 
+pub use crate::whole_program::visits::{Visits, count_visits};
+
 /// In the order in which they run.
 pub const STAGES: [&str; 11] =
     ["parse", "link", "decode", "verify", "lift", "ssa", "passes", "allocate and emit", "encode", "check", "write"];

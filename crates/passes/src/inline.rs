@@ -151,7 +151,7 @@ fn choice<'a>(
 }
 
 /// Whether a reference is certainly not null.
-fn is_object(method: Method<'_>, function: &Function, mut value: Value) -> bool {
+pub fn is_object(method: Method<'_>, function: &Function, mut value: Value) -> bool {
     while let Some(copy) = function.definition(value).filter(|inst| inst.op == Opcode::MOVE) {
         value = function.args(copy)[0];
     }

@@ -17,7 +17,7 @@ mod type_tests;
 mod uses;
 
 pub use casts::{cast_sites, is_redundant_cast};
-pub use inline::{Callees, Inlinee, Inliner};
+pub use inline::{Callees, Inlinee, Inliner, is_object};
 
 use dexalloc_dex::{Body, Method, Opcode};
 use dexalloc_ir::{Cfg, Device, Function, Inst, Ledger, Pass};

@@ -6,7 +6,7 @@ mod timing;
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand, ValueEnum};
 use dexalloc::Effort;
-use dexalloc::stages::{STAGES, time_stages};
+use dexalloc::stages::{STAGES, count_visits, time_stages};
 use dexalloc_testkit::Smali;
 use shapes::Shape;
 use std::fs;
@@ -30,6 +30,9 @@ struct Args {
     /// Use `--effort fast`
     #[arg(long, global = true)]
     fast: bool,
+    /// Use `--whole-program`
+    #[arg(long, global = true)]
+    whole_program: bool,
     #[arg(long, global = true, default_value_t = 21)]
     min_sdk: u32,
     #[command(subcommand)]
@@ -45,6 +48,11 @@ enum Table {
     },
     /// The time by stage for a DEX file, on one thread in this process
     Stages { file: PathBuf },
+    /// The blocks that type flow visits, in full and driven by a watch list
+    Visits {
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
     /// Time against the size of one generated method; needs smali
     Curve {
         shapes: Vec<Shape>,
@@ -65,6 +73,7 @@ impl Bench {
         command.arg("optimize").arg(file).arg("-o").arg(self.folder.path().join("out"));
         command.args(["--quiet", "--jobs", &jobs.to_string(), "--min-sdk", &self.args.min_sdk.to_string()]);
         command.args(["--effort", if self.args.fast { "fast" } else { "default" }]);
+        command.args(self.args.whole_program.then_some("--whole-program"));
         command
     }
 
@@ -139,14 +148,30 @@ impl Bench {
     }
 }
 
+fn visits(files: &[PathBuf]) -> Result<()> {
+    println!("| File | Casts | Full | Watch list | Calls | Full | Watch list |\n|---|---:|---:|---:|---:|---:|---:|");
+    let cells = |counts: &[u64]| counts.iter().map(|count| format!(" {count} |")).collect::<String>();
+    let mut totals = [0; 6];
+    for file in files {
+        let input = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+        let visits = count_visits(&input).with_context(|| file.display().to_string())?;
+        let counts = visits.map(|visits| [visits.sites, visits.full, visits.watched]).concat();
+        totals.iter_mut().zip(&counts).for_each(|(total, count)| *total += count);
+        println!("| {} |{}", file.display(), cells(&counts));
+    }
+    println!("| all |{}", cells(&totals));
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let bench = Bench { args: Args::parse(), folder: TempDir::new()? };
     let binary = &bench.args.dexalloc;
-    let is_needed = !matches!(bench.args.table, Table::Stages { .. });
+    let is_needed = !matches!(bench.args.table, Table::Stages { .. } | Table::Visits { .. });
     ensure!(!is_needed || binary.is_file(), "{} is missing; run `cargo build --release`", binary.display());
     match &bench.args.table {
         Table::Speed { files } => bench.speed(files),
         Table::Stages { file } => bench.stages(file),
+        Table::Visits { files } => visits(files),
         Table::Curve { shapes, keep } => bench.curve(shapes, keep.as_deref().unwrap_or(bench.folder.path())),
     }
 }

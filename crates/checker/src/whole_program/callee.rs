@@ -20,6 +20,8 @@ pub(super) enum Symbol {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Held {
     This,
+    /// A parameter of this type. In the caller it has the argument's type, which may be narrower or null.
+    Argument(TypeId),
     Constant(i64),
     Typed(TypeId),
 }
@@ -48,7 +50,7 @@ impl Callee {
         let mut held = [Held::Typed(TypeId::VOID); MAX_REGISTERS as usize];
         let mut register = (body.registers - body.ins) as usize;
         for (number, ty) in method.parameter_types().enumerate() {
-            held[register] = if number == 0 && !method.is_static() { Held::This } else { Held::Typed(ty) };
+            held[register] = if number == 0 && !method.is_static() { Held::This } else { Held::Argument(ty) };
             register += 1 + usize::from(ty.is_wide());
         }
         let (mut operation, mut symbol, mut checks_this) = (Opcode::NOP, Symbol::None, false);
@@ -70,10 +72,19 @@ impl Callee {
                 return None;
             }
         }
+        if operation == Opcode::NOP && may_be_fence(method) {
+            return None;
+        }
         let returned =
             if exit.op == Opcode::RETURN_VOID { Held::Typed(TypeId::VOID) } else { held[exit.regs[0] as usize] };
         Some(Callee { body: body.clone(), operation, symbol, checks_this, returned })
     }
+}
+
+/// Whether the method has the form of `Reference.reachabilityFence`. Its stand-ins for old devices are empty, and are
+/// called only to keep an object from its finaliser.
+pub(super) fn may_be_fence(method: &Method<'_>) -> bool {
+    method.is_static() && method.proto().return_type == TypeId::VOID && method.parameter_types().eq([TypeId::OBJECT])
 }
 
 /// What the operation names and the type of its result, if it does the same in any frame.

@@ -45,9 +45,10 @@ impl Expansion {
         let (mut inlined, mut zeroed) = (changes.inlined.clone(), changes.zeroed.clone());
         inlined.sort_unstable_by_key(|&(position, _)| position);
         zeroed.sort_unstable();
-        let mut permits = Vec::with_capacity(inlined.len());
+        let (mut permits, tests_types) = (Vec::with_capacity(inlined.len()), Call::tests_types(original));
         for (position, target) in inlined.into_iter().map(|(position, target)| (position as usize, target)) {
-            let call = call_at(original, position).filter(|_| has_all_arguments(method.symbols, original, position));
+            let call = call_at(original, position, tests_types)
+                .filter(|_| has_all_arguments(method.symbols, original, position));
             let Some((call, permit)) = call.and_then(|call| Some((call, linker.permit(method, call, target)?))) else {
                 return fault(original, position, FaultKind::Differs, "the call may not be inlined");
             };
@@ -188,10 +189,10 @@ impl Expansion {
     }
 }
 
-fn call_at(body: &Body, position: usize) -> Option<Call> {
+fn call_at(body: &Body, position: usize, caller_tests_types: bool) -> Option<Call> {
     let insn = body.insns.get(position).filter(|insn| insn.op.is_invoke())?;
     let reads_result = body.insns.get(position + 1).is_some_and(|next| next.op.is_move_result());
-    Some(Call { op: insn.op, index: insn.index(), reads_result })
+    Some(Call { op: insn.op, index: insn.index(), reads_result, caller_tests_types })
 }
 
 /// A call that cannot be reached need not be well formed.

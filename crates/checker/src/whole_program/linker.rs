@@ -1,6 +1,7 @@
 //! The runtime's rules of linking: where a call leads, and whether that body does the same in the caller's place.
 
 use super::callee::{Callee, Held, Symbol};
+use super::platform;
 use super::world::World;
 use dexalloc_dex::access::{ABSTRACT, FINAL, PRIVATE, PROTECTED, PUBLIC, STATIC};
 use dexalloc_dex::{Body, ClassTable, Method, Opcode, Origin, ResolvedField, ResolvedMethod, Symbols, TypeId, Unused};
@@ -15,6 +16,16 @@ pub struct Call {
     pub op: Opcode,
     pub index: u32,
     pub reads_result: bool,
+    /// As by [`Call::tests_types`].
+    pub caller_tests_types: bool,
+}
+
+impl Call {
+    /// Whether a body has an `instance-of`. What the verifier makes of one depends on the very type of its operand: it
+    /// takes a null for the tested class, and does not narrow to a class that is unrelated.
+    pub fn tests_types(body: &Body) -> bool {
+        body.insns.iter().any(|insn| insn.op == Opcode::INSTANCE_OF)
+    }
 }
 
 /// What is known of the class of a receiver that is not null.
@@ -136,10 +147,12 @@ impl<'a> Linker<'a> {
         let (callee, declaration) = (self.world.callees.get(&target)?, self.declaration(call.op, call.index)?);
         let (from, id) = (caller.id().class, &self.symbols.methods[call.index as usize]);
         let is_static = target.access & STATIC != 0;
+        let is_at_hand = |class| self.is_at_hand(class, [from, id.class]);
+        let declared = self.symbols.signature_of(id).return_type;
         let is_sound = self.reaches_class(from, id.class)
             && self.reaches_member(from, declaration.owner, declaration.access)
             && (!is_static || self.initialises_alike(caller, id.class, target.owner, callee))
-            && (!call.reads_result || self.keeps_type(callee, target.owner, self.symbols.signature_of(id).return_type));
+            && (!call.reads_result || self.keeps_type(call, callee.returned, target.owner, declared, is_at_hand));
         if !is_sound {
             return None;
         }
@@ -149,11 +162,15 @@ impl<'a> Linker<'a> {
             Symbol::String(ref text) => Some(self.symbols.strings.binary_search(&&text[..]).ok()? as u32),
             Symbol::Class(class) => {
                 let both_reach = self.reaches_class(from, class) && self.reaches_class(target.owner, class);
-                Some(*self.types.get(&class).filter(|_| both_reach)?)
+                Some(*self.types.get(&class).filter(|_| both_reach && is_at_hand(class) && self.resolves(class))?)
             }
             Symbol::Field(named, field) => {
                 let is_legal = self.reaches_class(target.owner, named)
                     && self.reaches_class(from, named)
+                    && is_at_hand(named)
+                    && self.is_app_class(field.owner)
+                    && (field.access & PUBLIC != 0 || self.resolves(from))
+                    && ((named == id.class && callee.operation.writes_first()) || self.resolves(named))
                     && self.reaches_member(target.owner, field.owner, field.access)
                     && (field.access & STATIC != 0) == (callee.operation >= Opcode::SGET)
                     && (field.access & FINAL == 0 || callee.operation.writes_first());
@@ -164,6 +181,18 @@ impl<'a> Linker<'a> {
             }
         };
         Some(Permit { body: &callee.body, index, needs_object: !is_static && !callee.checks_this, widened })
+    }
+
+    /// Whether `class` is in the DEX file of one of `known`, and so can be loaded when they are. A further file may be
+    /// installed only after the caller is verified, and a method often exists to keep a new platform class out of it.
+    fn is_at_hand(&self, class: TypeId, known: [TypeId; 2]) -> bool {
+        let origin = |ty| self.classes.class(ty).map(|class| class.origin);
+        self.is_app_class(class) && known.map(origin).contains(&origin(class))
+    }
+
+    /// The verifier cannot judge an access from or to a class that it cannot load, and marks the caller for that.
+    fn resolves(&self, class: TypeId) -> bool {
+        !self.world.doubtful.contains(&class)
     }
 
     /// Another DEX file may have another class loader, and with it packages of its own.
@@ -207,14 +236,10 @@ impl<'a> Linker<'a> {
             .resolve_field(field.owner, b"serialVersionUID", TypeId::LONG)
             .is_some_and(|version| version.owner == field.owner && version.access & (STATIC | FINAL) == STATIC | FINAL);
         let may_be_serialisable = |&ty: &TypeId| {
-            let name = classes.descriptor(ty);
-            let is_interface = || classes.superclasses(field.owner).all(|class| class != ty);
-            let is_plain = match name {
-                b"Ljava/lang/Object;" | b"Ljava/lang/Thread;" | b"Ljava/io/Closeable;" => true,
-                _ if name.starts_with(b"Ljava/lang/") || name.starts_with(b"Ljava/util/") => is_interface(),
-                _ => name.starts_with(b"Landroid/") && !name.ends_with(b"Exception;") && !name.ends_with(b"Error;"),
-            };
-            ty == TypeId::SERIALIZABLE || (classes.class(ty).is_none() && !is_plain)
+            let is_interface = classes.superclasses(field.owner).all(|class| class != ty);
+            let is_plain =
+                || classes.is_platform(ty) && platform::is_never_serialisable(classes.descriptor(ty), is_interface);
+            ty == TypeId::SERIALIZABLE || (classes.class(ty).is_none() && !is_plain())
         };
         classes.text(class.fields[field.position as usize].name) == b"serialPersistentFields"
             || (!states_version && supertypes.iter().any(may_be_serialisable))
@@ -245,21 +270,39 @@ impl<'a> Linker<'a> {
     }
 
     /// Whether the returned value verifies wherever one of the declared type does.
-    fn keeps_type(&self, callee: &Callee, owner: TypeId, declared: TypeId) -> bool {
+    fn keeps_type(
+        &self,
+        call: Call,
+        returned: Held,
+        owner: TypeId,
+        declared: TypeId,
+        is_at_hand: impl Fn(TypeId) -> bool,
+    ) -> bool {
         let classes = self.classes;
+        if declared.is_reference() && call.caller_tests_types && returned != Held::Typed(declared) {
+            return false;
+        }
         let is_below = |ty| {
-            let is_loadable = || classes.superclasses(ty).all(|ty| ty == TypeId::OBJECT || self.is_app_class(ty));
+            let is_loadable =
+                || classes.superclasses(ty).all(|ty| ty == TypeId::OBJECT || is_at_hand(ty)) && self.resolves(ty);
             ty == declared || (classes.is_subtype(ty, declared) && (ty == TypeId::STRING || is_loadable()))
         };
-        match (callee.returned, declared) {
+        // The verifier now sees the argument's own class. From API 30 it refuses to return one that it cannot load.
+        let passes_on = |ty| {
+            let is_known = || self.is_app_class(ty) && !self.world.above_doubtful.contains(&ty);
+            is_below(ty) && (declared <= TypeId::STRING || is_known())
+        };
+        match (returned, declared) {
             (Held::Constant(value), TypeId::BOOLEAN) => (0..=1).contains(&value),
             (Held::Constant(value), TypeId::BYTE) => i8::try_from(value).is_ok(),
             (Held::Constant(value), TypeId::SHORT) => i16::try_from(value).is_ok(),
             (Held::Constant(value), TypeId::CHAR) => u16::try_from(value).is_ok(),
             // Old verifiers mistake the elements of a null array.
-            (Held::Constant(_), _) => classes.component(declared).is_none(),
-            (Held::This, _) => is_below(owner),
-            (Held::Typed(ty), TypeId::INT) => ty.kind() == declared.kind(),
+            (Held::Constant(_) | Held::Argument(_), _) if classes.component(declared).is_some() => false,
+            (Held::Constant(_), _) => true,
+            (Held::This, _) => passes_on(owner),
+            (Held::Typed(ty) | Held::Argument(ty), TypeId::INT) => ty.kind() == declared.kind(),
+            (Held::Argument(ty), _) => passes_on(ty),
             (Held::Typed(ty), _) => is_below(ty),
         }
     }

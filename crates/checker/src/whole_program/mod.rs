@@ -7,6 +7,7 @@ mod callee;
 mod expand;
 mod graph;
 mod linker;
+mod platform;
 mod receivers;
 mod unused;
 mod world;

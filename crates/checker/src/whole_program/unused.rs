@@ -3,6 +3,7 @@
 //! Only its own class can call a private method. The claims for a class are assumed together, and each original body
 //! must bear them out. So they hold whichever of the methods get new code.
 
+use super::callee::may_be_fence;
 use super::graph::{Graph, arguments, successors, with_words};
 use super::world::Member;
 use dexalloc_dex::{Body, IndexKind, Insn, Method, MethodRef, Opcode, TypeId, Unused, access};
@@ -39,7 +40,8 @@ impl<'a> PrivateMethods<'a> {
         let limit = |member: &Member<'_>| {
             let method = &member.method;
             let is_private = method.access & access::PRIVATE != 0 && !member.is_opaque;
-            if !is_private || SERIALISATION_HOOKS.contains(&method.name()) || is_handled(key(method.id())) {
+            let has_other_callers = || SERIALISATION_HOOKS.contains(&method.name()) || is_handled(key(method.id()));
+            if !is_private || has_other_callers() || may_be_fence(method) {
                 return Unused::NOTHING;
             }
             let parameters = usize::from(!method.is_static())..method.parameter_types().count();

@@ -1,6 +1,7 @@
 //! What the original code of the whole app shows of its classes.
 
 use super::callee::{Callee, is_inert_initialiser};
+use super::platform;
 use super::unused::PrivateMethods;
 use crate::Checker;
 use dexalloc_dex::{
@@ -83,6 +84,10 @@ pub struct World {
     pub(super) overriders: HashMap<ResolvedMethod, Vec<TypeId>>,
     /// Classes with a subclass whose definition is not known. `Object` stands for all.
     pub(super) open: HashSet<TypeId>,
+    /// Classes with a supertype that a device may lack.
+    pub(super) doubtful: HashSet<TypeId>,
+    /// Those, and their superclasses.
+    pub(super) above_doubtful: HashSet<TypeId>,
     /// Private fields that some code names, but must go on failing to reach.
     pub(super) guarded: HashSet<ResolvedField>,
     /// By class, and index in its DEX file.
@@ -90,7 +95,7 @@ pub struct World {
 }
 
 impl World {
-    /// Finds the overrides. The classes of the app must list their methods.
+    /// Finds the overrides, and the classes that may not load. The classes of the app must list their methods.
     pub fn new(classes: &ClassTable) -> World {
         let mut world = World::default();
         for ty in classes.types() {
@@ -101,7 +106,14 @@ impl World {
             if top.is_some_and(|top| top.superclass.is_some()) {
                 // The hierarchy is deeper than a search goes.
                 world.open.insert(TypeId::OBJECT);
+                world.doubtful.extend(classes.types());
+                world.above_doubtful.extend(classes.types());
                 break;
+            }
+            let is_there = |ty| classes.class(ty).is_some() || platform::is_usual(classes.descriptor(ty));
+            if !classes.supertypes(ty).is_some_and(|supertypes| supertypes.into_iter().all(is_there)) {
+                world.doubtful.insert(ty);
+                world.above_doubtful.extend(classes.superclasses(ty));
             }
             for method in class.methods.iter().filter(|method| method.access & access::CONSTRUCTOR == 0) {
                 if let Some(overridden) = classes.inherited_method(parent, classes.signature(method)) {

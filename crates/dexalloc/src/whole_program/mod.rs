@@ -1,13 +1,15 @@
 //! The changes that cross calls: inlining, and the unused arguments and results of private methods.
 
 mod survey;
+#[cfg(feature = "stages")]
+pub(crate) mod visits;
 
 pub(crate) use survey::survey;
 
 use crate::Pass;
 use crate::compile::{Compiler, Settings, Source};
 use dexalloc_checker::whole_program::{Call, CallChecker, Changes, Linker, Receiver};
-use dexalloc_dex::{Body, Insn, Method};
+use dexalloc_dex::{Body, Insn, Method, ResolvedMethod};
 use dexalloc_emit::Emitted;
 use dexalloc_ir::{Inst, Value};
 use dexalloc_liveness::CallLiveness;
@@ -15,9 +17,31 @@ use dexalloc_passes::{Callees, Inlinee, Inliner};
 use dexalloc_typeflow::Type;
 
 /// The program as one method sees it.
-struct Surroundings<'a> {
+pub(crate) struct Surroundings<'a> {
     linker: &'a Linker<'a>,
     caller: Method<'a>,
+    caller_tests_types: bool,
+}
+
+impl<'a> Surroundings<'a> {
+    pub(crate) fn new(linker: &'a Linker<'a>, source: Source<'a>) -> Self {
+        Surroundings { linker, caller: source.method, caller_tests_types: Call::tests_types(source.body) }
+    }
+
+    fn call(&self, inst: &Inst) -> Call {
+        let (reads_result, caller_tests_types) = (inst.result != Value::NONE, self.caller_tests_types);
+        Call { op: inst.op, index: inst.index(), reads_result, caller_tests_types }
+    }
+
+    /// The one method that the call runs on every receiver of this type.
+    pub(crate) fn target(&self, call: &Inst, receiver: Type) -> Option<ResolvedMethod> {
+        let receiver = match receiver {
+            Type::Exact(class) => Receiver::Exact(class),
+            Type::Declared(class) => Receiver::Declared(class),
+            Type::Unreached | Type::Null | Type::Unknown => Receiver::Unknown,
+        };
+        self.linker.target(self.call(call), receiver)
+    }
 }
 
 impl Callees for Surroundings<'_> {
@@ -26,14 +50,8 @@ impl Callees for Surroundings<'_> {
     }
 
     fn choose(&self, call: &Inst, receiver: Type) -> Option<Inlinee<'_>> {
-        let call = Call { op: call.op, index: call.index(), reads_result: call.result != Value::NONE };
-        let receiver = match receiver {
-            Type::Exact(class) => Receiver::Exact(class),
-            Type::Declared(class) => Receiver::Declared(class),
-            Type::Unreached | Type::Null | Type::Unknown => Receiver::Unknown,
-        };
-        let method = self.linker.target(call, receiver)?;
-        let permit = self.linker.permit(&self.caller, call, method)?;
+        let method = self.target(call, receiver)?;
+        let permit = self.linker.permit(&self.caller, self.call(call), method)?;
         Some(Inlinee { method, body: permit.body, index: permit.index, needs_object: permit.needs_object })
     }
 }
@@ -57,6 +75,19 @@ impl AcrossCalls {
         source: Source<'_>,
         settings: &Settings,
     ) -> Option<&'c mut Emitted> {
+        self.cross(compiler, linker, source, settings)?;
+        let ledger = compiler.run_passes(source, settings);
+        compiler.allocate(source, settings, ledger, |_, _| {}).ok()
+    }
+
+    /// Leaves the method in `compiler`, in SSA form and with the changes that cross calls. `None` if there are none.
+    pub(crate) fn cross(
+        &mut self,
+        compiler: &mut Compiler,
+        linker: &Linker<'_>,
+        source: Source<'_>,
+        settings: &Settings,
+    ) -> Option<()> {
         let Source { method, body, .. } = source;
         let may_inline = |insn: &Insn| linker.may_inline(insn.op, insn.index());
         let inlines = settings.enabled[Pass::Inline as usize] && body.insns.iter().any(may_inline);
@@ -71,7 +102,7 @@ impl AcrossCalls {
         inlined.clear();
         zeroed.clear();
         if inlines {
-            self.inliner.run(method, function, cfg, &Surroundings { linker, caller: method }).ok()?;
+            self.inliner.run(method, function, cfg, &Surroundings::new(linker, source)).ok()?;
             inlined.append(&mut self.inliner.inlined);
         }
         if drops {
@@ -80,11 +111,7 @@ impl AcrossCalls {
             let dropped = self.liveness.drop_operands(method.symbols, function, cfg, is_result_unused, of_call);
             zeroed.extend(dropped.iter().map(|hidden| (function.insts[hidden.inst].origin, hidden.number)));
         }
-        if inlined.is_empty() && zeroed.is_empty() {
-            return None;
-        }
-        let ledger = compiler.run_passes(source, settings);
-        compiler.allocate(source, settings, ledger, |_, _| {}).ok()
+        (!inlined.is_empty() || !zeroed.is_empty()).then_some(())
     }
 
     /// What each pass has saved in the last compilation, which turned `before` code units into `after`. All that it
