@@ -20,6 +20,8 @@ pub(crate) enum Cell {
     Words(String),
     /// A name, or an instruction.
     Code(String),
+    /// A signature such as `La/B;->c(I)V`.
+    Method(String),
     List(Vec<String>),
     /// A share in percent, and the length of its bar from 0 to 1.
     Bar(f64, f64),
@@ -36,6 +38,10 @@ impl Cell {
 
     pub(crate) fn code(text: impl Display) -> Cell {
         Cell::Code(printable(&text.to_string()))
+    }
+
+    pub(crate) fn method(signature: &str) -> Cell {
+        Cell::Method(printable(signature))
     }
 
     pub(crate) fn list(items: impl IntoIterator<Item = String>) -> Cell {
@@ -62,7 +68,7 @@ impl Display for Cell {
             Cell::Empty | Cell::Flag(false) => Ok(()),
             Cell::Flag(true) => f.write_str("yes"),
             Cell::Number(number) => write!(f, "{number}"),
-            Cell::Words(text) | Cell::Code(text) => f.write_str(text),
+            Cell::Words(text) | Cell::Code(text) | Cell::Method(text) => f.write_str(text),
             Cell::List(items) => f.write_str(&items.join(", ")),
             Cell::Bar(percent, _) => write!(f, "{percent:.1}%"),
         }

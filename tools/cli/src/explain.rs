@@ -39,6 +39,9 @@ pub struct Args {
     format: Format,
     #[command(flatten)]
     compiler: CompilerFlags,
+    /// Explain what `optimize --whole-program` does
+    #[arg(long)]
+    whole_program: bool,
 }
 
 fn stage_parser() -> impl TypedValueParser<Value = &'static [Stage]> {
@@ -55,7 +58,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Html => (explain::Format::Html, Stage::ALL),
     };
     let stages = if args.show.is_empty() { default_stages.to_vec() } else { args.show.concat() };
-    let answer = explain::explain(&files::read(&args.file)?, &args.method, &stages, format, &args.compiler.options()?);
+    let mut options = args.compiler.options()?;
+    options.whole_program = args.whole_program;
+    let answer = explain::explain(&files::read(&args.file)?, &args.method, &stages, format, &options);
     let (file, method) = (args.file.display(), &args.method);
     match answer.map_err(|error| files::blame(&args.file, error))? {
         Answer::Explained(text) => console::data(text).map(|()| ExitCode::SUCCESS),

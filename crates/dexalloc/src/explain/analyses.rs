@@ -4,39 +4,40 @@ use super::Stage;
 use super::code::{Code, blocks_graph};
 use super::document::Section;
 use super::graph::{Edge, Graph, Layout, Line, Node};
-use super::names::{Names, Statement, flow_graph, id};
+use super::names::{Labels, Names, Statement, flow_graph, id};
 use crate::table::{Cell, Table};
 use dexalloc_dex::Opcode;
 use dexalloc_ir::{BlockId, Cfg, Function, Unable, Value};
 use dexalloc_liveness::{BlockLiveness, Reason, SparseLiveness};
 use dexalloc_passes::{cast_sites, is_redundant_cast};
-use dexalloc_smali::type_text;
-use dexalloc_typeflow::{Type, TypeFlow};
-use std::collections::HashMap;
+use dexalloc_typeflow::TypeFlow;
+use std::collections::{HashMap, HashSet};
 
-pub(super) fn blocks(function: &Function, cfg: &Cfg, code: &Code) -> Section {
+pub(super) fn blocks(function: &Function, cfg: &Cfg, labels: &Labels, code: &Code) -> Section {
     let extents = code.extents(function);
     let mut lines: Vec<_> =
         function.layout().flat_map(|block| extents[block].clone().map(move |at| (at, block))).collect();
     lines.sort_unstable();
     let listing = Table::new("code", &["block", "at", "address", "instruction"], lines, |(position, block)| {
         let [at, address, text] = code.cells(position);
-        [Cell::code(id(block)), at, address, text]
+        [Cell::code(labels.of(block)), at, address, text]
     });
     let columns = &["block", "successors", "handlers", "dominator", "loop_header"];
     let reachable = function.layout().filter(|&block| cfg.is_reachable(block));
     let edges = Table::new("edges", columns, reachable, |block| {
-        let [successors, handlers] = [function.successors(block), function.handlers(block)]
-            .map(|edges| Cell::list(edges.iter().map(|edge| id(edge.to))));
-        let dominator = (block != BlockId::ENTRY).then(|| Cell::code(id(cfg.dominator(block))));
-        [Cell::code(id(block)), successors, handlers, dominator.into(), Cell::Flag(cfg.is_loop_header(block))]
+        let [successors, handlers] = [function.successors(block), function.handlers(block)].map(|edges| {
+            let mut seen = HashSet::new();
+            Cell::list(edges.iter().filter(|edge| seen.insert(edge.to)).map(|edge| labels.of(edge.to)))
+        });
+        let dominator = (block != BlockId::ENTRY).then(|| Cell::code(labels.of(cfg.dominator(block))));
+        [Cell::code(labels.of(block)), successors, handlers, dominator.into(), Cell::Flag(cfg.is_loop_header(block))]
     });
     Section {
         stage: Stage::Blocks,
         title: "Blocks",
         legend: "The input. An instruction that has handlers ends its block. An empty block is room for moves on an edge.",
         tables: vec![listing, edges],
-        graph: blocks_graph(function, cfg, code),
+        graph: blocks_graph(function, cfg, labels, code),
     }
 }
 
@@ -51,7 +52,7 @@ pub(super) fn ssa(names: Names<'_>) -> Section {
 }
 
 pub(super) fn liveness(names: Names<'_>) -> Result<Section, Unable> {
-    let Names { function, cfg, .. } = names;
+    let Names { function, cfg, labels, .. } = names;
     let mut liveness = BlockLiveness::default();
     liveness.compute(function, cfg, |_| true)?;
     let sets = |block| {
@@ -61,9 +62,9 @@ pub(super) fn liveness(names: Names<'_>) -> Result<Section, Unable> {
     };
     let table = Table::new("blocks", &["block", "live_in", "live_out"], names.blocks(), |block| {
         let [live_in, live_out] = sets(block);
-        [Cell::code(id(block)), live_in, live_out]
+        [Cell::code(labels.of(block)), live_in, live_out]
     });
-    let graph = flow_graph(function, cfg, |block| {
+    let graph = flow_graph(function, cfg, labels, |block| {
         let [live_in, live_out] = sets(block);
         vec![format!("in: {live_in}"), format!("out: {live_out}")]
     });
@@ -87,7 +88,7 @@ pub(super) fn sparse_liveness(names: Names<'_>) -> Section {
         [Cell::code(id(value)), Cell::code(names.operation(statement)), Cell::words(why), user]
     });
 
-    let caption = "Each live value leads to what needs it. A dead value stands alone.";
+    let caption = "Each live value leads to what needs it.";
     let is_root =
         |statement: Statement<'_>| matches!(statement, Statement::Inst(index, _) if liveness.is_needed(index));
     let statements = names.statements().map(|(_, statement)| statement);
@@ -119,16 +120,11 @@ pub(super) fn sparse_liveness(names: Names<'_>) -> Section {
 }
 
 pub(super) fn types(names: Names<'_>) -> Section {
-    let Names { function, cfg, method, .. } = names;
+    let Names { function, cfg, method, labels, .. } = names;
     let symbols = method.symbols;
     let mut flow = TypeFlow::default();
     flow.analyse(function, cfg, symbols);
-    let type_of = |value| match flow.type_of(function, symbols, value) {
-        Type::Unreached | Type::Unknown => None,
-        Type::Null => Some("null".to_owned()),
-        Type::Exact(ty) => Some(format!("exactly {}", type_text(symbols, ty))),
-        Type::Declared(ty) => Some(type_text(symbols, ty)),
-    };
+    let type_of = |value| names.type_of(&flow, value);
     let typed: Vec<_> = names.definitions().into_iter().filter(|&(value, _)| type_of(value).is_some()).collect();
     let values = Table::new("values", &["value", "type", "definition"], &typed, |&(value, statement)| {
         [Cell::code(id(value)), type_of(value).map(Cell::code).into(), Cell::code(names.operation(statement))]
@@ -139,12 +135,12 @@ pub(super) fn types(names: Names<'_>) -> Section {
     let mut kept = sites.clone();
     TypeFlow::default().watch(function, cfg, symbols, &mut kept, |site| is_redundant_cast(function, method, site));
     kept.sort_unstable_by_key(|site| site.inst);
-    let watch_list = Table::new("watch_list", &["block", "site", "operand_type", "verdict"], &sites, |site| {
+    let watch_list = Table::new("cast_watch_list", &["block", "site", "operand_type", "verdict"], &sites, |site| {
         let cast = Statement::Inst(site.inst as usize, &function.insts[site.inst as usize]);
         let is_kept = kept.binary_search_by_key(&site.inst, |kept| kept.inst).is_ok();
         let verdict = Cell::words(if is_kept { "cannot-fail" } else { "may-fail" });
         [
-            Cell::code(id(site.block)),
+            Cell::code(labels.of(site.block)),
             Cell::code(names.statement(cast)),
             type_of(site.value).map(Cell::code).into(),
             verdict,
@@ -185,10 +181,7 @@ fn statement_graph(
     remark: impl Fn(Value) -> Option<String>,
 ) -> Graph {
     Graph::new(Layout::Layers, caption, statements, |&statement| {
-        let label = match (statement.result(), statement) {
-            (None, Statement::Inst(_, inst)) => inst.op.info().name.to_owned(),
-            (result, _) => result.map(id).unwrap_or_default(),
-        };
+        let label = statement.result().map_or_else(String::new, |result| id(result) + " ") + statement.name();
         Node::new(label, [names.operation(statement)].into_iter().chain(statement.result().and_then(&remark)).collect())
     })
 }

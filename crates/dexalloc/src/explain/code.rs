@@ -2,8 +2,9 @@
 
 use super::graph::Graph;
 use super::moves::{Move, move_at};
-use super::names::{clipped, flow_graph};
+use super::names::{Labels, clipped, flow_graph};
 use crate::table::{Cell, Table};
+use crate::text::printable;
 use dexalloc_dex::{Body, Method, Opcode, Symbols};
 use dexalloc_ir::{BlockId, Cfg, Function, Lifter};
 use dexalloc_smali::insn_text;
@@ -25,6 +26,11 @@ impl Code {
             body: body.clone(),
             lines: (0..body.insns.len()).map(|position| line(symbols, body, position)).collect(),
         }
+    }
+
+    /// The name of each instruction without its form: `move` for `move/from16`.
+    pub(super) fn operations(&self) -> Vec<&'static str> {
+        self.body.insns.iter().map(|insn| insn.op.info().name.split('/').next().unwrap_or_default()).collect()
     }
 
     /// The position, the address and the text of an instruction.
@@ -65,7 +71,7 @@ fn line(symbols: &Symbols<'_>, body: &Body, position: usize) -> String {
     if insn.op == Opcode::PAYLOAD {
         return "# payload".to_owned();
     }
-    let mut line = clipped(insn_text(symbols, body, position));
+    let mut line = clipped(printable(&insn_text(symbols, body, position)));
     let cases = if insn.op.is_switch() { body.cases_of(insn) } else { &[] };
     let handlers = if insn.op.can_throw() { body.handlers_at(position) } else { &[] };
     let cases = cases.iter().map(|case| (case.key.to_string(), case.target));
@@ -83,10 +89,12 @@ pub(super) fn control_flow(method: Method<'_>, code: &Code) -> Graph {
     let (mut function, mut cfg) = (Function::default(), Cfg::default());
     Lifter::default().lift(method, &code.body, &mut function);
     cfg.compute(&function);
-    blocks_graph(&function, &cfg, code)
+    blocks_graph(&function, &cfg, &Labels::new(&function), code)
 }
 
-pub(super) fn blocks_graph(function: &Function, cfg: &Cfg, code: &Code) -> Graph {
+pub(super) fn blocks_graph(function: &Function, cfg: &Cfg, labels: &Labels, code: &Code) -> Graph {
     let extents = code.extents(function);
-    flow_graph(function, cfg, |block| extents[block].clone().map(|at| format!("{at}: {}", code.lines[at])).collect())
+    flow_graph(function, cfg, labels, |block| {
+        extents[block].clone().map(|at| format!("{at}: {}", code.lines[at])).collect()
+    })
 }

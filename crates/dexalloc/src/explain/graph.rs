@@ -1,6 +1,7 @@
 //! Graphs to draw, and their form in Graphviz's language.
 
 use super::names::clipped_to;
+use crate::text::printable;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
@@ -41,7 +42,7 @@ pub(super) struct Node {
 impl Node {
     pub(super) fn new(label: String, lines: Vec<String>) -> Node {
         let mut shown: Vec<_> =
-            lines.iter().take(MAX_LINES).map(|line| clipped_to(line, MAX_LINE_CHARACTERS)).collect();
+            lines.iter().take(MAX_LINES).map(|line| clipped_to(&printable(line), MAX_LINE_CHARACTERS)).collect();
         shown.extend((lines.len() > MAX_LINES).then(|| format!("and {} more", lines.len() - MAX_LINES)));
         Node { label, lines: shown, register: None }
     }

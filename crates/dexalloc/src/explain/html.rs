@@ -26,11 +26,16 @@ fn stage_section(document: &Document, stage: &Section) -> Markup {
         Some(comparison) => {
             let legend = "A bar shows where a register is live, a dot a write and a tick a read. Moves are shaded, and each \
                           that remains has its cause.";
-            let others = stage.tables.iter().filter(|table| table.name != "code");
-            section(id, title, legend, html! { (sides::render(comparison)) div.stage { (tables(others)) } })
+            let others = stage.tables.iter().filter(|table| table.name != "code" && !table.rows.is_empty());
+            section(
+                id,
+                title,
+                legend,
+                html! { (sides::render(comparison, document.verdict.outcome == "rewritten")) div.stage { (tables(others)) } },
+            )
         }
         None => {
-            let body = html! { div.stage { (tables(&stage.tables)) (svg::figure(&stage.graph)) } };
+            let body = html! { div.stage { (tables(&stage.tables[..1])) (svg::figure(&stage.graph)) (tables(&stage.tables[1..])) } };
             section(id, title, stage.legend, body)
         }
     }

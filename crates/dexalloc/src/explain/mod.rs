@@ -1,7 +1,9 @@
 //! What each stage of the compiler makes of one method.
 
+mod align;
 mod allocation;
 mod analyses;
+mod calls;
 mod code;
 mod document;
 mod graph;
@@ -33,7 +35,7 @@ pub enum Stage {
     Liveness,
     /// Why each value is live.
     SparseLiveness,
-    /// The type of each reference, and the watch list of casts.
+    /// The type of each reference, and the watch lists of casts and calls.
     Types,
     /// Which values cannot share a register.
     Interference,

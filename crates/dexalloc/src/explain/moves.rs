@@ -6,12 +6,14 @@
 use super::code::Code;
 use super::ranges::registers_of;
 use crate::Pass;
-use crate::compile::{Compiler, Settings, Source};
+use crate::compile::{Compiler, Settings};
+use crate::rewrite::Subject;
 use crate::table::{Cell, Table};
 use dexalloc_dex::{Body, Format, NO_INDEX};
 use dexalloc_emit::Emitted;
 use dexalloc_ir::{CopyCause, Device};
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
 
 /// No device from this level on has a known bug.
 const LAST_LEVEL: u32 = 64;
@@ -59,8 +61,8 @@ impl Cause {
 
     fn detail(self, device: Device) -> String {
         let detail = match self {
-            Cause::FourBit => "an instruction can name only v0 to v15, and the value lives elsewhere",
-            Cause::EightBit => "an instruction can name only v0 to v255, and the value lives elsewhere",
+            Cause::FourBit => "some instructions can name only v0 to v15, and not all values fit there",
+            Cause::EightBit => "most instructions can name only v0 to v255, and not all values fit there",
             Cause::Range => "a call needs its arguments in consecutive registers",
             Cause::Cast => "check-cast retypes its register, so it works on a copy",
             Cause::Phi => "paths join, and the value that this one brings is in another register",
@@ -90,7 +92,8 @@ pub(super) fn move_at(moves: &[Move], position: usize) -> Option<&Move> {
 }
 
 /// The moves of `emitted`, in order.
-pub(super) fn explain(source: Source<'_>, settings: &Settings, emitted: &Emitted) -> Vec<Move> {
+pub(super) fn explain(subject: &Subject<'_>, emitted: &Emitted) -> Vec<Move> {
+    let settings = subject.settings;
     let keys = identify(emitted, settings);
     let mut causes: Vec<Cause> = keys.iter().map(|&(cause, _)| cause).collect();
     let mut levels: Vec<u32> = rules_in_force(settings.device()).map(|(_, end)| end).collect();
@@ -101,7 +104,7 @@ pub(super) fn explain(source: Source<'_>, settings: &Settings, emitted: &Emitted
         if left == 0 {
             break;
         }
-        let Ok(newer) = compiler.compile(source, &Settings { min_sdk, ..*settings }) else { continue };
+        let Some(newer) = subject.compile(&mut compiler, &Settings { min_sdk, ..*settings }) else { continue };
         let mut counterparts: HashMap<_, usize> = HashMap::new();
         identify(newer, settings).into_iter().for_each(|key| *counterparts.entry(key).or_default() += 1);
         // A move that has merely changed its place is not the device's fault, so only as many are blamed as have gone.
@@ -152,7 +155,7 @@ fn reach(body: &Body, position: usize) -> Cause {
         !insn.op.is_move() && (read.contains(&low) || written.contains(&low))
     });
     let is_short = |format: Format| format.max_register(0) <= 15;
-    if to.max(from) <= 255 || served.is_some_and(|insn| is_short(insn.op.info().format)) {
+    if body.registers <= 256 || served.is_some_and(|insn| is_short(insn.op.info().format)) {
         Cause::FourBit
     } else {
         Cause::EightBit
@@ -173,7 +176,17 @@ pub(super) fn table(moves: &[Move], code: &Code) -> Table {
     })
 }
 
-pub(super) fn device_rules(settings: &Settings) -> Table {
-    let rules = rules_in_force(settings.device());
-    Table::new("device_rules", &["below_sdk", "rule"], rules, |(rule, end)| [Cell::number(end), Cell::words(rule)])
+/// The cause that costs most comes first.
+pub(super) fn totals(moves: &[Move], code: &Code) -> Table {
+    let mut totals: BTreeMap<&str, (u32, u32)> = BTreeMap::new();
+    for found in moves {
+        let (count, units) = totals.entry(found.cause.name()).or_default();
+        *count += 1;
+        *units += code.body.insns[found.position].op.info().format.units();
+    }
+    let mut totals: Vec<_> = totals.into_iter().collect();
+    totals.sort_by_key(|&(_, (_, units))| Reverse(units));
+    Table::new("causes", &["cause", "moves", "units"], totals, |(cause, (count, units))| {
+        [Cell::words(cause), Cell::number(count), Cell::number(units)]
+    })
 }

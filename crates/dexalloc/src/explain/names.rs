@@ -6,6 +6,7 @@ use dexalloc_dex::{IndexKind, Insn, Method, NO_INDEX, Opcode};
 use dexalloc_ir::{BlockId, Cfg, Def, Function, Inst, Kind, Phi, Value};
 use dexalloc_regalloc::Allocation;
 use dexalloc_smali::{reference_text, type_text};
+use dexalloc_typeflow::{Type, TypeFlow};
 
 /// One long string in many instructions would otherwise make the output far larger than the input.
 const MAX_LINE_CHARACTERS: usize = 1000;
@@ -18,9 +19,27 @@ pub(super) fn clipped_to(text: &str, characters: usize) -> String {
     text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
-/// Such as `%3` or `b2`.
-pub(super) fn id(id: impl std::fmt::Debug) -> String {
-    format!("{id:?}")
+/// Such as `%3`.
+pub(super) fn id(value: Value) -> String {
+    format!("{value:?}")
+}
+
+/// Numbers the blocks of a function that was just lifted in the order of its code, which their ids do not follow.
+pub(super) struct Labels(Vec<usize>);
+
+impl Labels {
+    pub(super) fn new(function: &Function) -> Labels {
+        let mut order: Vec<BlockId> = function.layout().collect();
+        order.sort_by_key(|&block| function.blocks[block].origin);
+        let mut numbers = vec![0; function.blocks.len()];
+        order.into_iter().enumerate().for_each(|(number, block)| numbers[block] = number);
+        Labels(numbers)
+    }
+
+    /// Such as `b2`. A block that a later stage has added keeps its id, which is higher.
+    pub(super) fn of(&self, block: BlockId) -> String {
+        format!("b{}", self.0.get(block.0 as usize).copied().unwrap_or(block.0 as usize))
+    }
 }
 
 pub(super) fn kind_name(kind: Kind) -> &'static str {
@@ -43,6 +62,14 @@ pub(super) enum Statement<'a> {
 }
 
 impl Statement<'_> {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Statement::Parameter(_) => "parameter",
+            Statement::Phi(_) => "phi",
+            Statement::Inst(_, inst) => inst.op.info().name,
+        }
+    }
+
     pub(super) fn result(self) -> Option<Value> {
         match self {
             Statement::Parameter(value) => Some(value),
@@ -57,6 +84,7 @@ pub(super) struct Names<'a> {
     pub(super) method: Method<'a>,
     pub(super) function: &'a Function,
     pub(super) cfg: &'a Cfg,
+    pub(super) labels: &'a Labels,
     /// If there is one, each value is written with its register.
     pub(super) allocation: Option<&'a Allocation>,
 }
@@ -95,27 +123,38 @@ impl<'a> Names<'a> {
         }
     }
 
+    /// `None` if nothing is known of its class.
+    pub(super) fn type_of(self, flow: &TypeFlow, value: Value) -> Option<String> {
+        let symbols = self.method.symbols;
+        match flow.type_of(self.function, symbols, value) {
+            Type::Unreached | Type::Unknown => None,
+            Type::Null => Some("null".to_owned()),
+            Type::Exact(ty) => Some(format!("exactly {}", type_text(symbols, ty))),
+            Type::Declared(ty) => Some(type_text(symbols, ty)),
+        }
+    }
+
     /// A statement without its result.
     pub(super) fn operation(self, statement: Statement<'_>) -> String {
         let (function, symbols) = (self.function, self.method.symbols);
-        let (name, operands): (&str, Vec<String>) = match statement {
+        let operands: Vec<String> = match statement {
             Statement::Parameter(value) => match function.values[value].def {
-                Def::Parameter(ty) => ("parameter", vec![type_text(symbols, ty)]),
-                _ => ("parameter", Vec::new()),
+                Def::Parameter(ty) => vec![type_text(symbols, ty)],
+                _ => Vec::new(),
             },
             Statement::Phi(phi) => {
                 let inputs = function.inputs_of(phi).iter();
-                ("phi", inputs.map(|input| format!("{:?}: {}", input.from, self.value(input.value))).collect())
+                inputs.map(|input| format!("{}: {}", self.labels.of(input.from), self.value(input.value))).collect()
             }
             Statement::Inst(_, inst) => {
                 let last = match inst.op.info().index {
                     IndexKind::None => (inst.op == Opcode::CONST || inst.has_literal()).then(|| inst.imm.to_string()),
                     _ => Some(reference_text(symbols, &Insn::new(inst.op, [0; 3], inst.imm))),
                 };
-                (inst.op.info().name, function.args(inst).iter().map(|&value| self.value(value)).chain(last).collect())
+                function.args(inst).iter().map(|&value| self.value(value)).chain(last).collect()
             }
         };
-        clipped(format!("{name} {}", operands.join(", ")).trim_end().to_owned())
+        clipped(format!("{} {}", statement.name(), operands.join(", ")).trim_end().to_owned())
     }
 
     pub(super) fn statement(self, statement: Statement<'_>) -> String {
@@ -130,21 +169,27 @@ impl<'a> Names<'a> {
                 Statement::Inst(_, inst) if inst.origin != NO_INDEX => Cell::number(inst.origin),
                 _ => Cell::Empty,
             };
-            [Cell::code(id(block)), origin, Cell::code(self.statement(statement))]
+            [Cell::code(self.labels.of(block)), origin, Cell::code(self.statement(statement))]
         })
     }
 
     pub(super) fn listing_graph(self) -> Graph {
-        flow_graph(self.function, self.cfg, |block| {
+        flow_graph(self.function, self.cfg, self.labels, |block| {
             self.statements_of(block).map(|line| self.statement(line)).collect()
         })
     }
 }
 
 /// The reachable blocks, each with its `lines`.
-pub(super) fn flow_graph(function: &Function, cfg: &Cfg, lines: impl Fn(BlockId) -> Vec<String>) -> Graph {
+pub(super) fn flow_graph(
+    function: &Function,
+    cfg: &Cfg,
+    labels: &Labels,
+    lines: impl Fn(BlockId) -> Vec<String>,
+) -> Graph {
     let caption = "Control flow. A dashed edge leads to a handler.";
-    let mut graph = Graph::new(Layout::Layers, caption, cfg.order(), |&block| Node::new(id(block), lines(block)));
+    let mut graph =
+        Graph::new(Layout::Layers, caption, cfg.order(), |&block| Node::new(labels.of(block), lines(block)));
     for (from, &block) in cfg.order().iter().enumerate().take(graph.nodes.len()) {
         for (edges, line) in [(function.successors(block), Line::Arrow), (function.handlers(block), Line::DashedArrow)]
         {

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 /// One bit for each lane.
 pub(super) type Lanes = u32;
 /// More bars would leave no room for the code.
-const MAX_LANES: usize = 24;
+const MAX_LANES: usize = 20;
 
 /// The registers that an instruction reads, and those that it writes, with both halves of each pair.
 pub(super) fn registers_of(body: &Body, insn: &Insn) -> (Vec<u32>, Vec<u32>) {

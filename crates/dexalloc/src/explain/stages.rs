@@ -3,8 +3,8 @@
 use super::code::{self, Code};
 use super::document::{Comparison, Document, Section, Sizes};
 use super::lookup::Place;
-use super::names::Names;
-use super::{Stage, allocation, analyses, moves};
+use super::names::{Labels, Names};
+use super::{Stage, allocation, analyses, calls, moves};
 use crate::Pass;
 use crate::compile::Compiler;
 use crate::report::Change;
@@ -41,16 +41,19 @@ fn add_stages(document: &mut Document, subject: &Subject<'_>, wanted: &[Stage]) 
     let mut compiler = Compiler::default();
 
     compiler.lift(source);
-    let old = Code::new(symbols, source.body);
-    sections.extend(wants(Stage::Blocks).then(|| analyses::blocks(&compiler.function, &compiler.cfg, &old)));
+    let (old, labels) = (Code::new(symbols, source.body), &Labels::new(&compiler.function));
+    sections.extend(wants(Stage::Blocks).then(|| analyses::blocks(&compiler.function, &compiler.cfg, labels, &old)));
 
     compiler.rename(source, settings)?;
-    let names = Names { method: source.method, function: &compiler.function, cfg: &compiler.cfg, allocation: None };
+    let names =
+        Names { method: source.method, function: &compiler.function, cfg: &compiler.cfg, labels, allocation: None };
     sections.extend(wants(Stage::Ssa).then(|| analyses::ssa(names)));
     sections.extend(wants(Stage::Liveness).then(|| analyses::liveness(names)).transpose()?);
     sections.extend(wants(Stage::SparseLiveness).then(|| analyses::sparse_liveness(names)));
     sections.extend(wants(Stage::Types).then(|| analyses::types(names)));
+    sections.iter_mut().for_each(|section| section.tables.extend(calls::table(section.stage, subject, names)));
 
+    subject.cross_calls(&mut compiler);
     let ledger = compiler.run_passes(source, settings);
     let (mut best, mut registers) = (Lowered::default(), Allocation::default());
     let emitted = std::mem::take(compiler.allocate(source, settings, ledger, |code, allocation| {
@@ -59,14 +62,18 @@ fn add_stages(document: &mut Document, subject: &Subject<'_>, wanted: &[Stage]) 
     })?);
     document.sizes = Some(sizes(source.body, &emitted.body));
     let Compiler { cfg, allocator, .. } = &mut compiler;
-    let names = Names { method: source.method, function: &best.function, cfg, allocation: Some(&registers) };
+    let names = Names { method: source.method, function: &best.function, cfg, labels, allocation: Some(&registers) };
     sections.extend(wants(Stage::Assignment).then(|| allocation::assignment(names)));
 
     if wants(Stage::Result) {
         let new = Code::new(symbols, &emitted.body);
-        let moves = moves::explain(source, settings, &emitted);
-        let tables =
-            vec![new.table(&moves), moves::table(&moves, &new), savings(&emitted), moves::device_rules(settings)];
+        let moves = moves::explain(subject, &emitted);
+        let tables = vec![
+            new.table(&moves),
+            moves::totals(&moves, &new),
+            savings(source.body, &emitted),
+            moves::table(&moves, &new),
+        ];
         let graph = code::control_flow(source.method, &new);
         let legend = "The new code, and the cause of each move in it. A label such as :L7 names the instruction at 7.";
         sections.push(Section { stage: Stage::Result, title: "Result", legend, tables, graph });
@@ -92,9 +99,11 @@ fn sizes(old: &Body, new: &Body) -> Sizes {
     }
 }
 
-fn savings(emitted: &Emitted) -> Table {
-    let passes = Pass::ALL.iter().zip(emitted.saved).filter(|&(_, units)| units > 0);
-    Table::new("passes", &["pass", "units_saved"], passes, |(pass, units)| {
-        [Cell::code(pass.name()), Cell::number(units)]
-    })
+/// As in a report, the allocation gets what no pass has claimed.
+fn savings(old: &Body, emitted: &Emitted) -> Table {
+    let mut rows: Vec<_> = Pass::ALL.iter().map(|pass| pass.name()).zip(emitted.saved.map(i64::from)).collect();
+    let claimed: i64 = rows.iter().map(|&(_, units)| units).sum();
+    rows.push(("allocation", i64::from(old.units) - i64::from(emitted.body.units) - claimed));
+    rows.retain(|&(_, units)| units != 0);
+    Table::new("savings", &["pass", "units"], rows, |(pass, units)| [Cell::code(pass), Cell::Number(units)])
 }

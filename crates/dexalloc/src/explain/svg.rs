@@ -1,12 +1,15 @@
 //! Lays out the first nodes of a graph, and draws them as inline SVG.
 
 use super::graph::{Edge, Graph, Layout, Line, hue};
-use crate::page::cut;
+use crate::page::grouped;
 use maud::{Markup, html};
+use std::collections::BTreeSet;
 use std::f64::consts::TAU;
 use std::fmt::Write;
 
 const MAX_NODES: usize = 40;
+/// A ring of more is all lines.
+const MAX_RING_NODES: usize = 28;
 const NODE_HEIGHT: f64 = 20.0;
 const CHARACTER_WIDTH: f64 = 6.7;
 const LAYER_HEIGHT: f64 = 46.0;
@@ -33,10 +36,7 @@ struct Drawing {
 
 /// Nothing, if there is no edge to see.
 pub(super) fn figure(graph: &Graph) -> Markup {
-    // Where not all nodes fit, those without any edge say least.
-    let mut is_linked = vec![graph.layout == Layout::Ring && graph.total <= MAX_NODES; graph.nodes.len()];
-    graph.edges.iter().for_each(|edge| (is_linked[edge.from], is_linked[edge.to]) = (true, true));
-    let shown: Vec<usize> = (0..graph.nodes.len()).filter(|&node| is_linked[node]).take(MAX_NODES).collect();
+    let shown = choose(graph);
     let renumbered = |edge: &Edge| {
         Some(Edge { from: shown.binary_search(&edge.from).ok()?, to: shown.binary_search(&edge.to).ok()?, ..*edge })
     };
@@ -57,8 +57,10 @@ pub(super) fn figure(graph: &Graph) -> Markup {
                         path.edge.plain[edge.line == Line::Plain].dashed[is_dashed] d=(route.path) {}
                         @if matches!(edge.line, Line::Arrow | Line::DashedArrow) { path.head d=(arrow_head(route.tip)) {} }
                     }
-                    @for ((node, centre), width) in nodes.iter().zip(&drawing.centres).zip(&widths) {
+                    @for (number, ((node, centre), width)) in nodes.iter().zip(&drawing.centres).zip(&widths).enumerate() {
+                        @let own = edges.iter().zip(&drawing.routes).filter(|(edge, _)| [edge.from, edge.to].contains(&number));
                         g {
+                            path.own d=(own.map(|(_, route)| &route.path[..]).collect::<String>()) {}
                             title { (node.lines.join("\n")) }
                             rect x=((centre.x - width / 2.0).round()) y=((centre.y - NODE_HEIGHT / 2.0).round())
                                 width=(width.round()) height=(NODE_HEIGHT) rx="5"
@@ -68,9 +70,27 @@ pub(super) fn figure(graph: &Graph) -> Markup {
                     }
                 }
             }
-            @if shown.len() == MAX_NODES { (cut(MAX_NODES, graph.total, "nodes")) }
+            @if shown.len() < graph.total { p.cut { (shown.len()) " of " (grouped(graph.total)) " nodes are drawn." } }
         }
     }
+}
+
+/// The nodes to draw, ascending: the first that are joined to each other, or all of a small ring.
+fn choose(graph: &Graph) -> Vec<usize> {
+    let limit = if graph.layout == Layout::Ring { MAX_RING_NODES } else { MAX_NODES };
+    if graph.layout == Layout::Ring && graph.total <= limit {
+        return (0..graph.total).collect();
+    }
+    let mut links: Vec<_> = graph.edges.iter().map(|edge| [edge.from.max(edge.to), edge.from.min(edge.to)]).collect();
+    links.sort_unstable();
+    let mut shown = BTreeSet::new();
+    for ends in links {
+        if shown.len() + ends.iter().filter(|&end| !shown.contains(end)).count() > limit {
+            break;
+        }
+        shown.extend(ends);
+    }
+    shown.into_iter().collect()
 }
 
 fn arrow_head([from, tip]: [Point; 2]) -> String {
@@ -84,7 +104,7 @@ fn arrow_head([from, tip]: [Point; 2]) -> String {
 fn ring(widths: &[f64], edges: &[Edge]) -> Drawing {
     let count = widths.len() as f64;
     let widest = widths.iter().copied().fold(0.0, f64::max);
-    let radius = (count * (widest + 2.0) / TAU * 0.8).max(60.0);
+    let radius = (count * (widest + 2.0) / TAU * 0.9).max(60.0);
     let middle = Point { x: radius + widest + GAP, y: radius + NODE_HEIGHT + GAP };
     let direction = |node: usize| (TAU * node as f64 / count).sin_cos();
     let port =

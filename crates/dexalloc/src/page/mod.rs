@@ -3,11 +3,11 @@
 mod report;
 
 use crate::table::{Cell, Table, heading};
-use crate::text::printable;
+use crate::text::{class_name, printable};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 /// The entries of one cell's list that a page shows.
-const MAX_LISTED: usize = 40;
+const MAX_LISTED: usize = 24;
 
 /// `sections` are the ids to link to. `body` starts with what stands under the title.
 pub(crate) fn page(command: &str, title: &str, sections: &[&str], body: Markup) -> String {
@@ -93,7 +93,11 @@ fn cell(cell: &Cell) -> Markup {
     html! {
         @match cell {
             Cell::Number(number) => td.number { (grouped(number)) },
-            Cell::Code(text) => td.code { (text) },
+            Cell::Code(text) => {
+                @let short = without_packages(text);
+                td.code title=[(short != *text).then_some(text)] { (short) }
+            },
+            Cell::Method(signature) => td.method title=(signature) { (method(signature)) },
             Cell::List(items) => td.list {
                 (items[..items.len().min(MAX_LISTED)].join(", "))
                 @if items.len() > MAX_LISTED { " and " (grouped(items.len() - MAX_LISTED)) " more" }
@@ -105,6 +109,30 @@ fn cell(cell: &Cell) -> Markup {
             _ => td { (cell) },
         }
     }
+}
+
+/// In a form that `explain` takes, with the class and the name standing out.
+fn method(signature: &str) -> Markup {
+    let (class, member) = signature.split_once("->").unwrap_or((signature, ""));
+    let class = class_name(class.as_bytes());
+    let (package, class) = class.split_at(class.rfind('.').map_or(0, |dot| dot + 1));
+    let (name, descriptor) = member.split_at(member.rfind('(').unwrap_or(member.len()));
+    html! { (package) strong { (class) "." (name) } (descriptor) }
+}
+
+/// `LFoo;->run(LFile;)V` for `Lcom/example/Foo;->run(Ljava/io/File;)V`. A string stays as it is.
+pub(crate) fn without_packages(text: &str) -> String {
+    let shorten = |part: &str| {
+        let start = part.rfind(['(', ')', ':', ' ']).unwrap_or(0);
+        match (part[start..].find('L'), part[start..].rfind('/')) {
+            (Some(class), Some(slash)) if class < slash && part.ends_with(';') => {
+                [&part[..=start + class], &part[start + slash + 1..]].concat()
+            }
+            _ => part.to_owned(),
+        }
+    };
+    let (names, string) = text.split_at(text.find('"').unwrap_or(text.len()));
+    names.split_inclusive(';').map(shorten).collect::<String>() + string
 }
 
 /// Such as `-1,234,567`.
@@ -119,9 +147,20 @@ pub(crate) fn grouped(number: impl ToString) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    #[test]
+    fn packages_go_but_strings_stay() {
+        assert_eq!(without_packages("La/List;->getList(I[Lb/L/C;J)Ld/E;"), "LList;->getList(I[LC;J)LE;");
+        assert_eq!(without_packages("LA;->isLow:Lb/C;"), "LA;->isLow:LC;");
+        for text in ["%1 = const-string \"La/B;\"", "Library/dex/classes.dex"] {
+            assert_eq!(without_packages(text), text);
+        }
+    }
+
     #[test]
     fn digits_go_in_threes() {
-        let texts = [0, 999, -999, 1000, -123_456, 1_234_567].map(super::grouped);
+        let texts = [0, 999, -999, 1000, -123_456, 1_234_567].map(grouped);
         assert_eq!(texts, ["0", "999", "-999", "1,000", "-123,456", "1,234,567"]);
     }
 }

@@ -97,6 +97,7 @@ impl Report {
 
     fn by_pass(&self) -> Markup {
         let mut passes: Vec<_> = self.passes.iter().map(|pass| (pass.name, saved(pass.units))).collect();
+        passes.retain(|&(_, saved)| saved != 0);
         passes.sort_by_key(|&(_, saved)| Reverse(saved));
         let most = passes.first().map_or(0, |&(_, saved)| saved);
         let rows = Table::new("passes", &["pass", "saved", "of_all_code", "what_it_does"], passes, |(name, saved)| {
@@ -146,7 +147,7 @@ impl Report {
         let share = Shares::of(methods.iter().map(|method| method.units));
         let rows = Table::new("gains", &["before", "after", "saved", "of_its_code", "method"], methods, |method| {
             let [before, after, saved, bar] = share.cells(method.units);
-            [before, after, saved, bar, Cell::code(&method.method)]
+            [before, after, saved, bar, Cell::method(&method.method)]
         });
         table(&rows, TOP_METHODS)
     }
@@ -156,15 +157,15 @@ impl Report {
         let rows = Table::new("moves", &["moves_before", "moves_after", "units", "method"], methods, |method| {
             let [before, after, units] =
                 [method.moves.before, method.moves.after, method.units.after].map(Cell::number);
-            [before, after, units, Cell::code(&method.method)]
+            [before, after, units, Cell::method(&method.method)]
         });
         table(&rows, TOP_METHODS)
     }
 }
 
 fn kept(name: &'static str, methods: &[KeptMethod]) -> Markup {
-    let row = |kept: &KeptMethod| [dex_name(&kept.dex), Cell::code(&kept.method), Cell::words(&kept.reason)];
-    table(&Table::new(name, &["file", "method", "reason"], methods, row), usize::MAX)
+    let row = |kept: &KeptMethod| [dex_name(&kept.dex), Cell::words(&kept.reason), Cell::method(&kept.method)];
+    table(&Table::new(name, &["file", "reason", "method"], methods, row), usize::MAX)
 }
 
 /// A bare DEX file has no name but the page's title.
