@@ -11,13 +11,12 @@ mod verify;
 pub mod whole_program;
 
 pub use fault::{Fault, FaultKind};
-pub use lines::Lines;
+pub use lines::{Line, LineReader, Lines};
 
 use dexalloc_dex::{Body, Method};
 use equivalence::{Code, Equivalence, Pair};
-use fault::Checked;
+use fault::{Checked, fault};
 use hashbrown::HashMap;
-use lines::NewLines;
 use verify::{Dialect, Prover, Types, Verifier};
 
 /// A method that verifies.
@@ -65,7 +64,7 @@ pub struct Checker {
     verified: Option<(u32, usize)>,
     new: Verifier,
     new_body: Body,
-    new_lines: NewLines,
+    new_lines: LineReader,
     prover: Prover,
     equivalence: Equivalence,
 }
@@ -108,7 +107,10 @@ impl Checker {
                 message: error.reason.to_owned(),
             });
         }
-        self.check_rules(method, rewrite).and_then(|()| self.check_behaviour(method, rewrite)).map_err(|fault| *fault)
+        check_padding(&self.new_body, rewrite.code_item)
+            .and_then(|()| self.check_rules(method, rewrite))
+            .and_then(|()| self.check_behaviour(method, rewrite))
+            .map_err(|fault| *fault)
     }
 
     /// The new code must verify, with its locks, on each device on which the original does.
@@ -140,12 +142,23 @@ impl Checker {
             method,
             original: Code { body: rewrite.original, outline: &self.original.outline },
             new: Code { body: &self.new_body, outline: &self.new.outline },
-            lines: self.new_lines.read(rewrite.lines, &self.new_body)?,
+            lines: self.new_lines.pair(rewrite.lines, &self.new_body)?,
             stands_for: rewrite.stands_for,
             types: &self.types,
-            cast_operands: &self.original.cast_operands,
+            // The verifier leaves out the edges from `monitor-exit`, which are taken if the locks are unbalanced.
+            cast_operands: if self.original.lock_fault.is_none() { &self.original.cast_operands } else { &[] },
         })
     }
+}
+
+/// ART refuses a whole file in which the unit between code of odd length and its try items is not zero.
+fn check_padding(body: &Body, code_item: &[u8]) -> Checked {
+    const HEADER_BYTES: usize = 16;
+    let is_padded = !body.tries.is_empty() && body.units % 2 == 1;
+    if is_padded && !code_item[HEADER_BYTES + 2 * body.units as usize..].starts_with(&[0, 0]) {
+        return fault(body, body.insns.len(), FaultKind::Invalid, "the padding before the try items is not zero");
+    }
+    Ok(())
 }
 
 /// Empties a map. Clearing takes time in proportion to the capacity, so one large method must not leave it large.

@@ -1,22 +1,43 @@
 //! The lines that stack traces report for the old and the new code.
 
-use crate::fault::{Checked, FaultKind, fault};
+use crate::fault::{Checked, Fault, FaultKind, fault};
 use dexalloc_dex::{Body, DebugInfo, DebugKind, NO_INDEX};
+
+/// The line of an instruction, or `NO_INDEX` before the first entry of a debug item.
+///
+/// Where several entries stand at its very address, ART reports the first and other readers the last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Line {
+    first: Option<u32>,
+    last: u32,
+}
+
+/// The line of an instruction in source text, where only the last directive before it counts.
+impl From<u32> for Line {
+    fn from(last: u32) -> Line {
+        Line { first: None, last }
+    }
+}
+
+impl Line {
+    fn agrees(self, other: Line, agree: impl Fn(u32, u32) -> bool) -> bool {
+        agree(self.last, other.last) && self.first.zip(other.first).is_none_or(|(own, other)| agree(own, other))
+    }
+}
 
 /// How the lines of throwing instructions must relate.
 ///
-/// `original` has the line of each original instruction, or `NO_INDEX` before the first entry of its debug item.
-/// `debug_item` is the encoded new item; without one, the line of a new instruction is its address.
+/// `original` has the line of each original instruction, and `debug_item` is the encoded new item.
 #[derive(Clone, Copy)]
 pub enum Lines<'a> {
     Ignore,
     Same {
-        original: &'a [u32],
+        original: &'a [Line],
         debug_item: Option<&'a [u8]>,
     },
     /// `agree` tells whether an old and a new line retrace to the same frames.
     Mapped {
-        original: &'a [u32],
+        original: &'a [Line],
         debug_item: Option<&'a [u8]>,
         agree: &'a dyn Fn(u32, u32) -> bool,
     },
@@ -26,7 +47,7 @@ pub enum Lines<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct LinePairs<'a> {
     rule: Lines<'a>,
-    new: &'a [u32],
+    new: &'a [Line],
 }
 
 impl LinePairs<'_> {
@@ -34,46 +55,59 @@ impl LinePairs<'_> {
     pub(crate) fn agree(&self, original_position: usize, new_position: usize) -> bool {
         match self.rule {
             Lines::Ignore => true,
-            Lines::Same { original, .. } => original.get(original_position) == Some(&self.new[new_position]),
+            Lines::Same { original, .. } => {
+                original.get(original_position).is_some_and(|line| line.agrees(self.new[new_position], |a, b| a == b))
+            }
             Lines::Mapped { original, agree, .. } => {
-                original.get(original_position).is_some_and(|&line| agree(line, self.new[new_position]))
+                original.get(original_position).is_some_and(|line| line.agrees(self.new[new_position], agree))
             }
         }
     }
 }
 
+/// Finds the lines of instructions, without the help of the compiler's line table.
 #[derive(Default)]
-pub(crate) struct NewLines {
+pub struct LineReader {
     info: DebugInfo,
-    lines: Vec<u32>,
+    lines: Vec<Line>,
 }
 
-impl NewLines {
-    pub(crate) fn read<'a>(&'a mut self, rule: Lines<'a>, body: &Body) -> Checked<LinePairs<'a>> {
-        self.lines.clear();
-        if let Lines::Same { debug_item, .. } | Lines::Mapped { debug_item, .. } = rule {
-            match debug_item {
-                Some(item) => self.read_item(item, body)?,
-                None => self.lines.extend(body.insns.iter().map(|insn| insn.pc)),
-            }
-        }
-        Ok(LinePairs { rule, new: &self.lines })
+impl LineReader {
+    /// The line of each instruction of `body`. Without a debug item, that is its address.
+    pub fn read(&mut self, body: &Body, debug_item: Option<&[u8]>) -> Result<&[Line], Fault> {
+        self.look_up(body, debug_item).map_err(|fault| *fault)
     }
 
-    fn read_item(&mut self, item: &[u8], body: &Body) -> Checked {
+    pub(crate) fn pair<'a>(&'a mut self, rule: Lines<'a>, new: &Body) -> Checked<LinePairs<'a>> {
+        let new = match rule {
+            Lines::Ignore => &[],
+            Lines::Same { debug_item, .. } | Lines::Mapped { debug_item, .. } => self.look_up(new, debug_item)?,
+        };
+        Ok(LinePairs { rule, new })
+    }
+
+    fn look_up(&mut self, body: &Body, debug_item: Option<&[u8]>) -> Checked<&[Line]> {
+        self.lines.clear();
+        let Some(item) = debug_item else {
+            self.lines.extend(body.insns.iter().map(|insn| Line { first: Some(insn.pc), last: insn.pc }));
+            return Ok(&self.lines);
+        };
         if self.info.decode(item, body.units).is_none() {
             return fault(body, 0, FaultKind::Invalid, "the debug item is cut short");
         }
-        let mut events = self.info.events.iter().peekable();
-        let mut line = NO_INDEX;
-        for insn in &body.insns {
-            while let Some(event) = events.next_if(|event| event.pc <= insn.pc) {
-                if let DebugKind::Line(next) = event.kind {
-                    line = next;
+        let (mut events, mut last) = (&self.info.events[..], NO_INDEX);
+        self.lines.extend(body.insns.iter().map(|insn| {
+            let mut first = None;
+            while let [event, rest @ ..] = events
+                && event.pc <= insn.pc
+            {
+                if let DebugKind::Line(line) = event.kind {
+                    (first, last) = (first.or((event.pc == insn.pc).then_some(line)), line);
                 }
+                events = rest;
             }
-            self.lines.push(line);
-        }
-        Ok(())
+            Line { first: first.or(Some(last)), last }
+        }));
+        Ok(&self.lines)
     }
 }

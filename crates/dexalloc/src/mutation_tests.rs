@@ -5,7 +5,7 @@
 use crate::compile::{Compiler, Settings, Source};
 use crate::verify::Severity;
 use crate::{Effort, Options, Pass};
-use dexalloc_checker::{Checker, Lines, Rewrite};
+use dexalloc_checker::{Checker, Line, Lines, Rewrite};
 use dexalloc_dex::{Body, ClassTable, Container, DebugInfo, Method, NO_INDEX, Origin};
 use dexalloc_emit::lines::LineTable;
 use dexalloc_testkit::{
@@ -58,10 +58,11 @@ impl Workshop {
         let (mut code_item, mut debug_item) = (Vec::new(), Vec::new());
         candidate.code.body.encode(&mut code_item).ok()?;
         debug_info(&candidate.code.body, candidate.code.lines.iter().copied()).encode(&mut debug_item);
+        let lines: Vec<Line> = original.lines.iter().copied().map(Line::from).collect();
         let rewrite = Rewrite {
             original: &original.body,
             code_item: &code_item,
-            lines: Lines::Same { original: &original.lines, debug_item: Some(&debug_item) },
+            lines: Lines::Same { original: &lines, debug_item: Some(&debug_item) },
             stands_for: &candidate.stands_for,
             min_sdk: SETTINGS.min_sdk,
         };
@@ -244,7 +245,8 @@ fn every_mutant_that_art_refuses_or_that_prints_something_else_is_refused() {
 #[test]
 fn each_pass_has_mutants_aimed_at_it() {
     // Recolouring only chooses registers, which the faults of an allocator cover.
-    for pass in Pass::ALL.iter().filter(|&&pass| pass != Pass::Recolour) {
+    // The changes that cross calls are claims with a proof of their own, and the checker's tests make false ones.
+    for pass in Pass::ALL.iter().filter(|pass| !matches!(pass, Pass::Recolour | Pass::Inline | Pass::PrivateCalls)) {
         assert!(Mutation::OF_PASSES.iter().any(|mutation| mutation.name == pass.name()), "{pass:?} has none");
     }
 }

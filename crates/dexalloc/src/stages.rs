@@ -3,7 +3,7 @@
 use crate::compile::{Compiler, Settings, Source};
 use crate::program::parse;
 use crate::{Effort, Error, Pass};
-use dexalloc_checker::{Checker, Lines, Rewrite};
+use dexalloc_checker::{Checker, LineReader, Lines, Rewrite};
 use dexalloc_dex::{Body, ClassTable, DexFile, Edit, Method, MethodItem, Origin};
 use dexalloc_emit::lines::{LineTable, NewCode};
 use std::time::{Duration, Instant};
@@ -33,6 +33,7 @@ struct Tools {
     body: Body,
     lines: LineTable,
     checker: Checker,
+    old_lines: LineReader,
     compiler: Compiler,
     debug_item: Vec<u8>,
 }
@@ -45,7 +46,7 @@ impl Tools {
         settings: &Settings,
         watch: &mut Stopwatch,
     ) -> Option<Vec<u8>> {
-        let Tools { body, lines, checker, compiler, debug_item } = self;
+        let Tools { body, lines, checker, old_lines, compiler, debug_item } = self;
         body.decode(dex.code(item)).ok()?;
         lines.read(body, dex.debug_item(item), false)?;
         watch.lap("decode");
@@ -71,11 +72,12 @@ impl Tools {
         debug_item.clear();
         let is_new = lines.write(body, code, method.proto().parameters.len as usize, debug_item);
         watch.lap("encode");
-        let lines = match lines.lines() {
-            [] => Lines::Ignore,
-            original => {
-                Lines::Same { original, debug_item: if is_new { Some(debug_item) } else { dex.debug_item(item) } }
-            }
+        let lines = match dex.debug_item(item) {
+            None => Lines::Ignore,
+            old => Lines::Same {
+                original: old_lines.read(body, old).ok()?,
+                debug_item: if is_new { Some(debug_item) } else { old },
+            },
         };
         let (stands_for, min_sdk) = (&new.stands_for, settings.min_sdk);
         let verdict =

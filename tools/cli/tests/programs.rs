@@ -1,7 +1,10 @@
 //! Programs print the same on ART after a rewrite: the hazards, ART's own tests, generated code and two libraries.
 
+mod support;
+
 use dexalloc_testkit::{
-    Driver, Generator, Oracle, Smali, Trial, corpus, repository, scratch, shared, succeed, testdata, tool,
+    Driver, Generator, Oracle, Smali, Trial, corpus, is_thorough, repository, scratch, shared, succeed, tangled_class,
+    testdata, tool,
 };
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -54,7 +57,7 @@ fn arts_own_tests_print_what_they_should_with_every_set_of_flags() {
 }
 
 #[test]
-fn generated_programs_print_the_same() {
+fn generated_programs_print_the_same_and_give_work_to_every_pass() {
     let Some(art) = Oracle::find() else { return };
     let (generator, folder) = (Generator::new(&art, 150), scratch());
     assert!(generator.program(1) == generator.program(1) && generator.program(1) != generator.program(2));
@@ -63,6 +66,26 @@ fn generated_programs_print_the_same() {
         assert!(trial.share_that_returns() > 0.6, "only {} of the calls return", trial.share_that_returns());
         let faults = trial.faults(Path::new(DEXALLOC), flags);
         assert!(faults.is_empty(), "seed {seed} with {flags:?}: {faults:#?}");
+    }
+    let trial = Trial::new(&art, &generator, 5, folder.path(), true);
+    assert_eq!(trial.faults(Path::new(DEXALLOC), &["--whole-program"]), [""; 0]);
+    assert_eq!(trial.idle_passes(), [""; 0]);
+}
+
+#[test]
+fn no_tangle_of_branches_is_rejected() {
+    let (Some(smali), folder) = (Smali::find(), scratch()) else { return };
+    let (input, output) = (folder.path().join("tangles.dex"), folder.path().join("out.dex"));
+    for seed in 0..if is_thorough() { 20 } else { 1 } {
+        fs::write(&input, smali.assemble_text(&[tangled_class(seed, 5000)])).unwrap();
+        for flags in &FLAG_SETS[1..] {
+            let report = support::optimize(&input, &output, flags);
+            assert_eq!(
+                report["methods"]["rewritten"], 5000,
+                "{seed} {flags:?}: {} {}",
+                report["rejected"], report["skipped"]
+            );
+        }
     }
 }
 

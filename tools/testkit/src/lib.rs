@@ -11,6 +11,7 @@ mod mutation;
 mod oracle;
 mod process;
 mod random;
+mod tangles;
 mod trial;
 
 pub use drivers::Driver;
@@ -21,6 +22,7 @@ pub use mutation::{Mutation, Victim};
 pub use oracle::{Finding, Oracle, Smali, Verdict, expected_output, main_class};
 pub use process::{Outcome, run, succeed};
 pub use random::Random;
+pub use tangles::tangled_class;
 pub use tempfile::TempDir;
 pub use trial::Trial;
 

@@ -30,6 +30,20 @@ impl<'a> Trial<'a> {
         calls().filter(|call| !call.starts_with('!')).count() as f64 / calls().count() as f64
     }
 
+    fn report(&self) -> serde_json::Value {
+        serde_json::from_slice(&fs::read(self.input.with_extension("json")).expect("a report")).expect("JSON")
+    }
+
+    /// The passes that found nothing to do in the last call of [`Trial::faults`].
+    pub fn idle_passes(&self) -> Vec<String> {
+        let report = self.report();
+        let passes = report["passes"].as_array().expect("a list of passes").iter();
+        passes
+            .filter(|pass| pass["units"]["before"] == pass["units"]["after"])
+            .map(|pass| pass["name"].to_string())
+            .collect()
+    }
+
     /// Runs `dexalloc optimize` with `flags`, and lists all that went wrong. The output stays beside the input.
     pub fn faults(&self, dexalloc: &Path, flags: &[&str]) -> Vec<String> {
         let (output, report) = (self.input.with_extension("out.dex"), self.input.with_extension("json"));
@@ -39,8 +53,7 @@ impl<'a> Trial<'a> {
         if outcome.status != Some(0) {
             return vec![format!("dexalloc ends with {:?}: {}", outcome.status, outcome.stderr)];
         }
-        let report: serde_json::Value = serde_json::from_slice(&fs::read(report).expect("a report")).expect("JSON");
-        let mut faults = Vec::new();
+        let (report, mut faults) = (self.report(), Vec::new());
         for outcome in ["skipped", "rejected"] {
             let methods = report[outcome].as_array().expect("a list of methods");
             faults.extend(methods.iter().map(|method| format!("{outcome}: {method}")));

@@ -191,13 +191,21 @@ impl Walk<'_> {
             if is_kept {
                 self.follow(Some(key), Some(&mut stretch), true);
             }
-            self.learn(key, Fact::Within(stretch.low, stretch.high));
-            self.jump(Side::Original, target);
-            self.arrive(true)?;
+            if self.may_lie_within(&stretch) {
+                self.learn(key, Fact::Within(stretch.low, stretch.high));
+                self.jump(Side::Original, target);
+                self.arrive(true)?;
+            }
             self.state.copy_from(self.saved);
             low = i64::from(stretch.high) + 1;
         }
         Ok(())
+    }
+
+    /// False if earlier tests have ruled out each value, so that what follows could contradict itself.
+    fn may_lie_within(&self, stretch: &Stretch) -> bool {
+        (stretch.low..=stretch.high)
+            .any(|value| !self.facts.rules_out(self.state.path, stretch.key, value, self.values))
     }
 
     pub(super) fn save(&mut self) {

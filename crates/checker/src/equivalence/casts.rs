@@ -17,7 +17,7 @@ impl Walk<'_> {
         let by_origin = match self.values.term(object) {
             Term::Narrow(0) => is_loadable(class, classes),
             Term::Allocated(ty, _) => is_below(ty),
-            Term::Declared(ty) => is_class(ty, classes) && is_below(ty),
+            Term::Declared(ty) => is_enforced(ty, class, classes) && is_below(ty),
             Term::Named(Opcode::CONST_STRING, ..) => is_below(TypeId::STRING),
             Term::Named(Opcode::CONST_CLASS, ..) => is_below(TypeId::CLASS),
             _ => false,
@@ -37,7 +37,8 @@ impl Walk<'_> {
             (self.pair.types, self.pair.method.symbols.classes, self.state.original as u32);
         let proves = |member: &RegType| {
             let declared = types.views(*member).last();
-            let mut proved = types.views(*member).filter(|&view| Some(view) != declared || is_class(view, classes));
+            let mut proved =
+                types.views(*member).filter(|&view| Some(view) != declared || is_enforced(view, class, classes));
             if declared.is_none() {
                 is_loadable(class, classes)
             } else {
@@ -49,6 +50,11 @@ impl Walk<'_> {
         let mut seen = operands.iter().take_while(|&&(at, _)| at == position).peekable();
         seen.peek().is_some() && seen.all(|(_, ty)| types.members(ty).iter().all(proves))
     }
+}
+
+/// Whether a value that is declared as `ty` is one. An array of a missing class is null, and a cast to its type throws.
+fn is_enforced(ty: TypeId, cast_to: TypeId, classes: &ClassTable) -> bool {
+    is_class(ty, classes) && (is_loadable(ty, classes) || is_loadable(cast_to, classes))
 }
 
 fn element_class(ty: TypeId, classes: &ClassTable) -> TypeId {

@@ -219,14 +219,21 @@ impl Walk<'_> {
             self.known_load(insn)
         } else {
             self.repeatable(insn)
-                .filter(|&(_, condition)| condition.is_none_or(|(subject, fact)| self.holds(subject, fact)))
+                .filter(|&(_, condition)| condition.is_none_or(|(subject, fact)| self.prove(subject, fact)))
                 .map(|(value, _)| value)
         };
         result.map(|result| self.complete(Side::Original, insn, result)).is_some()
     }
 
-    fn holds(&self, subject: Value, fact: Fact) -> bool {
-        self.facts.about(self.state.path, subject).any(|known| known == fact)
-            || matches!(fact, Fact::PassedCast(class) if self.passes_cast(subject, class))
+    fn prove(&mut self, subject: Value, fact: Fact) -> bool {
+        if self.facts.about(self.state.path, subject).any(|known| known == fact) {
+            return true;
+        }
+        let follows = matches!(fact, Fact::PassedCast(class) if self.passes_cast(subject, class));
+        // After a cast to an interface, the verifier's type no longer shows it.
+        if follows {
+            self.learn(subject, fact);
+        }
+        follows
     }
 }

@@ -127,6 +127,13 @@ impl Facts {
         })
     }
 
+    /// Whether a test on the path has found `subject` to differ from `number`.
+    pub(super) fn rules_out(&self, path: Path, subject: Value, number: i32, values: &Values) -> bool {
+        self.about(path, subject).any(|fact| {
+            matches!(fact, Fact::Compares(other, order::UNEQUAL) if values.constant(other) == Some(number.into()))
+        })
+    }
+
     /// The ways in which `a` can compare to `b`; none if the path cannot be taken. Facts are looked up under `a`.
     pub(super) fn orders(&self, path: Path, a: Value, b: Value, values: &Values) -> u8 {
         if a == b {

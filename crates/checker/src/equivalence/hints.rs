@@ -9,7 +9,7 @@ use dexalloc_dex::NO_INDEX;
 pub(super) struct Hints {
     /// For each original instruction the new one, which is not glue, or `NO_INDEX`. Empty if there are no hints.
     partners: Vec<u32>,
-    /// The new instructions that an original one will come to. The tests of a lowered switch are not among them.
+    /// The new instructions that an original one will come to. Of a lowered switch, that is the first test alone.
     claimed: Vec<bool>,
     /// Whether it is worth the time to follow memory.
     pub(super) may_drop_loads: bool,
@@ -30,11 +30,11 @@ impl Hints {
             let is_chain = insn.op.is_switch() || insn.op.is_if();
             let candidates = new.iter().enumerate().skip(hint as usize).take(if is_chain { 4 } else { 1 });
             let partner = candidates.into_iter().find(|(_, new)| !is_glue(new.op)).filter(|_| !is_glue(insn.op));
-            let Some((position, partner)) = partner else {
+            let Some((position, _)) = partner else {
                 self.may_drop_loads |= is_load(insn.op);
                 return NO_INDEX;
             };
-            self.claimed[position] |= !insn.op.is_switch() || partner.op.is_switch();
+            self.claimed[position] = true;
             position as u32
         }));
     }

@@ -7,7 +7,7 @@
 use super::Walk;
 use super::facts::Path;
 use super::heap::{Known, Lookup};
-use super::state::{SPINNING, State};
+use super::state::{NOT_IDLE, SPINNING, State};
 use super::values::{Term, Value};
 use crate::fault::Checked;
 use dexalloc_dex::{NO_INDEX, Span};
@@ -24,8 +24,7 @@ const KEPT_REGISTERS: usize = 1 << 20;
 enum Status {
     Unreached,
     Waiting,
-    /// Left in this turn.
-    Left(u32),
+    Left,
     /// Left, and its registers are gone. A path that arrives now needs another pass.
     Released,
 }
@@ -59,7 +58,6 @@ struct Point {
     registers: usize,
     known: Span,
     path: Path,
-    idle_since: u32,
 }
 
 /// Gives each distinct pair of a value and a number one result, without hashing for a value's first pair.
@@ -105,9 +103,14 @@ pub(super) struct Meetings {
     /// Points, each with the origin of a known value that does not last through its loop.
     forgotten: HashMap<(u32, u32), ()>,
     pairs: Pairs,
-    turn: u32,
+    /// The paths from one point to another on which the new code stands still.
+    idle_paths: Vec<(u32, u32)>,
+    /// Whether one of those closes a loop.
+    may_idle_for_ever: bool,
     /// Whether this pass has assumed too much.
     pub(super) needs_another_pass: bool,
+    /// Whether it has assumed too much of values. The next pass then meets other facts.
+    has_doubted_values: bool,
 }
 
 impl Meetings {
@@ -118,17 +121,26 @@ impl Meetings {
     }
 
     pub(super) fn start_pass(&mut self) {
-        self.points.iter_mut().for_each(|point| point.status = Status::Unreached);
+        let has_other_facts = std::mem::take(&mut self.has_doubted_values);
+        for point in &mut self.points {
+            point.status = Status::Unreached;
+            point.doubts.iter_mut().filter(|_| has_other_facts).for_each(|doubts| doubts.fact_depth = u32::MAX);
+        }
         self.waiting.clear();
         self.registers.clear();
         self.free_rows.clear();
         self.known.clear();
-        (self.turn, self.needs_another_pass) = (0, false);
+        self.idle_paths.clear();
+        (self.may_idle_for_ever, self.needs_another_pass) = (false, false);
     }
 
     /// The memory held, in registers.
     pub(super) fn cells(&self) -> usize {
-        self.registers.len() + self.classes.len() + 8 * self.known.len() + 16 * self.points.len()
+        self.registers.len()
+            + self.classes.len()
+            + 8 * self.known.len()
+            + 16 * self.points.len()
+            + 2 * self.idle_paths.len()
     }
 
     /// The number of the point, and how many others were looked at to find it.
@@ -153,7 +165,6 @@ impl Meetings {
             registers: 0,
             known: Span::default(),
             path: Path::default(),
-            idle_since: 0,
         });
         (self.by_position[original], searched)
     }
@@ -167,9 +178,13 @@ impl Walk<'_> {
         let point = &mut meetings.points[number as usize];
         point.is_handler |= is_handler;
         self.work.add(4 * searched + state.registers.len() + 4 * state.known.len());
+        if state.idle_since != NOT_IDLE && state.new != SPINNING {
+            meetings.idle_paths.push((state.idle_since, number));
+            meetings.may_idle_for_ever |= point.status == Status::Left;
+        }
         match point.status {
             Status::Unreached => {
-                (point.status, point.path, point.idle_since) = (Status::Waiting, state.path, state.idle_since);
+                (point.status, point.path) = (Status::Waiting, state.path);
                 point.registers = meetings.free_rows.pop().unwrap_or(meetings.registers.len());
                 match meetings.registers.get_mut(point.registers..point.registers + state.registers.len()) {
                     Some(row) => row.copy_from_slice(&state.registers),
@@ -179,11 +194,7 @@ impl Walk<'_> {
                 meetings.waiting.push(Reverse((self.order.key(self.pair.original, state.original), number)));
             }
             Status::Waiting => self.merge(number),
-            // Of the late edges around any cycle, one leads to a point no earlier than the edge before it did.
-            Status::Left(turn) if state.idle_since <= turn && state.new != SPINNING => {
-                return self.differs("the original has a loop here, which the new code does not");
-            }
-            Status::Left(_) => self.close_loop(number),
+            Status::Left => self.close_loop(number),
             Status::Released => {
                 point.doubts.get_or_insert_with(|| Doubts::none(&mut meetings.classes, state.registers.len()));
                 meetings.needs_another_pass = true;
@@ -215,7 +226,6 @@ impl Walk<'_> {
         });
         self.work.add(lookup.steps);
         point.path = self.facts.common(point.path, state.path);
-        point.idle_since = point.idle_since.min(state.idle_since);
     }
 
     fn close_loop(&mut self, number: u32) {
@@ -229,7 +239,7 @@ impl Walk<'_> {
             actual.0 == if class == STEADY { assumed.0 } else { pairs.result(assumed, 0, |_| actual.0) }
         });
         if !fits {
-            meetings.needs_another_pass = true;
+            (meetings.needs_another_pass, meetings.has_doubted_values) = (true, true);
             pairs.start(self.values.len());
             for (index, class) in classes.iter_mut().enumerate() {
                 if *class != STEADY || assumed[index] != state.registers[index] {
@@ -241,7 +251,7 @@ impl Walk<'_> {
         for known in &known[point.known.range()] {
             if lookup.value_at(known.place) != Some(known.value) {
                 forgotten.insert((number, known.origin), ());
-                meetings.needs_another_pass = true;
+                (meetings.needs_another_pass, meetings.has_doubted_values) = (true, true);
             }
         }
         self.work.add(lookup.steps);
@@ -252,9 +262,29 @@ impl Walk<'_> {
         }
     }
 
+    /// If the original can go round a loop while the new code stands still, only one of them runs for ever.
+    pub(super) fn check_progress(&mut self) -> Checked {
+        let Meetings { points, idle_paths, may_idle_for_ever: true, .. } = &mut *self.meetings else { return Ok(()) };
+        idle_paths.sort_unstable();
+        let mut ways_in = vec![0u32; points.len()];
+        idle_paths.iter().for_each(|&(_, to)| ways_in[to as usize] += 1);
+        // Points that nothing leads to are taken away, until only cycles and what they lead to are left.
+        let mut free: Vec<u32> = (0..points.len() as u32).filter(|&point| ways_in[point as usize] == 0).collect();
+        while let Some(point) = free.pop() {
+            let paths = &idle_paths[idle_paths.partition_point(|&(from, _)| from < point)..];
+            for &(_, to) in paths.iter().take_while(|&&(from, _)| from == point) {
+                ways_in[to as usize] -= 1;
+                free.extend((ways_in[to as usize] == 0).then_some(to));
+            }
+        }
+        let Some(point) = ways_in.iter().position(|&count| count > 0) else { return Ok(()) };
+        self.state.new = points[point].new;
+        self.differs("the original has a loop here, which the new code does not")
+    }
+
     /// Makes the state that of the next waiting point, and tells whether an exception leads to it.
     pub(super) fn resume(&mut self) -> Option<bool> {
-        let Meetings { points, waiting, registers, free_rows, known, classes, forgotten, pairs, turn, .. } =
+        let Meetings { points, waiting, registers, free_rows, known, classes, forgotten, pairs, .. } =
             &mut *self.meetings;
         let Reverse((_, number)) = waiting.pop()?;
         let point = &mut points[number as usize];
@@ -270,11 +300,10 @@ impl Walk<'_> {
             retain(known, &mut point.known, |known| !forgotten.contains_key(&(number, known.origin)));
             point.path = self.facts.prefix(point.path, doubts.fact_depth);
         }
-        *turn += 1;
-        point.status = if is_released { Status::Released } else { Status::Left(*turn) };
+        point.status = if is_released { Status::Released } else { Status::Left };
         free_rows.extend(is_released.then_some(point.registers));
         let State { original, new, path, idle_since, .. } = &mut *self.state;
-        (*original, *new, *path, *idle_since) = (point.original, point.new, point.path, point.idle_since.min(*turn));
+        (*original, *new, *path, *idle_since) = (point.original, point.new, point.path, number);
         self.state.registers.copy_from_slice(registers);
         self.state.known.clear();
         self.state.known.extend_from_slice(&known[point.known.range()]);

@@ -107,7 +107,7 @@ impl Equivalence {
         loop {
             walk.pass()?;
             if !walk.meetings.needs_another_pass {
-                return Ok(());
+                return walk.check_progress();
             }
         }
     }
@@ -200,7 +200,7 @@ impl Walk<'_> {
         self.hints.are_partners(self.state.original, self.state.new)
     }
 
-    /// Runs the new code up to an effect, or a branch that is not decided.
+    /// Runs the new code up to an effect, a branch that is not decided, or the partner of the original's branch.
     #[inline]
     fn catch_up(&mut self) -> Checked {
         for _ in 0..=self.pair.new.body.insns.len() {
@@ -208,7 +208,10 @@ impl Walk<'_> {
             let Some(insn) = self.next(Side::New) else { return Ok(()) };
             if let Some(result) = self.pure_result(Side::New, insn) {
                 self.complete(Side::New, insn, result);
-            } else if let Some(target) = is_branch(insn.op).then(|| self.decide(Side::New, insn)).flatten() {
+            } else if is_branch(insn.op)
+                && !self.is_at_partner()
+                && let Some(target) = self.decide(Side::New, insn)
+            {
                 self.jump(Side::New, target);
             } else {
                 return Ok(());

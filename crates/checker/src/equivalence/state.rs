@@ -26,7 +26,7 @@ pub(super) struct State {
     pub(super) registers: Vec<Value>,
     pub(super) path: Path,
     pub(super) known: Vec<Known>,
-    /// The turn of the earliest meeting point that has been passed since the new code last moved.
+    /// The meeting point that was left last, if the new code has not moved since.
     pub(super) idle_since: u32,
 }
 

@@ -5,6 +5,7 @@
 use super::Changes;
 use super::graph::arguments;
 use super::linker::{Call, Linker, Permit};
+use crate::Line;
 use crate::fault::{Checked, FaultKind, fault};
 use dexalloc_dex::{
     Body, Case, Catch, IndexKind, Insn, Method, NO_INDEX, Opcode, ResolvedMethod, Span, Symbols, Try, TypeId,
@@ -174,7 +175,7 @@ impl Expansion {
     }
 
     /// An inlined instruction has the line of its call.
-    pub(super) fn carry_lines<'a>(&self, original: &[u32], lines: &'a mut Vec<u32>) -> &'a [u32] {
+    pub(super) fn carry_lines<'a>(&self, original: &[Line], lines: &'a mut Vec<Line>) -> &'a [Line] {
         lines.clear();
         lines.extend(self.origins.iter().map_while(|&(origin, _)| original.get(origin as usize)));
         lines

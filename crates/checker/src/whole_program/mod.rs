@@ -16,7 +16,7 @@ pub use linker::{Call, Linker, Permit, Receiver};
 pub use unused::PrivateMethods;
 pub use world::{ClassFacts, Member, World};
 
-use crate::{Checker, Fault, FaultKind, Lines, Rewrite};
+use crate::{Checker, Fault, FaultKind, Line, Lines, Rewrite};
 use dexalloc_dex::{Method, ResolvedMethod};
 use expand::Expansion;
 use receivers::ReceiverProof;
@@ -45,7 +45,7 @@ pub struct CallChecker {
     checker: Checker,
     expansion: Expansion,
     receivers: ReceiverProof,
-    lines: Vec<u32>,
+    lines: Vec<Line>,
     stands_for: Vec<u32>,
 }
 

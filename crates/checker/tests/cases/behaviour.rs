@@ -278,3 +278,34 @@ fn a_loop_late_in_a_method_with_many_registers_and_blocks_is_still_checked() {
     );
     accepts("static f(I)I", &body, &body).but_not("return v0", "const/4 v0, 1  return v0");
 }
+
+#[test]
+fn art_reports_the_first_of_two_lines_at_one_address() {
+    let body = ".registers 1  .line 3  nop  .line 10  .line 20  throw p0";
+    accepts("static f(Ljava/lang/Throwable;)V", body, body)
+        .but_not(".line 10", "")
+        .but_not(".line 20", "")
+        .but_not("throw", "nop  throw");
+}
+
+#[test]
+fn a_cast_to_an_interface_goes_twice_after_paths_meet() {
+    let original =
+        ".registers 3  if-eqz p0, :b  move-object p1, p2  :b check-cast p1, LI;  check-cast p1, LI;  return-object p1";
+    let new = ".registers 3  if-eqz p0, :b  move-object p1, p2  :b return-object p1";
+    accepts("static f(ILB;LC;)LI;", original, new);
+}
+
+#[test]
+fn a_cast_to_an_array_of_a_missing_class_throws_even_for_null() {
+    let original = ".registers 2  check-cast p0, [LB;  check-cast p1, [LX;  return-void";
+    accepts("static f([LB;[LX;)V", original, &edited(original, "check-cast p0, [LB;", ""))
+        .but_not("check-cast p1, [LX;", "");
+}
+
+#[test]
+fn types_prove_no_cast_behind_an_unbalanced_monitor_exit() {
+    let original = ".registers 4  move-object v0, p1  :a invoke-static {}, LX;->g()V  move-object v0, p2
+        monitor-exit p0  :b return-void  :caught check-cast v0, LB;  return-void  .catchall {:a .. :b} :caught";
+    accepts("f(LB;LD;)V", original, original).but_not("check-cast v0, LB;", "");
+}

@@ -1,11 +1,12 @@
 //! Small methods that the checker must accept, each beside the faults that it must refuse.
 
 mod behaviour;
+mod hinted;
 mod rules;
 mod soundness;
 mod verifier;
 
-use dexalloc_checker::{Checker, Fault, FaultKind, Lines, Rewrite, Verified};
+use dexalloc_checker::{Checker, Fault, FaultKind, LineReader, Lines, Rewrite, Verified};
 use dexalloc_dex::{Body, Method, NO_INDEX};
 use dexalloc_smali::Program;
 
@@ -64,35 +65,51 @@ impl Case<'_> {
     /// The verdict without hints. Hints, which are here false in several ways, must not change it.
     #[track_caller]
     fn check(self) -> Result<(), Fault> {
+        let hints: [&dyn Fn(u32) -> u32; 5] =
+            [&|at| at, &|_| NO_INDEX, &|_| 0, &|at| at.wrapping_sub(1), &|at| at * 7 % 5];
+        let mut verdicts = self.verdicts(&hints, |_| {});
+        let verdict = verdicts.pop().expect("the verdict without hints");
+        for hinted in verdicts {
+            assert_eq!(hinted.is_ok(), verdict.is_ok(), "{hinted:?} with hints, but {verdict:?} without");
+        }
+        verdict
+    }
+
+    /// The verdict with each of `hints`, and then with none, after `damage` to the new code item.
+    #[track_caller]
+    fn verdicts(self, hints: &[&dyn Fn(u32) -> u32], damage: impl Fn(&mut [u8])) -> Vec<Result<(), Fault>> {
         let program = parse(self.header, &[self.original, self.new]);
         let (symbols, [original, new]) = (program.symbols(), &program.methods[..]) else { panic!("two methods") };
         let (method, mut code_item, mut debug_item) = (original.method(&symbols), Vec::new(), Vec::new());
         let mut body = new.body.clone();
         body.encode(&mut code_item).expect("the new code is encodable");
+        damage(&mut code_item);
         new.debug.encode(&mut debug_item);
-        let mut checker = Checker::default();
+        let (mut checker, mut reader, mut old_item) = (Checker::default(), LineReader::default(), Vec::new());
+        original.debug.encode(&mut old_item);
+        let old_lines = reader.read(&original.body, Some(&old_item)).expect("a whole debug item");
         checker.verify(&method, &original.body).expect("the original verifies");
-        let mut check = |stands_for: &[u32]| {
-            let lines = Lines::Same { original: &original.lines, debug_item: Some(&debug_item) };
-            let min_sdk = self.min_sdk;
+        let check = |stands_for: Vec<u32>| {
+            let lines = Lines::Same { original: old_lines, debug_item: Some(&debug_item) };
+            let (stands_for, min_sdk) = (&stands_for[..], self.min_sdk);
             checker.check(
                 &method,
                 &Rewrite { original: &original.body, code_item: &code_item, lines, stands_for, min_sdk },
             )
         };
-        let verdict = check(&[]);
-        let hints: [fn(u32) -> u32; 5] = [|at| at, |_| NO_INDEX, |_| 0, |at| at.wrapping_sub(1), |at| at * 7 % 5];
-        for hint in hints {
-            let hinted = check(&(0..original.body.insns.len() as u32).map(hint).collect::<Vec<_>>());
-            assert_eq!(hinted.is_ok(), verdict.is_ok(), "{hinted:?} with hints, but {verdict:?} without");
-        }
-        verdict
+        let hints = hints.iter().map(|hint| (0..original.body.insns.len() as u32).map(hint).collect());
+        hints.chain([Vec::new()]).map(check).collect()
     }
 
     #[track_caller]
     fn expect_fault(self, kind: FaultKind, words: &str) {
         let fault = self.check().expect_err("the rewrite is wrong");
         assert!(fault.kind == kind && fault.message.contains(words), "{fault:?}");
+    }
+
+    /// The verdict with these hints alone.
+    fn check_with(self, stands_for: &[u32]) -> Result<(), Fault> {
+        self.verdicts(&[&|at| stands_for[at as usize]], |_| {}).remove(0)
     }
 
     /// The same change to the new code alone must be found to differ.

@@ -77,3 +77,12 @@ fn android_6_forgets_a_lock_at_a_cast() {
     let new = edited(original, "monitor-exit p0", "monitor-exit v0");
     Case { min_sdk: 23, ..accepts("f()V", original, &new) }.expect_fault(FaultKind::Lock, "last monitor");
 }
+
+#[test]
+fn the_padding_before_try_items_is_zero() {
+    let body = ".registers 1  :a throw p0  :b nop  :caught return-void  .catchall {:a .. :b} :caught";
+    let case = accepts("static f(Ljava/lang/Throwable;)V", body, body);
+    let padding = 16 + 2 * 3;
+    let fault = case.verdicts(&[], |code_item| code_item[padding] = 1).remove(0).expect_err("ART refuses the file");
+    assert!(fault.message.contains("padding"), "{fault}");
+}

@@ -7,7 +7,7 @@ use crate::text::class_name;
 use crate::whole_program::AcrossCalls;
 use crate::{DebugInfo, MethodEditor, Pass};
 use dexalloc_checker::whole_program::{Linker, Verdict};
-use dexalloc_checker::{Checker, Fault, FaultKind, Lines, Rewrite};
+use dexalloc_checker::{Checker, Fault, FaultKind, LineReader, Lines, Rewrite};
 use dexalloc_dex::{Body, DebugEdit, Method, MethodItem, Span};
 use dexalloc_emit::lines::{LineTable, NewCode};
 use std::fmt::Display;
@@ -88,6 +88,7 @@ pub(super) struct Scratch {
     body: Body,
     lines: LineTable,
     checker: Checker,
+    old_lines: LineReader,
     compiler: Compiler,
     across_calls: AcrossCalls,
     deflate: DeflateModel,
@@ -180,7 +181,7 @@ impl Scratch {
     ) -> Result<Option<NewMethod>, Failure> {
         let is_forced = edited_debug.is_some() || context.options.keeps_all_new_code();
         let old_debug = edited_debug.unwrap_or(old_debug);
-        let Scratch { body, lines, checker, compiler, across_calls, deflate } = self;
+        let Scratch { body, lines, checker, old_lines, compiler, across_calls, deflate } = self;
         let method = context.method(item);
         let locals = context.kept_locals(lines);
         let has_locals = locals.is_some();
@@ -228,10 +229,12 @@ impl Scratch {
         let debug_item = debug.bytes(context, item, output);
         let pairs = new.moved_lines.as_ref().map_or(&[][..], |moved| &moved.lines);
         let agree = |old, new| pairs.binary_search_by_key(&(new, old), |&(old, new)| (new, old)).is_ok();
-        let lines = match lines.lines() {
-            [] => Lines::Ignore,
-            original if new.moved_lines.is_some() => Lines::Mapped { original, debug_item, agree: &agree },
-            original => Lines::Same { original, debug_item },
+        let old_item = edited_debug.unwrap_or_default().bytes(context, item, output);
+        let keeps_lines = context.options.debug_info != DebugInfo::None && (old_item.is_some() || context.native_pcs);
+        let lines = match keeps_lines.then(|| old_lines.read(body, old_item)).transpose().map_err(skipped)? {
+            None => Lines::Ignore,
+            Some(original) if new.moved_lines.is_some() => Lines::Mapped { original, debug_item, agree: &agree },
+            Some(original) => Lines::Same { original, debug_item },
         };
         let (code_item, min_sdk) = (&output[code.range()], context.settings.min_sdk);
         let rewrite = Rewrite { original: body, code_item, lines, stands_for: &compiled.stands_for, min_sdk };

@@ -2,7 +2,7 @@
 
 use crate::MethodText;
 use crate::fault::Problem;
-use dexalloc_checker::{Checker, FaultKind, Lines, Rewrite};
+use dexalloc_checker::{Checker, FaultKind, Line, Lines, Rewrite};
 use dexalloc_dex::{Method, Opcode};
 
 pub(super) const REPORT_IT: &str = "this is a bug in dexalloc: please report it, with the method";
@@ -25,7 +25,8 @@ pub(super) fn validate(
         Problem::new(start, format!("the repaired method cannot be encoded: {}", error.reason), hint)
     })?;
     repaired.debug.encode(&mut debug_item);
-    let lines = Lines::Same { original: &written.lines, debug_item: Some(&debug_item) };
+    let original: Vec<Line> = written.lines.iter().copied().map(Line::from).collect();
+    let lines = Lines::Same { original: &original, debug_item: Some(&debug_item) };
     let rewrite = Rewrite { original: &written.body, code_item: &code_item, lines, stands_for, min_sdk: MIN_SDK };
     checker.verify(method, &written.body).and_then(|_| checker.check(method, &rewrite)).map_err(|fault| {
         let position = stands_for.iter().position(|&new| new >= fault.position).unwrap_or(0);

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 const CASES_PER_PROGRAM: usize = 500;
 
 /// The programs take these in turn.
-const FLAG_SETS: [&[&str]; 8] = [
+const FLAG_SETS: [&[&str]; 9] = [
     &["--force-rewrite", "--min-sdk", "26"],
     &["--force-rewrite", "--min-sdk", "15"],
     &["--force-rewrite", "--min-sdk", "21"],
@@ -18,6 +18,7 @@ const FLAG_SETS: [&[&str]; 8] = [
     &["--force-rewrite", "--min-sdk", "24", "--debug-info", "lines"],
     &["--force-rewrite", "--min-sdk", "29", "--effort", "max"],
     &[],
+    &["--force-rewrite", "--min-sdk", "26", "--whole-program"],
 ];
 
 /// Rewrites generated programs, and compares what they print on ART before and after
