@@ -2,18 +2,27 @@
 //!
 //! Handlers count as successors, and see the values as they were before the throwing instruction.
 
+use crate::paths::LiveLists;
 use dexalloc_dex::NO_INDEX;
 use dexalloc_ir::{BitRows, BlockId, Cfg, Function, Unable, Value, refill};
+
+/// Past this size of all rows, lists are tried first.
+const MAX_PLAIN_BITS: usize = 1 << 20;
+/// What an entry of a list takes while they are built.
+const ENTRY_BITS: usize = 96;
 
 /// The values that are live at the borders of blocks. Constants with no place in the code are never live.
 #[derive(Debug, Default)]
 pub struct BlockLiveness {
     live_in: BitRows,
     defs: BitRows,
+    lists: LiveLists,
+    /// Whether the lists hold the result, and the rows are empty.
+    is_listed: bool,
     /// Only values that cross a border have a column, which keeps the rows short.
     values: Vec<Value>,
     states: Vec<ValueState>,
-    uses: Vec<(BlockId, u32)>,
+    uses: Vec<(u32, BlockId)>,
     writes: Vec<(BlockId, Value)>,
 }
 
@@ -39,16 +48,19 @@ impl BlockLiveness {
         for &block in cfg.order() {
             self.scan(function, cfg, block, &is_tracked);
         }
-        self.live_in.reset(function.blocks.len(), self.values.len())?;
-        self.defs.reset(function.blocks.len(), self.values.len())?;
-        for &(block, column) in &self.uses {
-            self.live_in.insert(block.index(), column as usize);
+        let reads = self.uses.iter().copied();
+        let writes = self.writes.iter().map(|&(block, value)| (self.states[value].column, block));
+        let writes = writes.filter(|&(column, _)| column != NO_INDEX);
+        let (blocks, columns) = (function.blocks.len(), self.values.len());
+        self.is_listed = blocks * columns > MAX_PLAIN_BITS
+            && self.lists.compute(cfg, (blocks, columns), reads.clone(), writes.clone(), blocks * columns / ENTRY_BITS);
+        if self.is_listed {
+            return self.live_in.reset(blocks, 0);
         }
-        for &(block, value) in &self.writes {
-            if self.states[value].column != NO_INDEX {
-                self.defs.insert(block.index(), self.states[value].column as usize);
-            }
-        }
+        self.live_in.reset(blocks, columns)?;
+        self.defs.reset(blocks, columns)?;
+        reads.for_each(|(column, block)| self.live_in.insert(block.index(), column as usize));
+        writes.for_each(|(column, block)| self.defs.insert(block.index(), column as usize));
         self.live_in.propagate_backward(&self.defs, function, cfg)
     }
 
@@ -87,7 +99,7 @@ impl BlockLiveness {
             state.column = self.values.len() as u32;
             self.values.push(value);
         }
-        self.uses.push((block, state.column));
+        self.uses.push((state.column, block));
     }
 
     #[inline]
@@ -101,7 +113,11 @@ impl BlockLiveness {
     /// The values that are live on entry to a block, before its phis and any result that it inherits.
     #[inline]
     pub fn live_in(&self, block: BlockId) -> impl Iterator<Item = Value> + '_ {
-        self.live_in.ones(block.index()).map(|column| self.values[column])
+        let listed = if self.is_listed { self.lists.live_in.of(block.0) } else { &[] };
+        self.live_in
+            .ones(block.index())
+            .chain(listed.iter().map(|&column| column as usize))
+            .map(|column| self.values[column])
     }
 
     /// The values that are live on some edge out of a block, in order.

@@ -4,6 +4,7 @@
 
 mod blocks;
 mod calls;
+mod paths;
 mod sparse;
 
 pub use blocks::BlockLiveness;

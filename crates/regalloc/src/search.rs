@@ -106,14 +106,13 @@ impl Allocator {
             .filter(|_| !request.method.is_static() && request.device.pins_this());
         self.graph_is_whole = false;
         match self.search(cfg, request, &mut measure) {
-            Ok(true) => Ok(()),
-            Ok(false) => self.attempt_far(cfg, request, 0, &mut measure),
-            Err(Obstacle::Crowded) => {
-                let parked_registers = self.park(cfg, request)?;
-                self.attempt_far(cfg, request, parked_registers, &mut measure)
-            }
-            Err(Obstacle::Unable(unable)) => Err(unable),
+            Ok(true) => return Ok(()),
+            Ok(false) if self.attempt_far(cfg, request, 0, &mut measure).is_ok() => return Ok(()),
+            Ok(false) | Err(Obstacle::Crowded) => {}
+            Err(Obstacle::Unable(unable)) => return Err(unable),
         }
+        let parked_registers = self.park(cfg, request)?;
+        self.attempt_far(cfg, request, parked_registers, &mut measure)
     }
 
     /// The last function that was allocated, lowered but not split, with its graphs.

@@ -107,3 +107,14 @@ fn an_object_is_not_copied_between_two_locks_on_it() {
     );
     method("m()V", &body).has(1, "move-object");
 }
+
+#[test]
+fn more_values_than_eight_bits_can_name_are_allocated() {
+    for count in [254, 256, 257, 300, 321] {
+        let each = |line: fn(u32) -> String| (0..count).map(line).collect::<String>();
+        let loads = each(|number| format!("sget-object v{number}, LA;->object{number}:LA; |"));
+        let stores = each(|number| format!("const/16 v400, {number} | aput-object v{number}, p0, v400 |"));
+        let table = method("static m([LA;)V", &format!(".locals 401 | {loads} {stores} return-void"));
+        table.has(count as usize, "aput-object");
+    }
+}

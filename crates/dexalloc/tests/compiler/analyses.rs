@@ -146,3 +146,23 @@ fn the_graphs_have_the_edges_of_casts_pairs_and_nested_ranges() {
     assert_eq!([is_coalescible(long, wide), is_coalescible(long, int)], [Some(true), Some(false)]);
     assert!(containment.has_edge(int, long) && !containment.has_edge(long, int));
 }
+
+#[test]
+fn a_huge_function_has_the_live_sets_of_a_small_one() {
+    let live_counts = |loops: u32| {
+        let each = |number| {
+            format!(
+                ":head{number} | :start{number} | aget v0, p0, p1 | :end{number} | add-int/2addr p1, v0
+                 .catchall {{:start{number} .. :end{number}}} :next{number} | if-nez v0, :head{number} | :next{number} |"
+            )
+        };
+        let body = format!(".locals 1 | {} return p1", (0..loops).map(each).collect::<String>());
+        let (_, function, cfg) = in_ssa_form("static m([II)I", &body);
+        let mut liveness = BlockLiveness::default();
+        liveness.compute(&function, &cfg, |_| true).unwrap();
+        function.layout().map(|block| liveness.live_in(block).count()).collect::<Vec<_>>()
+    };
+    let (small, huge) = (live_counts(3), live_counts(1000));
+    assert_eq!((&huge[..10], &huge[huge.len() - 10..]), (&small[..10], &small[small.len() - 10..]));
+    assert!(small.contains(&1) && small.contains(&2));
+}
