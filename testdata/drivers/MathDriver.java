@@ -259,7 +259,7 @@ public class MathDriver {
     }
 
     public static void main(String[] arguments) throws Throwable {
-        Sweep sweep = new Sweep("main", "random", "regularizedBeta");
+        Sweep sweep = new Sweep("main", "random", "regularizedBeta", "shuffle");
         sweep.offer(() -> BigInteger.valueOf(6));
         sweep.offer(() -> "1.25");
         sweep.offer(Sin::new);

@@ -181,7 +181,8 @@ final class Sweep {
             out.append(']');
         } else if (depth > 0 && value instanceof List) {
             describe(((List<?>) value).toArray(), depth - 1);
-        } else if (depth > 0) {
+        } else if (depth > 0 && !value.getClass().getName().endsWith("Well19937c")) {
+            // The generator that commons-math3 makes for itself is seeded from the clock.
             out.append('{');
             for (Class<?> type = value.getClass(); !type.getName().startsWith("java."); type = type.getSuperclass()) {
                 for (java.lang.reflect.Field field : type.getDeclaredFields()) {
