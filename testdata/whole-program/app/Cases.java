@@ -32,7 +32,7 @@ public class Cases {
         static Class<?> type() { return Box.class; }
         static int same(int value) { return value; }
         static int quotient(int a, int b) { return a / b; }
-        static int length(int[] array) { return array.length; }
+        static int sum(int a, int b) { return a + b; }
     }
 
     static <T> T opaque(T value) { System.out.print(""); return value; }
@@ -57,6 +57,7 @@ public class Cases {
     public static int inlinedOnNewObject() { Box box = new Box(); box.nothing(); return box.seven(); }
     public static int keptLongerBody() { return new Box().getTwice(); }
     public static long keptLongerConstant() { return new Box().large(); }
+    public static int keptDivision() { return Box.quotient(1, opaque(0)); }
     public static int keptSynchronized() { return opaqueBox().getLocked(); }
 
     public static int inlinedGetterOnNull() { return opaqueNull().getNumber(); }
@@ -70,8 +71,7 @@ public class Cases {
         synchronized (Cases.class) {
             try {
                 result = Box.same(opaque(2));
-                result = Box.quotient(result, opaque(1));
-                result = Box.length(new int[result]);
+                result = Box.sum(result, opaque(1));
                 result = opaqueNull().getNumber();
             } catch (NullPointerException expected) {
                 result += 10;

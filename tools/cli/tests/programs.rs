@@ -20,6 +20,7 @@ const FLAG_SETS: [&[&str]; 5] = [
     &["--force-rewrite", "--min-sdk", "21"],
     &["--force-rewrite", "--min-sdk", "24"],
 ];
+const WHOLE_PROGRAM: &[&str] = &["--force-rewrite", "--whole-program"];
 
 fn run_programs(paths: &[PathBuf], flag_sets: &[&[&str]]) {
     let (Some(_), Some(_), Some(_)) = (Oracle::find(), Smali::find(), tool("python3")) else { return };
@@ -33,7 +34,7 @@ fn run_programs(paths: &[PathBuf], flag_sets: &[&[&str]]) {
 
 #[test]
 fn hazards_print_what_they_should() {
-    run_programs(&[testdata("hazards")], &FLAG_SETS);
+    run_programs(&[testdata("hazards")], &[&FLAG_SETS[..], &[WHOLE_PROGRAM]].concat());
 }
 
 /// Each program gets one set of flags, in turn; all of them would take most of CI's time.
@@ -89,8 +90,8 @@ fn no_tangle_of_branches_is_rejected() {
     }
 }
 
-fn rewrite(input: &Path, output: &Path) {
-    succeed(Command::new(DEXALLOC).args(["optimize", "--force-rewrite"]).arg(input).arg("-o").arg(output));
+fn rewrite(input: &Path, output: &Path, flags: &[&str]) {
+    succeed(Command::new(DEXALLOC).arg("optimize").args(flags).arg(input).arg("-o").arg(output));
 }
 
 #[test]
@@ -99,7 +100,7 @@ fn the_sample_app_prints_the_same() {
     let (folder, expected) = (scratch(), fs::read_to_string(testdata("sample/sample.expected")).unwrap());
     for name in ["sample.dex", "sample.apk"] {
         let output = folder.path().join(name);
-        rewrite(&testdata("sample").join(name), &output);
+        rewrite(&testdata("sample").join(name), &output, FLAG_SETS[1]);
         art.assert_verifies(&output);
         assert_eq!(art.run(&[&output], "com.example.sample.Main", &[]), expected);
     }
@@ -108,9 +109,10 @@ fn the_sample_app_prints_the_same() {
 fn compare_libraries(driver: Option<Driver>, names: [&str; 2]) {
     let (Some(driver), folder) = (driver, scratch()) else { return };
     for original in names.into_iter().filter_map(corpus) {
-        let copy = folder.path().join("copy.dex");
-        rewrite(&original, &copy);
-        driver.assert_same_output(&original, &[&copy]);
+        let [copy, whole] = ["copy.dex", "whole.dex"].map(|name| folder.path().join(name));
+        rewrite(&original, &copy, FLAG_SETS[1]);
+        rewrite(&original, &whole, WHOLE_PROGRAM);
+        driver.assert_same_output(&original, &[&copy, &whole]);
     }
 }
 

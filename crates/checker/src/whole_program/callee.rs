@@ -99,7 +99,8 @@ fn read_operation(method: &Method<'_>, insn: &Insn) -> Option<(Symbol, TypeId)> 
             let field = &symbols.fields[index];
             Some((Symbol::Field(field.class, field.resolved?), field.ty))
         }
-        op if op == Opcode::ARRAY_LENGTH || (Opcode::NEG_INT..=Opcode::USHR_INT_LIT8).contains(&op) => {
+        // A division keeps its frame, since a stack trace is how one finds the zero.
+        op if (Opcode::NEG_INT..=Opcode::USHR_INT_LIT8).contains(&op) && !op.can_throw() => {
             let result = match op.info().operands[0] {
                 OperandType::Long => TypeId::LONG,
                 OperandType::Float => TypeId::FLOAT,
