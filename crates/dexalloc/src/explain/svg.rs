@@ -70,7 +70,7 @@ pub(super) fn figure(graph: &Graph) -> Markup {
                     }
                 }
             }
-            @if shown.len() < graph.total { p.cut { (shown.len()) " of " (grouped(graph.total)) " nodes are drawn." } }
+            @if edges.len() < graph.edges.len() || graph.nodes.len() < graph.total { p.cut { (shown.len()) " of " (grouped(graph.total)) " nodes are drawn." } }
         }
     }
 }
