@@ -258,8 +258,7 @@ impl Writer<'_> {
         }
         let narrows_source =
             function.insts.get(self.index as usize + 1).is_some_and(|next| next.narrowing == Narrowing::Keep);
-        if narrows_source || inst.cause == CopyCause::TypeTest || !self.contents.holds(to, self.job.code.number(source))
-        {
+        if narrows_source || inst.cause.keeps_apart() || !self.contents.holds(to, self.job.code.number(source)) {
             self.push(move_opcode(function.kind(inst.result), to, from), [to, from, 0], 0).cause = inst.cause;
         }
     }

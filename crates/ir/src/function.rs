@@ -303,6 +303,7 @@ impl Function {
             {
                 range.end - 3
             }
+            [.., load, test] if test.narrowing == Narrowing::Keep && load.cause == CopyCause::Reach => range.end - 2,
             [.., test, last] if last.op.is_if() && test.narrowing == Narrowing::Keep => range.end - 2,
             [.., last] if last.is_branch() || !last.op.falls_through() || self.blocks[block].handlers.len > 0 => {
                 range.end - 1

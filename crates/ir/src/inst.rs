@@ -36,6 +36,8 @@ pub enum CopyCause {
     Input,
     /// It keeps the type that `instance-of` gives its operand away from other copies of the value.
     TypeTest,
+    /// It keeps a lock apart from another on the same object.
+    Lock,
     /// Paths join.
     Phi,
     /// A call needs its arguments in consecutive registers.
@@ -46,6 +48,14 @@ pub enum CopyCause {
     Constant,
     /// `check-cast` changes the type of a register that is still needed as it was.
     Cast,
+}
+
+impl CopyCause {
+    /// Whether the verifier must tell the copy from its source, so that they share no register while both are live.
+    #[inline]
+    pub fn keeps_apart(self) -> bool {
+        matches!(self, CopyCause::TypeTest | CopyCause::Lock)
+    }
 }
 
 /// The verifier narrows the operand of an `instance-of` if a branch on the result follows at once.

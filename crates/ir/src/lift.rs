@@ -155,7 +155,14 @@ impl Builder<'_> {
             }
             _ if op.is_move() => {
                 self.pin_before_type_test(position);
-                self.push(Opcode::MOVE, Some((insn.regs[0], Kind::Unknown)), [Value(insn.regs[1])], 0, origin);
+                let is_locked = |next: &Insn| next.op == Opcode::MONITOR_ENTER && next.regs[0] == insn.regs[0];
+                let cause = if self.only_successor(position).is_some_and(is_locked) {
+                    CopyCause::Lock
+                } else {
+                    CopyCause::Input
+                };
+                self.push(Opcode::MOVE, Some((insn.regs[0], Kind::Unknown)), [Value(insn.regs[1])], 0, origin).cause =
+                    cause;
             }
             _ if op.is_const() => {
                 let constant = self.function.constant(insn.imm, op >= Opcode::CONST_WIDE_16);

@@ -274,7 +274,7 @@ impl Renamer {
             function.insts[index].result
         };
         self.set_name(variable, name, is_folded.then_some((block, index as u32)));
-        if renaming.record && inst.origin != NO_INDEX && inst.cause == CopyCause::Input {
+        if renaming.record && inst.origin != NO_INDEX && inst.cause != CopyCause::TypeTest {
             let position = inst.origin as usize + usize::from(inst.op.has_arguments());
             if self.written_names.len() <= position {
                 self.written_names.resize(position + 1, Value::NONE);

@@ -8,6 +8,7 @@ mod fold;
 mod inline;
 mod literals;
 mod loads;
+mod lock_copies;
 mod phis;
 mod returns;
 mod simplify;
@@ -57,6 +58,7 @@ impl Subject<'_> {
 struct Census {
     casts: bool,
     type_tests: bool,
+    locks: bool,
     switches: bool,
     int_arithmetic: bool,
     returns: u32,
@@ -69,6 +71,7 @@ impl Census {
             match inst.op {
                 Opcode::CHECK_CAST => census.casts = true,
                 Opcode::INSTANCE_OF => census.type_tests = true,
+                Opcode::MONITOR_ENTER => census.locks = true,
                 Opcode::PACKED_SWITCH => census.switches = true,
                 Opcode::RETURN | Opcode::RETURN_WIDE | Opcode::RETURN_OBJECT => census.returns += 1,
                 op => census.int_arithmetic |= (Opcode::ADD_INT..=Opcode::USHR_INT).contains(&op),
@@ -99,6 +102,9 @@ impl Passes {
             type_tests::remove_needless_pins(subject);
         }
         self.simplifier.run(subject);
+        if census.locks {
+            lock_copies::remove_needless(subject);
+        }
         if census.casts && subject.ledger.allows(Pass::Casts) {
             casts::remove_redundant(subject, &mut self.types, &mut self.sites);
         }

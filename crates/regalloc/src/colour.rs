@@ -127,7 +127,7 @@ impl Colouring {
             _ if !frame.can_spill() && span > 0 => (Class::Planned, span),
             _ if !frame.can_spill() && strategy.is_plain() => (Class::Ordinary, u32::MAX - first),
             // It would leave no register for the loads that fill it.
-            _ if span > LOW && chunks.members[root].highest > MIDDLE as i32 => (Class::Yielding, 0),
+            _ if span > LOW && frame.top > MIDDLE + 1 => (Class::Yielding, 0),
             _ if is_temporary && needs_low => {
                 (Class::Unsplittable, 2 * u32::from(is_planned) + graph.nodes[root].width())
             }

@@ -4,7 +4,7 @@ use crate::Request;
 use crate::edits::Edits;
 use crate::lower::{Lowered, needs_range};
 use dexalloc_dex::{NO_INDEX, Opcode, OperandType, TypeId};
-use dexalloc_ir::{BlockId, Cfg, CopyCause, Function, Inst, Kind, Value, refill};
+use dexalloc_ir::{BlockId, Cfg, CopyCause, Function, Inst, Kind, Narrowing, Value, refill};
 use dexalloc_typeflow::stated_type;
 
 /// What a constant is used as. Dalvik fixes that at the first use, so uses of different flavours cannot share a load.
@@ -96,8 +96,9 @@ impl Constants {
         for group in self.uses.chunk_by(can_share) {
             let Use { constant, flavour, .. } = group[0];
             let block = group.iter().fold(group[0].block, |block, site| cfg.raise_over(block, site.block));
+            let (block, exit) = load_point(&code.function, cfg, request, block);
             let first = group.iter().find(|site| site.block == block).map(|site| site.index as usize);
-            let index = first.unwrap_or(usize::MAX).min(constant_exit_point(&code.function, request, block));
+            let index = first.unwrap_or(usize::MAX).min(exit);
             let origin = first.map_or(NO_INDEX, |index| code.function.insts[index].origin);
             let load = code.duplicate(constant, code.function.as_constant(constant), CopyCause::Input, origin);
             code.traits[load.result].number = flavour.number(constant, load.result);
@@ -129,13 +130,12 @@ impl Constants {
         }
     }
 
-    /// Loads `constant` for `phi` at the end of `block`.
+    /// Loads `constant` for `phi` at a [`load_point`].
     pub(crate) fn load_at_exit(
         &self,
         code: &mut Lowered,
-        request: &Request,
         edits: &mut Edits,
-        block: BlockId,
+        (block, index): (BlockId, usize),
         constant: Value,
         phi: Value,
     ) -> Value {
@@ -143,20 +143,25 @@ impl Constants {
         if let Some(&flavour) = self.flavours.get(phi.index()).filter(|_| code.function.kind(phi) != Kind::Ref) {
             code.traits[load.result].number = flavour.number(constant, load.result);
         }
-        edits.insert(block, constant_exit_point(&code.function, request, block), load);
+        edits.insert(block, index, load);
         load.result
     }
 }
 
-/// Where a constant for all ways out of `block` is loaded. Android 5 crashes on one between a float compare and its branch.
-pub(crate) fn constant_exit_point(function: &Function, request: &Request, block: BlockId) -> usize {
+/// The block and index at which a value for all ways out of `block` is loaded. Nothing may part a type test from its
+/// branch, and Android 5 crashes on a constant between a float compare and its branch.
+pub(crate) fn load_point(function: &Function, cfg: &Cfg, request: &Request, block: BlockId) -> (BlockId, usize) {
+    // In a try range, the test ends a block of its own.
+    if function.inherited_inst(cfg, block).is_some_and(|test| function.insts[test].narrowing == Narrowing::Keep) {
+        return (cfg.dominator(block), function.exit_point(cfg.dominator(block)));
+    }
     let range = function.blocks[block].insts.range();
     if request.device.may_be_lollipop() && function.insts_of(block).last().is_some_and(|last| last.op.is_if()) {
         let is_real = |&index: &usize| !matches!(function.insts[index].op, Opcode::NOP | Opcode::MOVE);
         let before = range.clone().rev().skip(1).find(is_real);
         if let Some(compare) = before.filter(|&index| function.insts[index].is_float_compare()) {
-            return compare;
+            return (block, compare);
         }
     }
-    function.exit_point(block)
+    (block, function.exit_point(block))
 }

@@ -5,7 +5,7 @@ use dexalloc_ir::{BlockId, Cfg, Def, Function, Groups, Inst, Value};
 
 #[derive(Debug, Default)]
 pub(crate) struct Edits {
-    /// The place is twice the index, plus one for all but the first in line.
+    /// The place is four times the index, plus the turn among the insertions there.
     insertions: Vec<(BlockId, u32, Inst)>,
     by_block: Groups<(u32, u32)>,
     order: Vec<(u32, u32)>,
@@ -16,12 +16,17 @@ impl Edits {
     /// Puts `inst` before the instruction at `index`, or at the end of the block, and after earlier insertions there.
     #[inline]
     pub(crate) fn insert(&mut self, block: BlockId, index: usize, inst: Inst) {
-        self.insertions.push((block, 2 * index as u32 + 1, inst));
+        self.insertions.push((block, 4 * index as u32 + 1, inst));
     }
 
     /// Like [`Edits::insert`], but ahead of what that puts at the same place.
     pub(crate) fn insert_first(&mut self, block: BlockId, index: usize, inst: Inst) {
-        self.insertions.push((block, 2 * index as u32, inst));
+        self.insertions.push((block, 4 * index as u32, inst));
+    }
+
+    /// Like [`Edits::insert`], but behind what that puts at the same place.
+    pub(crate) fn insert_last(&mut self, block: BlockId, index: usize, inst: Inst) {
+        self.insertions.push((block, 4 * index as u32 + 2, inst));
     }
 
     /// Lays the instructions out again in the order of the code, without removed and unreachable ones.
@@ -46,7 +51,7 @@ impl Edits {
                 };
                 let mut rest = function.blocks[block].insts.range();
                 for &(place, number) in self.by_block.of(block.0) {
-                    let index = place / 2;
+                    let index = place / 4;
                     function.insts[rest.start..index as usize].iter().for_each(&mut keep);
                     keep(&self.insertions[number as usize].2);
                     rest.start = index as usize;

@@ -159,7 +159,7 @@ impl Interference {
 
     #[inline]
     fn add_definition(&mut self, code: &Lowered, inst: &Inst, live: &LiveSet) {
-        let copies = (inst.op == Opcode::MOVE && inst.cause != CopyCause::TypeTest) || inst.casts_in_place;
+        let copies = (inst.op == Opcode::MOVE && !inst.cause.keeps_apart()) || inst.casts_in_place;
         let equal = if copies { code.function.args(inst)[0] } else { inst.result };
         let first_edge = self.edges.len();
         self.add_edges(code, inst.result, live, equal, code.traits[equal].number);

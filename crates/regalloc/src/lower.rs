@@ -3,7 +3,7 @@
 //! Each phi gets a variable, which the end of each predecessor writes and the start of its block reads (Sreedhar's first
 //! method). No edge is split and no parallel move is left to untangle, even on the way to a handler.
 
-use crate::constants::{Constants, Flavour};
+use crate::constants::{Constants, Flavour, load_point};
 use crate::edits::Edits;
 use crate::{LOW, NO_REGISTER, Request};
 use dexalloc_dex::{NO_INDEX, Opcode, Span};
@@ -162,14 +162,16 @@ impl Lowering {
                 // Inside its loop the variable holds other values.
                 if group.iter().all(|input| !cfg.dominates(target, input.from)) || cfg.dominates(target, block) {
                     may_hoist &= group.iter().any(|input| input.from == block);
-                    shared = Some(self.constants.load_at_exit(code, request, edits, block, value, phi.result));
+                    let point = load_point(&code.function, cfg, request, block);
+                    shared = Some(self.constants.load_at_exit(code, edits, point, value, phi.result));
                 }
             }
             for input in group {
                 let source = match shared {
                     Some(shared) => shared,
                     None if code.function.as_constant(value).is_some() => {
-                        self.constants.load_at_exit(code, request, edits, input.from, value, phi.result)
+                        let point = load_point(&code.function, cfg, request, input.from);
+                        self.constants.load_at_exit(code, edits, point, value, phi.result)
                     }
                     None => revive_copy(code, cfg, input).unwrap_or(value),
                 };

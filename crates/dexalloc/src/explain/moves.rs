@@ -38,6 +38,7 @@ pub(super) enum Cause {
     Cast,
     Phi,
     TypeTest,
+    Lock,
     Constant,
     Input,
     /// With the first level that does without the move.
@@ -53,6 +54,7 @@ impl Cause {
             Cause::Cast => "cast",
             Cause::Phi => "phi",
             Cause::TypeTest => "type-test",
+            Cause::Lock => "lock",
             Cause::Constant => "constant",
             Cause::Input => "input",
             Cause::Device(_) => "device-rule",
@@ -67,6 +69,7 @@ impl Cause {
             Cause::Cast => "check-cast retypes its register, so it works on a copy",
             Cause::Phi => "paths join, and the value that this one brings is in another register",
             Cause::TypeTest => "instance-of narrows the type of its operand, and another copy must keep its own",
+            Cause::Lock => "the object is locked twice, and the verifier follows each lock by its register",
             Cause::Constant => "the move is shorter than loading the constant again",
             Cause::Input => "the input has this copy, and the pass `copies` is off",
             Cause::Device(level) => {
@@ -136,6 +139,7 @@ fn identify(emitted: &Emitted, settings: &Settings) -> Vec<(Cause, u32)> {
         CopyCause::Range => Cause::Range,
         CopyCause::Cast => Cause::Cast,
         CopyCause::TypeTest => Cause::TypeTest,
+        CopyCause::Lock => Cause::Lock,
         CopyCause::Constant => Cause::Constant,
         CopyCause::Input if !settings.enabled[Pass::Copies as usize] => Cause::Input,
         // The only copies of the input that are brought back are those that serve a phi.

@@ -96,6 +96,10 @@ fn constants_reach_a_range_that_ends_past_v255() {
     let call = method("static m()V", &format!("{body} | return-void"));
     call.has(0, "move");
     call.with(|options| options.reserved_registers = 12).has(12, "move/16");
+    let with_field = call.edited("const/16 v250, 250", "sget v250, LA;->s:I");
+    for reserved in 1..12 {
+        with_field.with(|options| options.reserved_registers = reserved).has(1, "invoke-static/range");
+    }
 }
 
 #[test]
@@ -117,4 +121,30 @@ fn more_values_than_eight_bits_can_name_are_allocated() {
         let table = method("static m([LA;)V", &format!(".locals 401 | {loads} {stores} return-void"));
         table.has(count as usize, "aput-object");
     }
+}
+
+#[test]
+fn nothing_parts_a_type_test_in_a_try_range_from_its_branch() {
+    let code = method(
+        "static m(LA;)V",
+        ".locals 2 | :start | instance-of v0, p0, LB; | :end | if-eqz v0, :no
+         const/16 v1, 100 | invoke-static {p0, v1}, LA;->take(LB;I)V | return-void
+         :no | const/16 v1, 100 | invoke-static {v1}, LA;->take(I)V | :failed | return-void
+         .catchall {:start .. :end} :failed",
+    )
+    .compile();
+    assert_eq!(code.opcodes()[..3], ["const/16", "instance-of", "if-eqz"]);
+}
+
+#[test]
+fn two_locks_on_one_object_keep_their_own_registers() {
+    let twice = method(
+        "static m(LA;LA;)V",
+        ".locals 2 | move-object v0, p0 | monitor-enter v0 | move-object v1, p0 | monitor-enter v1
+         monitor-exit v1 | monitor-exit v0 | return-void",
+    );
+    twice.has(1, "move-object").edited("v1, p0", "v1, p1").has(0, "move-object");
+    let either = "move-object v1, p0 | if-eqz p1, :lock | move-object v1, p1 | :lock";
+    let code = twice.edited("move-object v1, p0", either).compile();
+    assert_eq!(code.opcodes()[..2], ["move-object", "monitor-enter"]);
 }

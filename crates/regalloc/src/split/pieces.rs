@@ -1,7 +1,7 @@
 //! Cuts one live range into pieces, each as long as a low register is free for it.
 
 use super::sites::{Site, Sites};
-use crate::constants::constant_exit_point;
+use crate::constants::load_point;
 use crate::edits::Edits;
 use crate::lower::Lowered;
 use crate::occupancy::Occupancy;
@@ -21,6 +21,8 @@ struct Piece {
     index: u32,
     /// The instruction that defines the value writes the piece.
     is_definition: bool,
+    /// Its load must come right before an `instance-of`.
+    feeds_type_test: bool,
     /// The registers that are free all along it.
     room: u16,
     /// Whether it serves any instruction but the one at its start.
@@ -120,7 +122,17 @@ impl Pieces {
         }
         self.last_stamp = self.last_stamp.wrapping_add(1).max(1);
         let (block, index, stamp) = (site.block, site.index, self.last_stamp);
-        self.pieces.push(Piece { block, index, is_definition, room, is_extended: false, stamp, value: Value::NONE });
+        let feeds_type_test = self.last_type_test == Some(self.pieces.len());
+        self.pieces.push(Piece {
+            block,
+            index,
+            is_definition,
+            feeds_type_test,
+            room,
+            is_extended: false,
+            stamp,
+            value: Value::NONE,
+        });
         self.pieces.len() - 1
     }
 
@@ -168,8 +180,9 @@ impl Pieces {
         self.pending.push((site.block, site.index));
         if !planner.cfg.dominates(piece.block, site.block) {
             self.pending.push((piece.block, piece.index));
-            piece.block = planner.cfg.raise_over(piece.block, site.block);
-            piece.index = constant_exit_point(function, planner.request, piece.block) as u32;
+            let above = planner.cfg.raise_over(piece.block, site.block);
+            let (block, index) = load_point(function, planner.cfg, planner.request, above);
+            (piece.block, piece.index) = (block, index as u32);
         }
         let first_stretch = self.stretches.len();
         self.undo.clear();
@@ -242,7 +255,8 @@ impl Pieces {
                 None => {
                     let load = code.duplicate(home, constant, CopyCause::Reach, origin);
                     piece.value = load.result;
-                    edits.insert(piece.block, piece.index as usize, load);
+                    let insert = if piece.feeds_type_test { Edits::insert_last } else { Edits::insert };
+                    insert(edits, piece.block, piece.index as usize, load);
                 }
             }
             let traits = &mut code.traits[piece.value];
