@@ -1,7 +1,7 @@
 //! Lays the nodes out in their order, with the jumps, switch payloads and try ranges that this takes.
 
 use crate::graph::{Graph, Node, NodeId};
-use crate::locals::EventWriter;
+use crate::locals::{EventWriter, Stop};
 use crate::{Emitted, Job};
 use dexalloc_dex::{Body, Case, Catch, Insn, NO_INDEX, Opcode, Span, Try};
 use dexalloc_ir::{CopyCause, Narrowing, refill};
@@ -35,12 +35,11 @@ impl Layout {
         self.write_hints(job, graph, out);
         out.locals.clear();
         if let Some((scopes, _)) = job.locals {
-            let nodes = self
-                .placed
-                .iter()
-                .zip(&out.body.insns)
-                .filter_map(|(&id, insn)| Some((graph.nodes.get(id as usize)?, insn.pc)));
-            let states = nodes.map(|(node, pc)| (pc, node.locals));
+            // A thread can be suspended at a `goto`, where only that holds which also holds at its target.
+            let states = out.body.insns.iter().enumerate().filter_map(|(position, insn)| {
+                let id = self.placed[if insn.op.is_goto() { insn.target() } else { position }];
+                Some(Stop { pc: insn.pc, locals: graph.nodes.get(id as usize)?.locals, is_jump: insn.op.is_goto() })
+            });
             self.events.write(scopes, out.body.registers - out.body.ins, states, &graph.bindings, &mut out.locals);
         }
     }

@@ -200,6 +200,14 @@ fn register_of(job: &Job<'_>, contents: &Contents, value: Value, preferred: Opti
     own.filter(|&own| contents.holds(own, job.code.number(function.args(cast)[0])))
 }
 
+/// An address, and the bindings that hold there.
+pub(crate) struct Stop {
+    pub(crate) pc: u32,
+    pub(crate) locals: Span,
+    /// It is not worth starting a local for.
+    pub(crate) is_jump: bool,
+}
+
 /// Turns the bindings of consecutive instructions into debug events.
 #[derive(Debug, Default)]
 pub(crate) struct EventWriter {
@@ -212,7 +220,7 @@ impl EventWriter {
         &mut self,
         scopes: &LocalScopes,
         first_parameter: u32,
-        states: impl Iterator<Item = (u32, Span)>,
+        states: impl Iterator<Item = Stop>,
         pool: &[Binding],
         events: &mut Vec<DebugEvent>,
     ) {
@@ -224,8 +232,11 @@ impl EventWriter {
             }
         }
         let mut last = None;
-        for (pc, span) in states.filter(|&(_, span)| last.replace(span) != Some(span)) {
-            let wanted = &pool[span.range()];
+        for Stop { pc, locals, is_jump } in states {
+            if std::mem::replace(&mut last, (!is_jump).then_some(locals)) == Some(locals) {
+                continue;
+            }
+            let wanted = &pool[locals.range()];
             let first_event = events.len();
             self.open.retain(|binding| {
                 let stays = wanted.contains(binding);
@@ -234,7 +245,7 @@ impl EventWriter {
                 );
                 stays
             });
-            for &Binding { variable, register } in wanted {
+            for &Binding { variable, register } in wanted.iter().filter(|_| !is_jump) {
                 let kind = match scopes.variables[variable as usize] {
                     _ if self.open.contains(&Binding { variable, register }) => continue,
                     _ if self.last_in_register.get(register as usize) == Some(&variable) => {

@@ -10,15 +10,16 @@ fn result_overlaps_source(method: &Method, op: &str, source_width: u32) -> bool 
 
 #[test]
 fn a_type_test_does_not_overwrite_the_source_of_the_move_before_it() {
-    let test = method(
-        "static m(Ljava/lang/Object;)Z",
-        ".locals 1 | move-object v0, p0 | nop | instance-of p0, v0, LB; | if-eqz p0, :no
-         invoke-static {v0}, LA;->take(LB;)V | :no | return p0",
+    let walk = method(
+        "static m()LA;",
+        ".locals 3 | sget-object v0, LA;->first:LA;
+         :again | move-object v1, v0 | instance-of v2, v1, LB; | if-eqz v2, :next | invoke-static {}, LA;->run()V
+         :next | iget-object v0, v1, LA;->next:LA; | if-nez v0, :again | return-object v1",
     );
-    let code = test.at(28).without(dexalloc::Pass::Copies).compile();
-    let (result, operand) = (code.registers("instance-of")[0], code.registers("instance-of")[1]);
-    assert_ne!(result, operand, "{code:#?}");
-    assert!(!code.0.contains(&format!("move-object v{operand}, v{result}")), "{code:#?}");
+    let code = walk.at(29).compile();
+    assert_eq!(code.opcodes()[1..4], ["move-object", "instance-of", "if-eqz"]);
+    assert_eq!(code.registers("move-object")[1], code.registers("instance-of")[0]);
+    assert_eq!(walk.at(28).compile().opcodes()[1..4], ["move-object", "nop", "instance-of"]);
 }
 
 #[test]

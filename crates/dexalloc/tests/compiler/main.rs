@@ -4,6 +4,7 @@ mod allocator;
 mod analyses;
 mod device_scan;
 mod devices;
+mod locals;
 mod optimum;
 mod passes;
 
