@@ -108,7 +108,8 @@ fn assert_keeps_other_entries(input: &Path, output: &Path) {
     let mut before = entries(input);
     if before.iter().any(|entry| entry.name.ends_with(".SF")) {
         let ends = [".SF", ".RSA", ".DSA", "MANIFEST.MF"];
-        before.retain(|entry| entry.name.matches('/').count() > 1 || !ends.iter().any(|end| entry.name.ends_with(end)));
+        let is_signature = |file: &str| !file.contains('/') && ends.iter().any(|end| file.ends_with(end));
+        before.retain(|entry| !entry.name.strip_prefix("META-INF/").is_some_and(is_signature));
     }
     let [before, after] = [before, entries(output)].map(|it| it.into_iter().map(comparable).collect::<Vec<_>>());
     let names = |entries: &[Entry]| entries.iter().map(|entry| entry.name.clone()).collect::<Vec<_>>();
