@@ -3,7 +3,7 @@
 //! names a file in which to list the mutants that the checker accepts.
 
 use crate::compile::{Compiler, Settings, Source};
-use crate::verify::Severity;
+use crate::verify::{Severity, Verification};
 use crate::{Effort, Options, Pass};
 use dexalloc_checker::{Checker, Line, Lines, Rewrite};
 use dexalloc_dex::{Body, ClassTable, Container, DebugInfo, Method, NO_INDEX, Origin};
@@ -11,7 +11,7 @@ use dexalloc_emit::lines::LineTable;
 use dexalloc_testkit::{
     Generator, Mutation, Oracle, Random, Victim, debug_info, generated_case, replace_methods, scratch,
 };
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
 use std::{env, fs};
 
@@ -148,8 +148,8 @@ struct Counts {
 #[derive(Default)]
 struct Findings {
     counts: BTreeMap<&'static str, Counts>,
-    /// Where ART refuses one class in place of another and `verify`, which knows no library classes, does not.
-    beyond_verify: Vec<String>,
+    /// How often ART refuses one class in place of another and `verify` does not, by what the object is used as.
+    beyond_verify: BTreeMap<&'static str, usize>,
     accepted_listings: String,
     faults: Vec<String>,
 }
@@ -160,7 +160,28 @@ fn with_mutants(program: &[u8], mutants: &BTreeMap<usize, Mutant>, wanted: impl 
     })
 }
 
+fn role_of_wrong_class(message: &str) -> Option<&'static str> {
+    match message.matches("Reference: ").count() {
+        1 if message.contains("cannot access instance field") => Some("the holder of a field"),
+        2 if message.contains("'this' argument") => Some("a receiver"),
+        2 => Some("a value"),
+        _ => None,
+    }
+}
+
 impl Findings {
+    /// As input, the invalid mutants are skipped and all others rewritten.
+    fn judge_containment(&mut self, dex: &[u8], verification: &Verification) {
+        let options = Options { force_rewrite: true, ..Options::default() };
+        let report = crate::optimize(dex, &options).unwrap().report;
+        let invalid = verification.findings.iter().filter(|finding| finding.severity == Severity::Invalid);
+        let invalid: BTreeSet<_> = invalid.map(|finding| &finding.method).collect();
+        let (skipped, valid): (Vec<_>, Vec<_>) = report.skipped.iter().partition(|kept| invalid.contains(&kept.method));
+        assert_eq!(skipped.len(), invalid.len());
+        let kept = valid.into_iter().chain(&report.rejected);
+        self.faults.extend(kept.map(|kept| format!("{} is valid but not rewritten: {}", kept.method, kept.reason)));
+    }
+
     /// Compares the checker and `verify` with ART's verifier. Mutants that ART refuses no longer count as accepted.
     fn judge_verdicts(&mut self, art: &Oracle, program: &[u8], mutants: &mut BTreeMap<usize, Mutant>) {
         let (folder, all) = (scratch(), with_mutants(program, mutants, |_| true));
@@ -170,6 +191,7 @@ impl Findings {
         let by_art: HashMap<_, _> = verdict.findings.iter().map(|finding| (&finding.method[..], finding)).collect();
         assert!(!by_art.contains_key("-"), "ART does not open the file: {:?}", by_art["-"]);
         let verification = crate::verify(&all, &Options::default()).unwrap();
+        self.judge_containment(&all, &verification);
         let by_us: HashMap<_, _> = verification.findings.iter().map(|finding| (&finding.method[..], finding)).collect();
         for mutant in mutants.values_mut() {
             let (theirs, ours) = (by_art.get(&mutant.signature[..]), by_us.get(&mutant.signature[..]));
@@ -177,8 +199,8 @@ impl Findings {
             match (theirs.map(|finding| (&finding.kind[..], &finding.message)), ours.map(|finding| finding.severity)) {
                 (None | Some(("SOFT", _)), None) => {}
                 (Some(("HARD", _)), Some(Severity::Invalid)) | (Some(("LOCK", _)), Some(Severity::Lock)) => {}
-                (Some(("HARD", message)), None) if message.matches("Reference: ").count() == 2 => {
-                    self.beyond_verify.push(message.clone())
+                (Some(("HARD", message)), None) if let Some(role) = role_of_wrong_class(message) => {
+                    *self.beyond_verify.entry(role).or_default() += 1
                 }
                 _ => self.faults.push(format!("{what}: ART says {theirs:?}, and verify {ours:?}")),
             }
@@ -233,7 +255,7 @@ fn every_mutant_that_art_refuses_or_that_prints_something_else_is_refused() {
         println!("| {name} | {mutants} | {refused_by_art} | {accepted} |");
     }
     let total: usize = findings.counts.values().map(|counts| counts.mutants).sum();
-    println!("{total} mutants. Only ART refuses {}: {:#?}", findings.beyond_verify.len(), findings.beyond_verify);
+    println!("{total} mutants. ART alone finds a wrong class in: {:?}", findings.beyond_verify);
     if let Some(file) = env::var_os("DEXALLOC_ACCEPTED_MUTANTS") {
         fs::write(file, &findings.accepted_listings).unwrap();
     }

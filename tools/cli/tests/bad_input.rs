@@ -32,9 +32,12 @@ fn failure(folder: &TempDir, limits: &str, words: &str) -> String {
 
 #[track_caller]
 fn assert_refused(folder: &TempDir, expected: &str) {
-    for words in
-        ["optimize input -o output --report report.json", "reserve input -o output --registers 4", "stats input"]
-    {
+    for words in [
+        "optimize input -o output --report report.json",
+        "reserve input -o output --registers 4",
+        "stats input",
+        "verify input",
+    ] {
         let message = failure(folder, "ulimit -v 2097152", words);
         assert!(message.starts_with("error: input: ") && message.contains(expected), "{words}: {message}");
     }

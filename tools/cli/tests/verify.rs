@@ -1,26 +1,31 @@
 //! `dexalloc verify`, beside ART.
 
-#[allow(dead_code)]
 mod support;
 
-use dexalloc_testkit::{Oracle, Outcome, Smali, repository, run, scratch, shared, testdata};
+use dexalloc_testkit::{
+    Oracle, Outcome, Smali, corpus_programs, is_thorough, repository, run, scratch, shared, testdata,
+};
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
-use support::dexalloc;
+use support::{dexalloc, optimize};
 
 fn verify(file: &Path, flags: &[&str]) -> Outcome {
     run(dexalloc().arg("verify").arg(file).args(flags))
 }
 
-/// The methods on which the two verifiers differ.
-fn differences(art: &Oracle, file: &Path) -> Vec<String> {
+/// Each faulty method, and whether the fault is in its locks alone.
+fn findings(file: &Path) -> BTreeSet<(String, bool)> {
     let stdout = verify(file, &[]).stdout;
     let fields = stdout.lines().map(|line| line.split('\t').collect::<Vec<_>>());
-    let ours: BTreeSet<_> = fields.map(|fields| (fields[2].to_owned(), fields[0] == "lock")).collect();
+    fields.map(|fields| (fields[2].to_owned(), fields[0] == "lock")).collect()
+}
+
+/// The methods on which the two verifiers differ.
+fn differences(art: &Oracle, file: &Path) -> Vec<String> {
     let verdict = art.verify(file);
     let theirs = verdict.failures().map(|finding| (finding.method.clone(), finding.kind == "LOCK")).collect();
-    ours.symmetric_difference(&theirs).map(|(method, _)| method.clone()).collect()
+    findings(file).symmetric_difference(&theirs).map(|(method, _)| method.clone()).collect()
 }
 
 #[test]
@@ -68,11 +73,29 @@ fn broken_methods_are_those_that_art_refuses() {
 }
 
 #[test]
-fn art_s_own_tests_get_art_s_verdicts() {
-    let (Some(art), Some(suite)) = (Oracle::find(), shared("art-suite")) else { return };
-    let files = fs::read_dir(suite).unwrap().map(|entry| entry.unwrap().path());
-    // The JARs hold the tests that are written in smali, and with them all that do not verify.
-    for jar in files.filter(|path| path.extension().is_some_and(|extension| extension == "jar")) {
-        assert_eq!(differences(&art, &jar), [""; 0], "{}", jar.display());
+fn art_s_own_tests_get_art_s_verdicts_and_only_what_art_refuses_is_skipped() {
+    let (Some(art), Some(suite), folder) = (Oracle::find(), shared("art-suite"), scratch()) else { return };
+    for file in fs::read_dir(suite).unwrap().map(|entry| entry.unwrap().path()) {
+        // The JARs hold the tests that are written in smali, and with them all that do not verify.
+        match file.extension().and_then(|extension| extension.to_str()) {
+            Some("dex") if !is_thorough() => {}
+            Some("dex" | "jar") => assert_eq!(differences(&art, &file), [""; 0], "{}", file.display()),
+            _ => continue,
+        }
+        let report = optimize(&file, &folder.path().join("out"), &["--force-rewrite"]);
+        let kept = ["skipped", "rejected"].iter().flat_map(|list| report[list].as_array().unwrap());
+        let kept: BTreeSet<_> = kept.map(|kept| kept["method"].as_str().unwrap().to_owned()).collect();
+        let invalid = findings(&file).into_iter().filter(|&(_, is_lock)| !is_lock).map(|(method, _)| method);
+        assert_eq!(kept, invalid.collect(), "{}: {} {}", file.display(), report["skipped"], report["rejected"]);
+        assert!(report["methods"]["rejected"] == 0 && report["methods"]["unchanged"] == 0, "{}", file.display());
+    }
+}
+
+#[test]
+fn apps_get_art_s_verdicts() {
+    let Some(art) = Oracle::find() else { return };
+    for file in corpus_programs(&["okhttp.d8.039.dex", "gson.r8.dex"]) {
+        assert_eq!(verify(&file, &[]).status, Some(0), "{}", file.display());
+        assert_eq!(differences(&art, &file), [""; 0], "{}", file.display());
     }
 }

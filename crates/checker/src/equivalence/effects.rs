@@ -6,7 +6,7 @@ use super::heap::is_load;
 use super::state::{Side, is_computation};
 use super::values::{Term, Value};
 use crate::fault::Checked;
-use dexalloc_dex::{Insn, Opcode, TypeId};
+use dexalloc_dex::{Body, Insn, Opcode, TypeId};
 
 /// The opcode that stands for all encodings of an instruction that is no computation.
 fn plain_form(op: Opcode) -> Opcode {
@@ -21,7 +21,7 @@ enum Mismatch {
     Line,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
     pub(super) fn named_type(&self, insn: &Insn) -> TypeId {
         self.pair.method.symbols.types[insn.index() as usize]
     }
@@ -31,7 +31,9 @@ impl Walk<'_> {
         if self.hints.is_dropped(self.state.original) && self.skip_if_redundant(insn) {
             return Ok(true);
         }
-        self.catch_up()?;
+        if self.next(Side::New).is_some_and(|new| !new.op.can_throw() || is_computation(new.op)) {
+            self.catch_up()?;
+        }
         let new = match self
             .next(Side::New)
             .ok_or(Mismatch::Instruction)
@@ -41,7 +43,7 @@ impl Walk<'_> {
             Err(_) if self.skip_if_redundant(insn) => return Ok(true),
             Err(mismatch) => return self.report(insn, mismatch),
         };
-        if insn.op.can_throw() && !(self.pair.original.body.tries.is_empty() && self.pair.new.body.tries.is_empty()) {
+        if insn.op.can_throw() && self.has_handlers {
             self.enter_handlers()?;
         }
         if !insn.op.falls_through() {
@@ -76,7 +78,10 @@ impl Walk<'_> {
             if !is_computation(new.op) || self.computation(Side::Original, insn) != self.computation(Side::New, new) {
                 return Err(Mismatch::Instruction);
             }
-        } else if plain_form(insn.op) != plain_form(new.op) || insn.imm != new.imm || insn.list.len != new.list.len {
+        } else if (insn.op != new.op && plain_form(insn.op) != plain_form(new.op))
+            || insn.imm != new.imm
+            || insn.list.len != new.list.len
+        {
             return Err(Mismatch::Instruction);
         } else if insn.op.has_arguments() {
             let (original, renamed) = self.state.registers.split_at(original_body.registers as usize);
@@ -97,9 +102,8 @@ impl Walk<'_> {
         if !insn.op.can_throw() {
             return Ok(());
         }
-        let (handlers, new_handlers) =
-            (original_body.handlers_at(self.state.original), new_body.handlers_at(self.state.new));
-        if !handlers.iter().map(|catch| catch.ty).eq(new_handlers.iter().map(|catch| catch.ty)) {
+        let caught = |body: &'a Body, position| body.handlers_at(position).iter().map(|catch| catch.ty);
+        if self.has_handlers && !caught(original_body, self.state.original).eq(caught(new_body, self.state.new)) {
             return Err(Mismatch::Handlers);
         }
         if self.pair.lines.agree(self.state.original, self.state.new) { Ok(()) } else { Err(Mismatch::Line) }

@@ -1,6 +1,7 @@
 //! What the compiler says it kept. This only chooses among steps that are each proved on their own.
 
 use super::Pair;
+use super::branches::is_branch;
 use super::heap::is_load;
 use super::state::is_glue;
 use dexalloc_dex::NO_INDEX;
@@ -26,14 +27,18 @@ impl Hints {
             return;
         }
         self.partners.extend(original.iter().zip(stands_for).map(|(insn, &hint)| {
+            let mut position = hint as usize;
             // A chain of tests may start with the constant for its first.
-            let is_chain = insn.op.is_switch() || insn.op.is_if();
-            let candidates = new.iter().enumerate().skip(hint as usize).take(if is_chain { 4 } else { 1 });
-            let partner = candidates.into_iter().find(|(_, new)| !is_glue(new.op)).filter(|_| !is_glue(insn.op));
-            let Some((position, _)) = partner else {
+            while is_branch(insn.op)
+                && position < hint as usize + 3
+                && new.get(position).is_some_and(|new| is_glue(new.op))
+            {
+                position += 1;
+            }
+            if new.get(position).is_none_or(|new| is_glue(new.op)) || is_glue(insn.op) {
                 self.may_drop_loads |= is_load(insn.op);
                 return NO_INDEX;
-            };
+            }
             self.claimed[position] = true;
             position as u32
         }));

@@ -73,6 +73,8 @@ struct Walk<'a> {
     pair: &'a Pair<'a>,
     shapes: &'a [Shape; 256],
     mode: Mode,
+    /// Whether either side has a try range.
+    has_handlers: bool,
     hints: &'a Hints,
     order: &'a Order,
     values: &'a mut Values,
@@ -102,8 +104,23 @@ impl Equivalence {
         meetings.clear();
         facts.searched.take();
         let (shapes, work) = (&*SHAPES, Work::default());
-        let mut walk =
-            Walk { pair, shapes, mode, hints, order, values, facts, meetings, state, saved, entered, round, work };
+        let has_handlers = !(pair.original.body.tries.is_empty() && pair.new.body.tries.is_empty());
+        let mut walk = Walk {
+            pair,
+            shapes,
+            mode,
+            has_handlers,
+            hints,
+            order,
+            values,
+            facts,
+            meetings,
+            state,
+            saved,
+            entered,
+            round,
+            work,
+        };
         loop {
             walk.pass()?;
             if !walk.meetings.needs_another_pass {

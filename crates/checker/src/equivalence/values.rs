@@ -31,6 +31,9 @@ pub(super) enum Term {
     Joined(u32),
 }
 
+/// The ints from zero up to this have their values from the start, and need no hashing.
+const SMALL_NUMBERS: i32 = 8;
+
 #[derive(Default)]
 pub(super) struct Values {
     terms: Vec<Term>,
@@ -40,7 +43,8 @@ pub(super) struct Values {
 impl Values {
     pub(super) fn clear(&mut self) {
         self.terms.clear();
-        self.terms.extend([Term::Unknown, Term::Unknown, Term::Narrow(0)]);
+        self.terms.extend([Term::Unknown, Term::Unknown]);
+        self.terms.extend((0..SMALL_NUMBERS).map(Term::Narrow));
         crate::reset(&mut self.numbers);
     }
 
@@ -60,19 +64,21 @@ impl Values {
         Value(self.terms.len() as u32 - 1)
     }
 
-    /// The one value of a term.
+    /// The one value of a term that is no number.
     pub(super) fn shared(&mut self, term: Term) -> Value {
-        if term == Term::Narrow(0) {
-            return Value::ZERO;
-        }
         *self.numbers.entry(term).or_insert_with(|| {
             self.terms.push(term);
             Value(self.terms.len() as u32 - 1)
         })
     }
 
+    #[inline]
     pub(super) fn number(&mut self, bits: i64, wide: bool) -> Value {
-        self.shared(if wide { Term::Wide(bits) } else { Term::Narrow(bits as i32) })
+        match bits as i32 {
+            _ if wide => self.shared(Term::Wide(bits)),
+            small @ 0..SMALL_NUMBERS => Value(Value::ZERO.0 + small as u32),
+            bits => self.shared(Term::Narrow(bits)),
+        }
     }
 
     /// Sign-extended, if it is narrow.

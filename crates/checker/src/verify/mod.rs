@@ -298,7 +298,7 @@ impl<'a> Run<'a> {
         }
         let mut changed = false;
         for (stored, &incoming) in stored.iter_mut().zip(&memory.line) {
-            if *stored != incoming {
+            if *stored != incoming && *stored != RegType::UNDEFINED {
                 let merged = self.types.merge(*stored, incoming, self.classes);
                 changed |= merged != std::mem::replace(stored, merged);
             }

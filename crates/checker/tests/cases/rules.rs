@@ -86,3 +86,13 @@ fn the_padding_before_try_items_is_zero() {
     let fault = case.verdicts(&[], |code_item| code_item[padding] = 1).remove(0).expect_err("ART refuses the file");
     assert!(fault.message.contains("padding"), "{fault}");
 }
+
+#[test]
+fn a_test_for_an_unrelated_class_may_cost_a_register_its_own() {
+    let original = ".registers 3  move-object v1, p0  nop  instance-of v0, v1, LD;  if-eqz v0, :b
+        iget v0, p0, LA;->f:I  :b return v0";
+    let case = accepts("static f(LA;)I", original, original);
+    let new = edited(original, "iget v0, p0", "iget v0, v1");
+    Case { new: &new, ..case }.expect_fault(FaultKind::Invalid, "LA; is used as LA;");
+    accepts("static f(LA;)I", &edited(original, "LD;", "LB;"), &edited(&new, "LD;", "LB;"));
+}
