@@ -10,10 +10,11 @@ use dexalloc_ir::{Def, Kind, Value, refill};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-const WORDS: usize = FAR_LOCALS as usize / 64;
+/// Stands for all registers that no chunk can have.
+const BEYOND: usize = FAR_LOCALS as usize;
 
 /// How soon a chunk gets to choose, from last to first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy)]
 enum Class {
     Yielding,
     Ordinary,
@@ -27,7 +28,11 @@ pub(crate) struct Colouring {
     pub(crate) colours: Vec<u32>,
     /// The values that found no register.
     pub(crate) failed: Vec<Value>,
-    queue: BinaryHeap<(Class, u32, Reverse<Value>)>,
+    /// The class, the rank and the complement of the root, as one number that compares quickly.
+    queue: BinaryHeap<u128>,
+    /// For each register, the last choice in which a neighbour has ruled it out.
+    ruled_out: Vec<u64>,
+    choice: u64,
     /// What each register would gain for the chunk at hand.
     offers: Vec<(i32, u32)>,
     parts: Vec<Value>,
@@ -62,13 +67,13 @@ impl Colouring {
                 self.enqueue(code, graph, chunks, frame, strategy, value);
             }
         }
-        while let Some((class, _, Reverse(root))) = self.queue.pop() {
-            let register = match class {
-                Class::Fixed => Some(chunks.members[root].lowest),
-                _ => self.choose(code, graph, chunks, root),
-            };
+        self.ruled_out.resize(BEYOND + 1, 0);
+        while let Some(key) = self.queue.pop() {
+            let (is_fixed, root) = (key >> 64 == Class::Fixed as u128, Value(!key as u32));
+            let register =
+                if is_fixed { Some(chunks.members[root].lowest) } else { self.choose(code, graph, chunks, root) };
             // Parts of a chain of `/2addr` may find low registers where the whole does not.
-            let is_poor = register.is_none_or(|register| register > LOW as i32) && class != Class::Fixed;
+            let is_poor = register.is_none_or(|register| register > LOW as i32) && !is_fixed;
             let tie = is_poor.then(|| chunks.weakest_tie(graph, root)).flatten();
             let gives_up = |&tie: &Tie| match register {
                 Some(_) => tie == Tie::TwoAddress,
@@ -135,28 +140,25 @@ impl Colouring {
             _ if !needs_low && strategy.serves_needs_first() => (Class::Yielding, density(graph, chunks.ring(root))),
             _ => (Class::Ordinary, strategy.jitter(density(graph, chunks.ring(root)), root.0)),
         };
-        self.queue.push((class, rank, Reverse(root)));
+        self.queue.push((class as u128) << 64 | u128::from(rank) << 32 | u128::from(!root.0));
     }
 
     /// The free register for the root that satisfies most affinities, or else the lowest.
     #[inline]
     fn choose(&mut self, code: &Lowered, graph: &Interference, chunks: &Chunks, root: Value) -> Option<i32> {
         let (lowest, highest) = (chunks.members[root].lowest, chunks.members[root].highest);
-        let mut storage = [0u64; WORDS];
-        let taken = storage.get_mut(..=usize::try_from(highest).ok()? / 64)?;
+        self.choice += 1;
+        let (choice, ruled_out) = (self.choice, &mut self.ruled_out[..=BEYOND]);
         let mut low_gain = 0;
         self.offers.clear();
         for value in chunks.ring(root) {
-            let (offset, width) = (chunks.members[value].offset, graph.nodes[value].width() as i32);
+            let (offset, width) = (chunks.members[value].offset, i64::from(graph.nodes[value].width()));
             for neighbour in graph.neighbours(value) {
-                let colour = self.colours[neighbour.value()];
-                if colour != NO_REGISTER {
-                    let same = colour as i32 - offset;
-                    for register in (same + 1 - width).max(0)..same + graph.nodes[neighbour.value()].width() as i32 {
-                        if let Some(word) = taken.get_mut(register as usize / 64) {
-                            *word |= u64::from(register != same || !neighbour.is_coalescible()) << (register % 64);
-                        }
-                    }
+                // No branch: a neighbour without a register lands beyond all others.
+                let same = i64::from(self.colours[neighbour.value()]) - i64::from(offset);
+                let last = same + i64::from(graph.nodes[neighbour.value()].width()) - 1;
+                for register in [same + 1 - width, same - i64::from(neighbour.is_coalescible()), last] {
+                    ruled_out[(register as usize).min(BEYOND)] = choice;
                 }
             }
             for &number in chunks.ties.of(value.0) {
@@ -171,9 +173,7 @@ impl Colouring {
             }
             low_gain += graph.nodes[value].benefit * Affinity::UNIT;
         }
-        let is_free = |register: i32| {
-            (lowest..=highest).contains(&register) && taken[register as usize / 64] >> (register % 64) & 1 == 0
-        };
+        let is_free = |register: i32| (lowest..=highest).contains(&register) && ruled_out[register as usize] != choice;
         let mut first_free = (lowest..=highest).find(|&register| is_free(register))?;
         // Aligned pairs leave fewer holes where low registers are short.
         if graph.nodes[root].kind == Kind::Wide && first_free % 2 == 1 && chunks.frame.can_spill() {
