@@ -1,5 +1,6 @@
 //! One method from instructions to instructions: lift, passes, allocate, emit.
 
+use crate::deflated::DeflateModel;
 use crate::options::{Effort, Pass};
 use dexalloc_dex::{Body, DebugEvent, Insn, Method, Opcode};
 use dexalloc_emit::{Emitted, Emitter, Job, LocalScopes};
@@ -99,6 +100,8 @@ pub(crate) struct Compiler {
     emitter: Emitter,
     best: Emitted,
     candidate: Emitted,
+    deflate: DeflateModel,
+    encoded: Vec<u8>,
 }
 
 impl Compiler {
@@ -134,7 +137,7 @@ impl Compiler {
         ledger
     }
 
-    /// `on_best` sees each allocation that is shorter than all before it.
+    /// `on_best` sees each allocation that is better than all before it: shorter, or as short and smaller once deflated.
     pub(crate) fn allocate(
         &mut self,
         source: Source<'_>,
@@ -143,15 +146,22 @@ impl Compiler {
         mut on_best: impl FnMut(&Lowered, &Allocation),
     ) -> Result<&mut Emitted, Unable> {
         let Source { method, body: original, lines, .. } = source;
-        let Compiler { function, cfg, emitter, best, candidate, .. } = self;
+        let Compiler { function, cfg, emitter, best, candidate, deflate, encoded, .. } = self;
         let request = settings.request(source);
         let locals = self.has_locals.then_some((&self.scopes, &self.renamer));
         let mut first_units = None;
+        let mut deflated_bits = |body: &mut Body| {
+            encoded.clear();
+            body.encode(encoded).map_or(usize::MAX, |()| deflate.bits(&[], encoded))
+        };
         self.allocator.allocate(function, cfg, &request, |code, allocation| {
             let job = Job { method, original, lines, locals, device: request.device, cfg, code, allocation };
             emitter.emit(&job, ledger, candidate);
             let units = candidate.body.units;
-            if first_units.is_none() || units < best.body.units {
+            // Only code that is shorter than the original is likely to be kept.
+            let is_tie = first_units.is_some() && units == best.body.units && units < original.units;
+            let wins_tie = is_tie && deflated_bits(&mut candidate.body) < deflated_bits(&mut best.body);
+            if first_units.is_none() || units < best.body.units || wins_tie {
                 std::mem::swap(best, candidate);
                 best.saved[Pass::Recolour as usize] = *first_units.get_or_insert(units) - units;
                 on_best(code, allocation);

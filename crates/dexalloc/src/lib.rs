@@ -14,6 +14,7 @@
 mod allocate;
 mod archive;
 mod compile;
+mod deflated;
 mod edit;
 mod error;
 // What is hidden serves the command, which is released in step with this crate; it may change in any release.

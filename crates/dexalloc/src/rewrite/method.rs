@@ -1,8 +1,8 @@
 //! One method from bytes to bytes: decode, verify, compile, encode, compare sizes, check.
 
-use super::deflated::DeflateModel;
 use super::{DexContext, MovedLines};
 use crate::compile::{Compiler, Source};
+use crate::deflated::DeflateModel;
 use crate::text::class_name;
 use crate::whole_program::AcrossCalls;
 use crate::{DebugInfo, MethodEditor, Pass};

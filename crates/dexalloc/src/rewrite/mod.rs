@@ -1,6 +1,5 @@
 //! One DEX file from bytes to bytes, its methods spread over the threads.
 
-mod deflated;
 mod inspect;
 mod method;
 mod schedule;

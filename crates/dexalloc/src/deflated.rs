@@ -10,7 +10,7 @@ const WINDOW_BYTES: usize = 2048;
 
 /// Counts literals and matches as a greedy compressor finds them. Nothing carries over from one call to the next.
 #[derive(Default)]
-pub(super) struct DeflateModel {
+pub(crate) struct DeflateModel {
     /// By hash, the place after the last one that started with those bytes.
     seen: Vec<u32>,
     joined: Vec<u8>,
@@ -18,7 +18,7 @@ pub(super) struct DeflateModel {
 
 impl DeflateModel {
     /// The cost of `bytes` where they follow `before`.
-    pub(super) fn bits(&mut self, before: &[u8], bytes: &[u8]) -> usize {
+    pub(crate) fn bits(&mut self, before: &[u8], bytes: &[u8]) -> usize {
         let before = &before[before.len().saturating_sub(WINDOW_BYTES)..];
         self.joined.clear();
         self.joined.extend_from_slice(before);
