@@ -44,8 +44,10 @@ fn arts_own_tests_print_what_they_should() {
     let mut programs: Vec<PathBuf> = fs::read_dir(suite).unwrap().map(|entry| entry.unwrap().path()).collect();
     programs.retain(|path| path.extension().is_some_and(|extension| extension != "expected"));
     programs.sort();
-    for (turn, flags) in FLAG_SETS.into_iter().enumerate() {
-        let share: Vec<PathBuf> = programs.iter().skip(turn).step_by(FLAG_SETS.len()).cloned().collect();
+    for (turn, flags) in FLAG_SETS.into_iter().chain([WHOLE_PROGRAM]).enumerate() {
+        let mut share: Vec<PathBuf> = programs.iter().skip(turn).step_by(FLAG_SETS.len() + 1).cloned().collect();
+        // This one prints the frame of a method that is inlined.
+        share.retain(|path| flags != WHOLE_PROGRAM || !path.ends_with("492-checker-inline-invoke-interface.dex"));
         run_programs(&share, &[flags]);
     }
 }

@@ -41,6 +41,7 @@ struct Args {
 /// Whether the program of `seed` passes. If not, its files are kept.
 fn passes(args: &Args, art: &Oracle, generator: &Generator, seed: u64) -> bool {
     let mut flags = FLAG_SETS[seed as usize % FLAG_SETS.len()].to_vec();
+    flags.retain(|flag| *flag != "--whole-program" || !args.flags.iter().any(|given| given == flag));
     flags.extend(args.flags.iter().map(String::as_str));
     let mut folder = scratch();
     folder.disable_cleanup(true);
