@@ -5,7 +5,7 @@
 //! share the register.
 
 use crate::Subject;
-use dexalloc_dex::{Opcode, Symbols, TypeId};
+use dexalloc_dex::{ClassTable, Opcode, Symbols, TypeId};
 use dexalloc_ir::{CopyCause, Def, Function, Narrowing, Value};
 use dexalloc_typeflow::stated_type;
 
@@ -36,31 +36,49 @@ pub(crate) fn remove_needless_pins(subject: &mut Subject<'_>) {
 
 fn may_lose_type(function: &Function, symbols: &Symbols<'_>, value: Value, tested: TypeId) -> bool {
     let classes = symbols.classes;
-    let is_class = |ty| classes.class(ty).is_some_and(|class| !class.is_interface());
-    let mut sources = smallvec::SmallVec::<[Value; 8]>::from_slice(&[function.resolve(value)]);
+    // Each with the number of array loads between it and the tested value.
+    let mut sources = smallvec::SmallVec::<[(Value, usize); 8]>::from_slice(&[(function.resolve(value), 0)]);
     let mut next = 0;
-    while let Some(&source) = sources.get(next) {
+    while let Some(&(source, loads)) = sources.get(next) {
         next += 1;
-        let mut add = |value: Value| {
-            let value = function.resolve(value);
-            if !sources.contains(&value) && sources.len() <= MAX_SOURCES {
-                sources.push(value);
+        let mut add = |value: Value, loads: usize| {
+            let source = (function.resolve(value), loads);
+            if !sources.contains(&source) && sources.len() <= MAX_SOURCES {
+                sources.push(source);
             }
         };
         match (function.values[source].def, stated_type(function, symbols, source)) {
             (Def::Constant(_), _) => return true,
             (Def::Phi(index), _) => {
-                function.inputs_of(&function.phis[index as usize]).iter().for_each(|input| add(input.value))
+                function.inputs_of(&function.phis[index as usize]).iter().for_each(|input| add(input.value, loads))
             }
             // An element of a null array is null to the verifier.
-            (Def::Inst(index), None) => add(function.args(&function.insts[index as usize])[0]),
+            (Def::Inst(index), None) => {
+                let inst = &function.insts[index as usize];
+                add(function.args(inst)[0], loads + usize::from(inst.op == Opcode::AGET_OBJECT))
+            }
             (_, stated) => {
-                let is_unrelated = |ty| is_class(ty) && is_class(tested) && !classes.is_subtype(tested, ty);
-                if stated.and_then(|stated| stated.id()).is_some_and(is_unrelated) {
+                let stated = stated.and_then(|stated| stated.id());
+                let ty = std::iter::successors(stated, |&ty| classes.component(ty)).nth(loads);
+                if ty.is_some_and(|ty| is_unrelated(classes, ty, tested)) {
                     return true;
                 }
             }
         }
     }
     sources.len() > MAX_SOURCES
+}
+
+/// Whether both are classes or arrays, and enough is known of them to doubt that `tested` lies below `ty`.
+fn is_unrelated(classes: &ClassTable, ty: TypeId, tested: TypeId) -> bool {
+    let is_array = |ty| classes.component(ty).is_some();
+    let is_built_in = |ty| (TypeId::OBJECT..=TypeId::METHOD_TYPE).contains(&ty);
+    let is_defined = |ty| classes.class(ty).is_some_and(|class| !class.is_interface());
+    let has_known_ancestry = |ty| classes.superclasses(ty).last().is_some_and(is_built_in);
+    let both = [ty, tested];
+    both.iter().all(|&ty| is_defined(ty) || is_built_in(ty) || is_array(ty))
+        && !classes.is_subtype(tested, ty)
+        && (both.into_iter().all(is_defined)
+            || both.into_iter().all(has_known_ancestry)
+            || both.into_iter().any(is_array))
 }

@@ -142,8 +142,8 @@ impl Prover {
                 && types.views(base).all(|view| classes.is_subtype(tested, view));
             // Some devices may narrow to an unrelated class too, and then forget the old one.
             let is_unrelated = |view| cannot_assign(view, tested, classes) && cannot_assign(tested, view, classes);
-            let keeps_base = !types.views(base).any(is_unrelated);
-            return (keeps_base && self.holds(base, need, context))
+            let survives = !types.views(base).any(is_unrelated) || self.class_holds(tested, need, classes);
+            return (survives && self.holds(base, need, context))
                 || (narrows && self.class_holds(tested, need, classes));
         }
         // Arrays of two classes merge to an array of their superclass, whatever interfaces they share.

@@ -232,3 +232,14 @@ fn a_xor_does_not_become_a_not() {
     let code = method("static m(I)I", ".locals 1 | const/4 v0, -1 | xor-int/2addr p0, v0 | return p0").at(20).compile();
     assert!(code.all("not-").is_empty() && registers_of(code.all("xor-int")[0]).contains(&0), "{code:#?}");
 }
+
+#[test]
+fn an_object_tested_for_an_unrelated_class_keeps_a_copy_with_its_own() {
+    let test = method(
+        "static m(LA;)I",
+        ".locals 2 | move-object v1, p0 | nop | instance-of v0, v1, Ljava/lang/String; | if-eqz v0, :no
+         iget v0, p0, LA;->f:I | :no | return v0",
+    );
+    test.has(1, "move-object");
+    test.edited("Ljava/lang/String;", "LB;").has(0, "move-object");
+}
