@@ -11,7 +11,7 @@ use crate::compile::{Compiler, Settings, Source};
 use dexalloc_checker::whole_program::{Call, CallChecker, Changes, Linker, Receiver};
 use dexalloc_dex::{Body, Insn, Method, ResolvedMethod};
 use dexalloc_emit::Emitted;
-use dexalloc_ir::{Inst, Value};
+use dexalloc_ir::{BlockId, Cfg, Function, Inst, Value};
 use dexalloc_liveness::CallLiveness;
 use dexalloc_passes::{Callees, Inlinee, Inliner};
 use dexalloc_typeflow::Type;
@@ -105,7 +105,7 @@ impl AcrossCalls {
             self.inliner.run(method, function, cfg, &Surroundings::new(linker, source)).ok()?;
             inlined.append(&mut self.inliner.inlined);
         }
-        if drops {
+        if drops && !has_loop_with_two_entries(function, cfg) {
             let is_result_unused = linker.unused(&method, method.index).result;
             let of_call = |call: &Inst| linker.unused(&method, call.index());
             let dropped = self.liveness.drop_operands(method.symbols, function, cfg, is_result_unused, of_call);
@@ -127,6 +127,12 @@ impl AcrossCalls {
         (saved[Pass::Inline as usize], saved[Pass::PrivateCalls as usize]) = (by_inlining, further - by_inlining);
         saved
     }
+}
+
+/// Such a loop can lose an entry along with a dead branch, and the checker then cannot pair it with the original.
+fn has_loop_with_two_entries(function: &Function, cfg: &Cfg) -> bool {
+    let enters_aside = |from: BlockId, to: BlockId| cfg.rank(to) <= cfg.rank(from) && !cfg.dominates(to, from);
+    cfg.has_cycle() && cfg.order().iter().any(|&from| function.targets(from).any(|to| enters_aside(from, to)))
 }
 
 fn has_unused_operand(linker: &Linker<'_>, method: &Method<'_>, body: &Body) -> bool {
