@@ -51,6 +51,9 @@ impl<'a> Line<'a> {
         let (first, rest) = left.split_once(':').ok_or("the range of lines is incomplete")?;
         let (last, rest) = rest.split_once(':').ok_or("the range of lines is incomplete")?;
         let (signature, original_text) = rest.split_at(rest.rfind(')').ok_or("the method has no parameter list")? + 1);
+        if !signature.contains(' ') {
+            return Err("the method has no return type");
+        }
         let original = match original_text.trim_ascii_start().strip_prefix(':') {
             Some(numbers) => {
                 let (start, end) = numbers.split_once(':').unwrap_or((numbers, numbers));

@@ -197,6 +197,7 @@ fn damage_is_refused_with_its_line() {
     let good = fixture();
     let cases = [
         (good.replace("16:16:int", "16:x:int"), 13, "not a number"),
+        (good.replace("16:16:int ", "16: 16:"), 13, "no return type"),
         (good.replace("Shop -> a.b:", "Shop -> a.b"), 6, "colon"),
         (good.replace(":20:20 -> a", ":20:2"), 8, "no \"->\""),
         (good.replace("{\"2\":13,", "{\"2\","), 10, "call site"),
