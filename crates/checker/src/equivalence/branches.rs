@@ -84,9 +84,23 @@ impl Walk<'_> {
         (orders & taken == 0 || orders & !taken == 0).then(|| self.arm(side, insn, orders & taken != 0))
     }
 
+    /// Whether the facts about the operands of the original's branch contradict each other, so that no run comes here.
+    /// Either way would follow from them, and the compiler may have chosen the other.
+    fn is_impossible(&mut self, insn: &Insn) -> bool {
+        if insn.op.is_switch() {
+            let key = self.operand(Side::Original, insn, 0);
+            let (low, high) = self.facts.bounds(self.state.path, key, self.values);
+            return low > high;
+        }
+        let Test { a, b, .. } = self.test(Side::Original, insn);
+        self.facts.orders(self.state.path, a, b, self.values) == 0
+    }
+
     /// Takes a branch of the original if the path decides it.
     pub(super) fn take_if_decided(&mut self, insn: &Insn) -> bool {
-        let Some(target) = self.decide(Side::Original, insn) else { return false };
+        let Some(target) = self.decide(Side::Original, insn).filter(|_| !self.is_impossible(insn)) else {
+            return false;
+        };
         let is_kept = self.is_at_partner();
         if is_kept || self.hints.is_empty() {
             let key = self.key(Side::Original, insn);
@@ -144,6 +158,9 @@ impl Walk<'_> {
         let mut inverted = self.polarity(insn);
         if !(self.mode == Mode::Eager && is_kept && inverted.is_some()) && self.take_if_decided(insn) {
             return self.arrive(false);
+        }
+        if !(is_kept && inverted.is_some()) && self.is_impossible(insn) {
+            return Ok(false);
         }
         let is_dropped = self.hints.is_dropped(self.state.original);
         if inverted.is_none() && !is_dropped {

@@ -54,3 +54,11 @@ fn a_loop_is_entered_at_two_points_while_the_new_code_stands_still() {
     let new = ".registers 2  :a nop  if-ltz p1, :a  goto :a";
     assert_followed("static f(II)V", original, new, &[GONE, 1, GONE, GONE, GONE, GONE], ("goto :a", "return-void"));
 }
+
+#[test]
+fn a_branch_that_no_run_comes_to_may_go_either_way() {
+    let original = ".registers 2  if-nez p0, :end  div-int p1, p1, p0  if-eqz p0, :zero  sput p0, LD;->s:I
+        :zero sput p1, LA;->s:I  :end return-void";
+    let new = edited(original, "if-eqz p0, :zero  sput p0, LD;->s:I", "");
+    assert_followed("static f(II)V", original, &new, &[0, 1, GONE, GONE, 2, 3], ("div-int p1, p1, p0", ""));
+}
