@@ -52,8 +52,9 @@ impl Layout {
         // Backward, so that the first branch of a chain stands for its switch.
         for (node, id) in graph.nodes.iter().zip(0..graph.nodes.len() as u32).rev() {
             let (op, kept) = (node.insn.op, graph.resolve(id));
-            let is_dropped_branch =
-                kept != id && (op.is_if() || op.is_switch()) && graph.node(kept).insn.regs != node.insn.regs;
+            let is_branch = |op: Opcode| op.is_if() || op.is_switch();
+            let is_twin = |other: &Insn| is_branch(other.op) && other.regs == node.insn.regs;
+            let is_dropped_branch = kept != id && is_branch(op) && !is_twin(&graph.node(kept).insn);
             let position = self.positions[kept as usize];
             if node.origin != NO_INDEX
                 && position != NO_INDEX
