@@ -23,13 +23,18 @@ pub struct StagedFile {
 impl StagedFile {
     /// Fails at once if `path` is a folder, or lies in one that cannot be written.
     pub fn create(path: &Path) -> io::Result<Self> {
+        let file = StagedFile::unwritten(path)?;
+        file.destination.temporary().map_err(|error| blame(path, &error))?;
+        Ok(file)
+    }
+
+    fn unwritten(path: &Path) -> io::Result<Self> {
         let destination = Destination::of(path).map_err(|error| blame(path, &error))?;
-        destination.temporary().map_err(|error| blame(path, &error))?;
         Ok(StagedFile { path: path.to_owned(), destination, temporary: None })
     }
 
     pub fn with_contents(path: &Path, contents: &[u8]) -> io::Result<Self> {
-        let mut file = StagedFile::create(path)?;
+        let mut file = StagedFile::unwritten(path)?;
         file.write_all(contents)?;
         Ok(file)
     }
