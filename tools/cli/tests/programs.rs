@@ -37,10 +37,13 @@ fn hazards_print_what_they_should() {
     run_programs(&[testdata("hazards")], &[&FLAG_SETS[..], &[WHOLE_PROGRAM]].concat());
 }
 
-/// Each program gets one set of flags, in turn; all of them would take most of CI's time.
+/// Each program gets one set of flags, in turn; all of them, as in a thorough run, would take most of CI's time.
 #[test]
 fn arts_own_tests_print_what_they_should() {
     let Some(suite) = shared("art-suite") else { return };
+    if is_thorough() {
+        return run_programs(&[suite], &FLAG_SETS);
+    }
     let mut programs: Vec<PathBuf> = fs::read_dir(suite).unwrap().map(|entry| entry.unwrap().path()).collect();
     programs.retain(|path| path.extension().is_some_and(|extension| extension != "expected"));
     programs.sort();
@@ -50,13 +53,6 @@ fn arts_own_tests_print_what_they_should() {
         share.retain(|path| flags != WHOLE_PROGRAM || !path.ends_with("492-checker-inline-invoke-interface.dex"));
         run_programs(&share, &[flags]);
     }
-}
-
-#[test]
-#[ignore = "takes several minutes"]
-fn arts_own_tests_print_what_they_should_with_every_set_of_flags() {
-    let Some(suite) = shared("art-suite") else { return };
-    run_programs(&[suite], &FLAG_SETS);
 }
 
 #[test]

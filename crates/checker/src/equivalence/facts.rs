@@ -1,6 +1,6 @@
 //! What the path so far has shown about values, and which nothing can undo.
 
-use super::values::{Value, Values};
+use super::values::{Term, Value, Values};
 use dexalloc_dex::TypeId;
 use std::cell::Cell;
 
@@ -125,6 +125,21 @@ impl Facts {
             }
             _ => (low, high),
         })
+    }
+
+    /// What holds of a value that is the first on one path and the second on another: its range, and that it is not zero.
+    pub(super) fn of_either(&self, sources: [(Path, Value); 2], values: &Values) -> [Option<Fact>; 2] {
+        if sources.iter().any(|&(_, value)| matches!(values.term(value), Term::Wide(_))) {
+            return [None; 2];
+        }
+        let [a, b] = sources.map(|(path, value)| self.bounds(path, value, values));
+        let range = i32::try_from(a.0.min(b.0)).ok().zip(i32::try_from(a.1.max(b.1)).ok());
+        let is_not_zero =
+            |&(path, value): &(Path, Value)| self.orders(path, value, Value::ZERO, values) & order::EQUAL == 0;
+        [
+            range.filter(|&range| range != (i32::MIN, i32::MAX)).map(|(low, high)| Fact::Within(low, high)),
+            sources.iter().all(is_not_zero).then_some(Fact::NOT_ZERO),
+        ]
     }
 
     /// Whether a test on the path has found `subject` to differ from `number`.

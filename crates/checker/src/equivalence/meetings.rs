@@ -4,11 +4,11 @@
 //! path that arrives later closes a loop, and must fit the state that the point was left with. If it does not, the point
 //! notes what it may no longer assume and the whole walk runs again. A pass in which every path fits is the proof.
 
-use super::Walk;
 use super::facts::Path;
 use super::heap::{Known, Lookup};
 use super::state::{NOT_IDLE, SPINNING, State};
 use super::values::{Term, Value};
+use super::{Mode, Walk};
 use crate::fault::Checked;
 use dexalloc_dex::{NO_INDEX, Span};
 use hashbrown::HashMap;
@@ -207,12 +207,19 @@ impl Walk<'_> {
         let (Meetings { points, registers, known, pairs, .. }, state) = (&mut *self.meetings, &*self.state);
         let (point, values) = (&mut points[number as usize], &mut *self.values);
         pairs.start(values.len());
+        let (facts, keeps_ranges, mut shared_facts) = (&mut *self.facts, self.mode != Mode::Eager, Vec::new());
+        let (stored_path, incoming_path) = (point.path, state.path);
         let mut join = |stored: &mut Value, incoming: Value| {
             if *stored != incoming {
                 let old = *stored;
                 stored.0 = pairs.result(old, incoming.0, |is_first| {
                     let own = Term::Joined(number);
-                    if is_first && values.term(old) == own { old.0 } else { values.fresh(own).0 }
+                    let joined = if is_first && values.term(old) == own { old } else { values.fresh(own) };
+                    if keeps_ranges {
+                        let shared = facts.of_either([(stored_path, old), (incoming_path, incoming)], values);
+                        shared_facts.extend(shared.into_iter().flatten().map(|fact| (joined, fact)));
+                    }
+                    joined.0
                 });
             }
         };
@@ -225,7 +232,10 @@ impl Walk<'_> {
             lookup.value_at(known.place).map(|incoming| join(&mut known.value, incoming)).is_some()
         });
         self.work.add(lookup.steps);
-        point.path = self.facts.common(point.path, state.path);
+        point.path = facts.common(stored_path, incoming_path);
+        for (subject, fact) in shared_facts {
+            point.path = facts.add(point.path, subject, fact);
+        }
     }
 
     fn close_loop(&mut self, number: u32) {

@@ -51,6 +51,7 @@ enum Mode {
     /// Follows both arms of a kept branch even if it seems decided, as it does in the first round of a loop. That finds
     /// all loops in one pass, but may meet a contradiction on a path that cannot be taken.
     Eager,
+    /// Also keeps the range of a value that differs between paths, which is seldom worth its time.
     Exact,
     Unhinted,
 }

@@ -309,3 +309,16 @@ fn types_prove_no_cast_behind_an_unbalanced_monitor_exit() {
         monitor-exit p0  :b return-void  :caught check-cast v0, LB;  return-void  .catchall {:a .. :b} :caught";
     accepts("f(LB;LD;)V", original, original).but_not("check-cast v0, LB;", "");
 }
+
+#[test]
+fn a_range_that_holds_on_each_path_outlasts_their_meeting() {
+    for (test, values) in [("if-gez", ["0", "7"]), ("if-nez", ["-1", "7"])] {
+        let start = format!(
+            ".registers 2  const/4 v0, {}  if-eqz p0, :b  const/4 v0, {}  :b sput v0, LA;->s:I",
+            values[0], values[1]
+        );
+        let original = format!("{start}  {test} v0, :end  sput p0, LD;->s:I  :end return-void");
+        let wrong = if test == "if-gez" { "v0, -7" } else { "v0, 0" };
+        accepts("static f(I)V", &original, &format!("{start}  return-void")).unless("v0, 7", wrong);
+    }
+}
