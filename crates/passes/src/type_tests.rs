@@ -58,6 +58,10 @@ fn may_lose_type(function: &Function, symbols: &Symbols<'_>, value: Value, teste
                 add(function.args(inst)[0], loads + usize::from(inst.op == Opcode::AGET_OBJECT))
             }
             (_, stated) => {
+                // A later pass may remove the cast, and the register then has the type of its operand.
+                if let Some(cast) = function.definition(source).filter(|inst| inst.op == Opcode::CHECK_CAST) {
+                    add(function.args(cast)[0], loads);
+                }
                 let stated = stated.and_then(|stated| stated.id());
                 let ty = std::iter::successors(stated, |&ty| classes.component(ty)).nth(loads);
                 if ty.is_some_and(|ty| is_unrelated(classes, ty, tested)) {

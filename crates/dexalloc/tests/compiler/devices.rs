@@ -241,5 +241,6 @@ fn an_object_tested_for_an_unrelated_class_keeps_a_copy_with_its_own() {
          iget v0, p0, LA;->f:I | :no | return v0",
     );
     test.has(1, "move-object");
+    test.edited("nop", "check-cast v1, Ljava/lang/Object;").has(1, "move-object").has(0, "check-cast");
     test.edited("Ljava/lang/String;", "LB;").has(0, "move-object");
 }
