@@ -90,7 +90,7 @@ impl Walk<'_> {
         if insn.op.is_switch() {
             let key = self.operand(Side::Original, insn, 0);
             let (low, high) = self.facts.bounds(self.state.path, key, self.values);
-            return low > high;
+            return low > high || !self.may_lie_within(&Stretch { key, low: low as i32, high: high as i32 });
         }
         let Test { a, b, .. } = self.test(Side::Original, insn);
         self.facts.orders(self.state.path, a, b, self.values) == 0

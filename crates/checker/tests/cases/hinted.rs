@@ -56,6 +56,16 @@ fn a_loop_is_entered_at_two_points_while_the_new_code_stands_still() {
 }
 
 #[test]
+fn a_switch_that_no_run_comes_to_is_passed_over() {
+    let start = ".registers 2  if-nez p0, :end  div-int p1, p1, p0";
+    let rest = "sput p0, LD;->s:I  :zero sput p1, LA;->s:I  :end return-void";
+    let original =
+        format!("{start}  packed-switch p0, :cases  {rest}  :cases .packed-switch 0 :zero .end packed-switch");
+    let new = format!("{start}  if-eqz p0, :zero  {rest}");
+    assert_followed("static f(II)V", &original, &new, &[0, 1, 2, 3, 4, 5, GONE, GONE], ("div-int p1, p1, p0", ""));
+}
+
+#[test]
 fn a_branch_that_no_run_comes_to_may_go_either_way() {
     let original = ".registers 2  if-nez p0, :end  div-int p1, p1, p0  if-eqz p0, :zero  sput p0, LD;->s:I
         :zero sput p1, LA;->s:I  :end return-void";
