@@ -24,12 +24,11 @@ impl DeflateModel {
         self.joined.extend_from_slice(before);
         self.joined.extend_from_slice(bytes);
         let bytes = &self.joined[..];
-        let hash_bits = bytes.len().next_power_of_two().ilog2().clamp(1, HASH_BITS);
         self.seen.clear();
-        self.seen.resize(1 << hash_bits, 0);
+        self.seen.resize(1 << HASH_BITS, 0);
         let (mut bits, mut covered) = (0, before.len());
         for (at, &start) in bytes.array_windows::<SHORTEST_MATCH>().enumerate() {
-            let hash = u32::from_le_bytes(start).wrapping_mul(0x9e37_79b1) >> (32 - hash_bits);
+            let hash = u32::from_le_bytes(start).wrapping_mul(0x9e37_79b1) >> (32 - HASH_BITS);
             let earlier = std::mem::replace(&mut self.seen[hash as usize], at as u32 + 1).checked_sub(1);
             if at == covered {
                 let earlier = earlier.map_or(&[][..], |earlier| &bytes[earlier as usize..]);
