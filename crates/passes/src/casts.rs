@@ -53,21 +53,23 @@ pub(crate) fn mark_in_place(subject: &mut Subject<'_>, sites: &mut Vec<Site>) {
     if function.insts.iter().any(|inst| inst.op == Opcode::MONITOR_ENTER) {
         return;
     }
-    // A type test after the cast could replace its class by an unrelated one.
-    let mut last_tests: Vec<(Value, u32)> = Vec::new();
+    // Each tested value, with the rank of the test and its type index.
+    let mut tests: Vec<(Value, u32, u32)> = Vec::new();
     for &block in subject.cfg.order() {
-        let tests = function.insts_of(block).iter().filter(|inst| inst.op == Opcode::INSTANCE_OF);
-        last_tests.extend(tests.map(|test| (function.args(test)[0], subject.cfg.rank(block))));
+        let own = function.insts_of(block).iter().filter(|inst| inst.op == Opcode::INSTANCE_OF);
+        tests.extend(own.map(|test| (function.args(test)[0], subject.cfg.rank(block), test.index())));
     }
-    last_tests.sort_unstable();
+    tests.sort_unstable();
     cast_sites(function, subject.cfg, sites);
     for site in sites.iter() {
-        let next_test =
-            last_tests.get(last_tests.partition_point(|&test| test < (site.value, subject.cfg.rank(site.block))));
+        let (rank, target) = (subject.cfg.rank(site.block), function.insts[site.inst as usize].index());
+        let from_first = &tests[tests.partition_point(|test| test.0 < site.value)..];
+        // A later test could replace the class of the cast, and the cast that of an earlier test.
+        let mut own_tests = from_first.iter().take_while(|test| test.0 == site.value);
         let is_this = !method.is_static() && site.value == function.parameters[0];
         function.insts[site.inst as usize].casts_in_place = !is_this
-            && next_test.is_none_or(|&(value, _)| value != site.value)
-            && stated_type(function, method.symbols, site.value) == Some(Type::Declared(TypeId::OBJECT));
+            && stated_type(function, method.symbols, site.value) == Some(Type::Declared(TypeId::OBJECT))
+            && own_tests.all(|&(_, test_rank, tested)| test_rank < rank && tested == target);
     }
 }
 

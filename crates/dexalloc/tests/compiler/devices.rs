@@ -244,3 +244,17 @@ fn an_object_tested_for_an_unrelated_class_keeps_a_copy_with_its_own() {
     test.edited("nop", "check-cast v1, Ljava/lang/Object;").has(1, "move-object").has(0, "check-cast");
     test.edited("Ljava/lang/String;", "LB;").has(0, "move-object");
 }
+
+#[test]
+fn blocks_keep_their_order_even_where_another_would_save_jumps() {
+    let code = method(
+        "static m()V",
+        ".locals 0 | goto :second | :first | invoke-static {}, LA;->first()V | goto :third
+         :second | invoke-static {}, LA;->second()V | goto :first
+         :third | invoke-static {}, LA;->third()V | return-void",
+    )
+    .at(21)
+    .compile();
+    let callees: Vec<_> = code.all("invoke").iter().filter_map(|call| call.split("->").nth(1)).collect();
+    assert_eq!(callees, ["first()V", "second()V", "third()V"]);
+}

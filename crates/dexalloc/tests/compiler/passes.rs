@@ -111,6 +111,16 @@ fn a_cast_goes_only_if_it_cannot_throw() {
 }
 
 #[test]
+fn a_cast_does_not_replace_the_class_that_a_type_test_has_shown() {
+    let tested = method(
+        "static m(Ljava/lang/Object;)V",
+        ".locals 1 | instance-of v0, p0, LB; | if-eqz v0, :no | move-object v0, p0 | check-cast v0, LI;
+         invoke-static {v0, p0}, LA;->take(LI;LB;)V | :no | return-void",
+    );
+    tested.has(1, "move-object").edited("v0, LI;", "v0, LB;").has(0, "move-object");
+}
+
+#[test]
 fn only_the_platforms_builders_are_known_to_return_their_receiver() {
     let append = method(
         "static m(Ljava/lang/StringBuilder;I)Ljava/lang/Object;",
@@ -119,6 +129,7 @@ fn only_the_platforms_builders_are_known_to_return_their_receiver() {
     );
     changes(&append, Pass::Builders, "move-result", 1, 0);
     append.edited("->append", "->other").has(1, "move-result");
+    append.edited("m(Ljava/lang/StringBuilder;", "m(LUnknown;").has(1, "move-result");
     let own = ".locals 0 | invoke-virtual {p0, p1}, LA;->append(I)LA; | move-result-object p0 | return-object p0";
     method("m(I)LA;", own).has(1, "move-result");
 }

@@ -2,7 +2,7 @@
 
 mod browser;
 mod stages;
-#[allow(dead_code)]
+#[expect(dead_code, reason = "these tests use only part of it")]
 #[path = "../support/mod.rs"]
 mod support;
 
