@@ -3,7 +3,7 @@
 use crate::loads::KnownMemory;
 use crate::{Subject, fold};
 use dexalloc_dex::{Opcode, TypeId};
-use dexalloc_ir::{BlockId, Function, Inst, Kind, Pass, Value, constant_form, reset_map};
+use dexalloc_ir::{BlockId, Def, Function, Inst, Kind, Pass, Value, constant_form, reset_map};
 use dexalloc_typeflow::stated_type;
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
@@ -204,13 +204,18 @@ fn returns_receiver(subject: &Subject<'_>, inst: &Inst) -> bool {
     let symbols = subject.method.symbols;
     let callee = &symbols.methods[inst.index() as usize];
     // A receiver of another class is no sound stand-in for the result, whatever the verifier makes of the call.
-    let is_builder = |&receiver: &Value| {
-        stated_type(subject.function, symbols, receiver).is_none_or(|ty| ty.id() == Some(callee.class))
-            && subject.function.as_constant(receiver).is_none()
+    let function = &*subject.function;
+    let is_declared = |value| stated_type(function, symbols, value).and_then(|ty| ty.id()) == Some(callee.class);
+    let is_builder = |&receiver: &Value| match function.values[receiver].def {
+        Def::Phi(index) => {
+            let inputs = function.inputs_of(&function.phis[index as usize]).iter();
+            inputs.map(|input| function.resolve(input.value)).all(|value| value == receiver || is_declared(value))
+        }
+        _ => is_declared(receiver),
     };
     matches!(callee.class, TypeId::STRING_BUILDER | TypeId::STRING_BUFFER)
         && subject.ledger.allows(Pass::Builders)
         && symbols.protos[callee.proto as usize].return_type == callee.class
         && symbols.name_of(callee) == b"append"
-        && subject.function.args(inst).first().is_some_and(is_builder)
+        && function.args(inst).first().is_some_and(is_builder)
 }

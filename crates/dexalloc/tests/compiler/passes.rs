@@ -130,6 +130,8 @@ fn only_the_platforms_builders_are_known_to_return_their_receiver() {
     changes(&append, Pass::Builders, "move-result", 1, 0);
     append.edited("->append", "->other").has(1, "move-result");
     append.edited("m(Ljava/lang/StringBuilder;", "m(LUnknown;").has(1, "move-result");
+    let either = append.edited(".locals 0", ".locals 0 | if-eqz p1, :call | sget-object p0, LA;->o:LUnknown; | :call");
+    either.has(1, "move-result").edited("LUnknown;", "Ljava/lang/StringBuilder;").has(0, "move-result");
     let own = ".locals 0 | invoke-virtual {p0, p1}, LA;->append(I)LA; | move-result-object p0 | return-object p0";
     method("m(I)LA;", own).has(1, "move-result");
 }
