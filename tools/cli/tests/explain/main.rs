@@ -2,7 +2,6 @@
 
 mod browser;
 mod stages;
-#[expect(dead_code, reason = "these tests use only part of it")]
 #[path = "../support/mod.rs"]
 mod support;
 
