@@ -20,7 +20,9 @@ fn sealed(data: &[u8]) -> Option<Vec<u8>> {
     let mut rest = &mut bytes[..];
     while let Some(size) = rest.get(FILE_SIZE..).and_then(|field| field.first_chunk()) {
         let size = (u32::from_le_bytes(*size) as usize).max(HEADER_SIZE);
-        let Some((file, next)) = std::mem::take(&mut rest).split_at_mut_checked(size) else { break };
+        let Some((file, next)) = std::mem::take(&mut rest).split_at_mut_checked(size) else {
+            break;
+        };
         let checksum = simd_adler32::adler32(&&file[SIGNATURE..]);
         file[CHECKSUM..SIGNATURE].copy_from_slice(&checksum.to_le_bytes());
         rest = next;
@@ -33,17 +35,30 @@ pub fn dex(data: &[u8]) {
     items(data);
     let _ = Container::parse(data);
     let Some(bytes) = sealed(data) else { return };
-    let Ok(container) = Container::parse(&bytes) else { return };
+    let Ok(container) = Container::parse(&bytes) else {
+        return;
+    };
     let mut classes = ClassTable::default();
-    container.files().iter().for_each(|dex| dex.define_classes(&mut classes, Origin::App(0), true));
+    container
+        .files()
+        .iter()
+        .for_each(|dex| dex.define_classes(&mut classes, Origin::App(0), true));
     for dex in container.files() {
         let _ = (dex.symbols(&classes), dex.markers());
-        dex.methods().iter().for_each(|method| drop(dex.method_signature(method.index)));
+        dex.methods()
+            .iter()
+            .for_each(|method| drop(dex.method_signature(method.index)));
     }
     let _ = container.section_sizes();
-    let edits: Vec<_> = container.files().iter().map(|dex| vec![Edit::default(); dex.methods().len()]).collect();
+    let edits: Vec<_> = container
+        .files()
+        .iter()
+        .map(|dex| vec![Edit::default(); dex.methods().len()])
+        .collect();
     if let Ok(written) = container.write(&edits, data.len().is_multiple_of(2)) {
-        Container::parse(&written).and_then(|again| again.check_sections()).expect("a readable output");
+        Container::parse(&written)
+            .and_then(|again| again.check_sections())
+            .expect("a readable output");
     }
 }
 
@@ -64,9 +79,9 @@ fn items(data: &[u8]) {
 pub fn class_file(data: &[u8]) {
     let mut classes = ClassTable::default();
     if define_class_file(data, &mut classes).is_ok() {
-        classes
-            .types()
-            .for_each(|ty| assert!(classes.superclasses(ty).count() < 100_000 && classes.is_subtype(ty, ty)));
+        classes.types().for_each(|ty| {
+            assert!(classes.superclasses(ty).count() < 100_000 && classes.is_subtype(ty, ty))
+        });
     }
 }
 
@@ -87,15 +102,29 @@ pub fn pipeline(data: &[u8]) {
     options.force_rewrite = choice(0, 4) > 0;
     options.min_sdk = Some([15, 21, 24, 26, 31][choice(1, 5)]);
     options.effort = [Effort::Fast, Effort::Default, Effort::Default][choice(2, 3)];
-    options.debug_info =
-        [dexalloc::DebugInfo::Keep, dexalloc::DebugInfo::Lines, dexalloc::DebugInfo::None][choice(3, 3)];
+    options.debug_info = [
+        dexalloc::DebugInfo::Keep,
+        dexalloc::DebugInfo::Lines,
+        dexalloc::DebugInfo::None,
+    ][choice(3, 3)];
     options.reserved_registers = [0, 0, 0, 8][choice(4, 4)];
     let _ = dexalloc::stats(&bytes);
-    let Ok(output) = dexalloc::optimize(&bytes, &options) else { return };
-    assert!(output.report.rejected.is_empty(), "{:?}", output.report.rejected);
+    let Ok(output) = dexalloc::optimize(&bytes, &options) else {
+        return;
+    };
+    assert!(
+        output.report.rejected.is_empty(),
+        "{:?}",
+        output.report.rejected
+    );
     let invalid = |bytes: &[u8]| {
-        let findings = dexalloc::verify(bytes, &options).expect("a readable file").findings;
-        findings.iter().filter(|finding| finding.severity == Severity::Invalid).count()
+        let findings = dexalloc::verify(bytes, &options)
+            .expect("a readable file")
+            .findings;
+        findings
+            .iter()
+            .filter(|finding| finding.severity == Severity::Invalid)
+            .count()
     };
     assert!(invalid(&output.bytes) <= invalid(&bytes));
 }

@@ -10,7 +10,9 @@ use dexalloc_package::{Input, signature};
 pub fn zip(data: &[u8]) {
     signature::without_digests(data);
     let input = Input::from_bytes(data);
-    let Ok(archive) = Archive::open(&input) else { return };
+    let Ok(archive) = Archive::open(&input) else {
+        return;
+    };
     let mut copy = Vec::new();
     let mut writer = Writer::new(&archive, &mut copy);
     for entry in archive.entries() {
@@ -21,7 +23,13 @@ pub fn zip(data: &[u8]) {
     }
     if writer.finish().is_ok() {
         let input = Input::from_bytes(copy);
-        assert_eq!(Archive::open(&input).expect("a readable copy").entries().len(), archive.entries().len());
+        assert_eq!(
+            Archive::open(&input)
+                .expect("a readable copy")
+                .entries()
+                .len(),
+            archive.entries().len()
+        );
     }
 }
 
@@ -33,12 +41,23 @@ pub fn manifest(data: &[u8]) {
 /// A zlib stream of one stored block.
 fn stored(body: &[u8]) -> Vec<u8> {
     let (length, checksum) = (body.len() as u16, simd_adler32::adler32(&body));
-    [&[0x78, 1, 1], &length.to_le_bytes()[..], &(!length).to_le_bytes(), body, &checksum.to_be_bytes()].concat()
+    [
+        &[0x78, 1, 1],
+        &length.to_le_bytes()[..],
+        &(!length).to_le_bytes(),
+        body,
+        &checksum.to_be_bytes(),
+    ]
+    .concat()
 }
 
 /// The input as a profile, as a `.dm` file, and as what the compressed part of a profile inflates to.
 pub fn profile(data: &[u8]) {
-    let checksums: Checksums = data.array_windows().take(64).map(|&bytes| (u32::from_le_bytes(bytes), 1)).collect();
+    let checksums: Checksums = data
+        .array_windows()
+        .take(64)
+        .map(|&bytes| (u32::from_le_bytes(bytes), 1))
+        .collect();
     let patch = |profile: &[u8]| {
         if let Ok((Some(patched), _)) = patch_profile(profile, &checksums) {
             patch_profile(&patched, &checksums).expect("a readable output");
@@ -46,7 +65,9 @@ pub fn profile(data: &[u8]) {
     };
     patch(data);
     let _ = patch_dex_metadata(data, &checksums);
-    let Some((&files, body)) = data.split_first() else { return };
+    let Some((&files, body)) = data.split_first() else {
+        return;
+    };
     let packed = stored(body);
     let sizes = [body.len(), packed.len()].map(|size| (size as u32).to_le_bytes());
     for header in [b"pro\x00009\0", b"pro\x00010\0"] {
@@ -56,7 +77,9 @@ pub fn profile(data: &[u8]) {
 
 /// A rewritten mapping can be read again.
 pub fn mapping(data: &[u8]) {
-    let Ok(mapping) = Mapping::parse(data) else { return };
+    let Ok(mapping) = Mapping::parse(data) else {
+        return;
+    };
     let moved = mapping.methods().map(|(class, method)| MovedLines {
         class: class.into(),
         method: method.into(),

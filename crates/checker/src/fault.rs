@@ -43,9 +43,23 @@ pub enum FaultKind {
 pub(crate) type Checked<T = ()> = Result<T, Box<Fault>>;
 
 #[cold]
-pub(crate) fn fault<T>(body: &Body, position: usize, kind: FaultKind, message: impl Into<String>) -> Checked<T> {
-    let pc = body.insns.get(position).or(body.insns.last()).map_or(0, |insn| insn.pc);
-    Err(Box::new(Fault { position: position as u32, pc, kind, message: message.into() }))
+pub(crate) fn fault<T>(
+    body: &Body,
+    position: usize,
+    kind: FaultKind,
+    message: impl Into<String>,
+) -> Checked<T> {
+    let pc = body
+        .insns
+        .get(position)
+        .or(body.insns.last())
+        .map_or(0, |insn| insn.pc);
+    Err(Box::new(Fault {
+        position: position as u32,
+        pc,
+        kind,
+        message: message.into(),
+    }))
 }
 
 /// Counts the work of one analysis. A step is about one register compared or copied.
@@ -67,7 +81,12 @@ impl Work {
     #[inline]
     pub(crate) fn check(&self, cells: usize, body: &Body, position: usize) -> Checked {
         if self.0 > Self::MAX_STEPS || cells > Self::MAX_CELLS {
-            return fault(body, position, FaultKind::WorkLimit, "the method is past the checker's limit on work");
+            return fault(
+                body,
+                position,
+                FaultKind::WorkLimit,
+                "the method is past the checker's limit on work",
+            );
         }
         Ok(())
     }

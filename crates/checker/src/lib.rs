@@ -74,9 +74,13 @@ impl Checker {
     pub fn verify(&mut self, method: &Method<'_>, body: &Body) -> Result<Verified, Fault> {
         self.verified = None;
         self.types.clear();
-        self.original.verify(&mut self.types, method, body, Dialect::CURRENT).map_err(|fault| *fault)?;
+        self.original
+            .verify(&mut self.types, method, body, Dialect::CURRENT)
+            .map_err(|fault| *fault)?;
         self.verified = Some((method.index, body.insns.len()));
-        Ok(Verified { lock_fault: self.original.lock_fault.as_deref().cloned() })
+        Ok(Verified {
+            lock_fault: self.original.lock_fault.as_deref().cloned(),
+        })
     }
 
     /// As [`Checker::verify`], for a body decoded from a code item, whose `outs_size` must be right too.
@@ -87,11 +91,18 @@ impl Checker {
     }
 
     /// What `register` holds before the instruction at `position` of the body that was just verified.
-    pub fn register_kind(&mut self, method: &Method<'_>, body: &Body, position: usize, register: u32) -> RegisterKind {
+    pub fn register_kind(
+        &mut self,
+        method: &Method<'_>,
+        body: &Body,
+        position: usize,
+        register: u32,
+    ) -> RegisterKind {
         if self.verified != Some((method.index, body.insns.len())) {
             return RegisterKind::Undefined;
         }
-        self.original.register_kind(&mut self.types, method, body, position, register)
+        self.original
+            .register_kind(&mut self.types, method, body, position, register)
     }
 
     /// Shows that the new code verifies and does what the original does. The original must be the body last verified.
@@ -115,7 +126,14 @@ impl Checker {
 
     /// The new code must verify, with its locks, on each device on which the original does.
     fn check_rules(&mut self, method: &Method<'_>, rewrite: &Rewrite<'_>) -> Checked {
-        let Checker { types, original, new, new_body, prover, .. } = self;
+        let Checker {
+            types,
+            original,
+            new,
+            new_body,
+            prover,
+            ..
+        } = self;
         let mut dialect = Dialect(rewrite.min_sdk);
         while let Err(fault) = new.verify_with_locks(types, method, new_body, dialect) {
             let is_lock = fault.kind == FaultKind::Lock;
@@ -126,7 +144,10 @@ impl Checker {
                 return Err(fault);
             };
             match new.verify_with_locks(types, method, rewrite.original, dialect) {
-                Err(own) if own.kind != FaultKind::WorkLimit && (is_lock || own.kind != FaultKind::Lock) => {
+                Err(own)
+                    if own.kind != FaultKind::WorkLimit
+                        && (is_lock || own.kind != FaultKind::Lock) =>
+                {
                     dialect = next
                 }
                 _ => return Err(fault),
@@ -134,19 +155,35 @@ impl Checker {
         }
         new.check_outs(new_body)?;
         let classes = method.symbols.classes;
-        prover.prove((&original.needs, &new.needs), types, classes, Dialect(rewrite.min_sdk), new_body)
+        prover.prove(
+            (&original.needs, &new.needs),
+            types,
+            classes,
+            Dialect(rewrite.min_sdk),
+            new_body,
+        )
     }
 
     fn check_behaviour(&mut self, method: &Method<'_>, rewrite: &Rewrite<'_>) -> Checked {
         self.equivalence.prove(&Pair {
             method,
-            original: Code { body: rewrite.original, outline: &self.original.outline },
-            new: Code { body: &self.new_body, outline: &self.new.outline },
+            original: Code {
+                body: rewrite.original,
+                outline: &self.original.outline,
+            },
+            new: Code {
+                body: &self.new_body,
+                outline: &self.new.outline,
+            },
             lines: self.new_lines.pair(rewrite.lines, &self.new_body)?,
             stands_for: rewrite.stands_for,
             types: &self.types,
             // The verifier leaves out the edges from `monitor-exit`, which are taken if the locks are unbalanced.
-            cast_operands: if self.original.lock_fault.is_none() { &self.original.cast_operands } else { &[] },
+            cast_operands: if self.original.lock_fault.is_none() {
+                &self.original.cast_operands
+            } else {
+                &[]
+            },
         })
     }
 }
@@ -156,7 +193,12 @@ fn check_padding(body: &Body, code_item: &[u8]) -> Checked {
     const HEADER_BYTES: usize = 16;
     let is_padded = !body.tries.is_empty() && body.units % 2 == 1;
     if is_padded && !code_item[HEADER_BYTES + 2 * body.units as usize..].starts_with(&[0, 0]) {
-        return fault(body, body.insns.len(), FaultKind::Invalid, "the padding before the try items is not zero");
+        return fault(
+            body,
+            body.insns.len(),
+            FaultKind::Invalid,
+            "the padding before the try items is not zero",
+        );
     }
     Ok(())
 }

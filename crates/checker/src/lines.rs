@@ -21,7 +21,11 @@ impl From<u32> for Line {
 
 impl Line {
     fn agrees(self, other: Line, agree: impl Fn(u32, u32) -> bool) -> bool {
-        agree(self.last, other.last) && self.first.zip(other.first).is_none_or(|(own, other)| agree(own, other))
+        agree(self.last, other.last)
+            && self
+                .first
+                .zip(other.first)
+                .is_none_or(|(own, other)| agree(own, other))
     }
 }
 
@@ -55,12 +59,14 @@ impl LinePairs<'_> {
     pub(crate) fn agree(&self, original_position: usize, new_position: usize) -> bool {
         match self.rule {
             Lines::Ignore => true,
-            Lines::Same { original, .. } => {
-                original.get(original_position).is_some_and(|line| line.agrees(self.new[new_position], |a, b| a == b))
-            }
-            Lines::Mapped { original, agree, .. } => {
-                original.get(original_position).is_some_and(|line| line.agrees(self.new[new_position], agree))
-            }
+            Lines::Same { original, .. } => original
+                .get(original_position)
+                .is_some_and(|line| line.agrees(self.new[new_position], |a, b| a == b)),
+            Lines::Mapped {
+                original, agree, ..
+            } => original
+                .get(original_position)
+                .is_some_and(|line| line.agrees(self.new[new_position], agree)),
         }
     }
 }
@@ -81,7 +87,9 @@ impl LineReader {
     pub(crate) fn pair<'a>(&'a mut self, rule: Lines<'a>, new: &Body) -> Checked<LinePairs<'a>> {
         let new = match rule {
             Lines::Ignore => &[],
-            Lines::Same { debug_item, .. } | Lines::Mapped { debug_item, .. } => self.look_up(new, debug_item)?,
+            Lines::Same { debug_item, .. } | Lines::Mapped { debug_item, .. } => {
+                self.look_up(new, debug_item)?
+            }
         };
         Ok(LinePairs { rule, new })
     }
@@ -89,7 +97,10 @@ impl LineReader {
     fn look_up(&mut self, body: &Body, debug_item: Option<&[u8]>) -> Checked<&[Line]> {
         self.lines.clear();
         let Some(item) = debug_item else {
-            self.lines.extend(body.insns.iter().map(|insn| Line { first: Some(insn.pc), last: insn.pc }));
+            self.lines.extend(body.insns.iter().map(|insn| Line {
+                first: Some(insn.pc),
+                last: insn.pc,
+            }));
             return Ok(&self.lines);
         };
         if self.info.decode(item, body.units).is_none() {
@@ -106,7 +117,10 @@ impl LineReader {
                 }
                 events = rest;
             }
-            Line { first: first.or(Some(last)), last }
+            Line {
+                first: first.or(Some(last)),
+                last,
+            }
         }));
         Ok(&self.lines)
     }

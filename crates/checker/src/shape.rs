@@ -16,12 +16,26 @@ pub(crate) static SHAPES: LazyLock<[Shape; 256]> = LazyLock::new(|| {
     std::array::from_fn(|code| {
         let op = Opcode(code as u8);
         let info = op.info();
-        let widths = std::array::from_fn(|index| info.operands.get(index).map_or(0, |ty| 1 + u8::from(ty.is_wide())));
+        let widths = std::array::from_fn(|index| {
+            info.operands
+                .get(index)
+                .map_or(0, |ty| 1 + u8::from(ty.is_wide()))
+        });
         let is_special = op.is_goto()
             || op.is_if()
             || info.format == Format::F31t
             || op >= Opcode::INVOKE_POLYMORPHIC
-            || matches!(op, Opcode::NEW_INSTANCE | Opcode::NEW_ARRAY | Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT);
-        Shape { widths, index: info.index, is_plain: !is_special }
+            || matches!(
+                op,
+                Opcode::NEW_INSTANCE
+                    | Opcode::NEW_ARRAY
+                    | Opcode::MONITOR_ENTER
+                    | Opcode::MONITOR_EXIT
+            );
+        Shape {
+            widths,
+            index: info.index,
+            is_plain: !is_special,
+        }
     })
 });

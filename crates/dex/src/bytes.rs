@@ -118,9 +118,12 @@ mod tests {
 
     #[test]
     fn leb128_matches_the_examples_of_the_format() {
-        for (bytes, signed, unsigned) in
-            [(&[0][..], 0, 0), (&[1], 1, 1), (&[0x7f], -1, 127), (&[0x80, 0x7f], -128, 16256)]
-        {
+        for (bytes, signed, unsigned) in [
+            (&[0][..], 0, 0),
+            (&[1], 1, 1),
+            (&[0x7f], -1, 127),
+            (&[0x80, 0x7f], -128, 16256),
+        ] {
             assert_eq!(Cursor::new(bytes, 0).sleb128(), Some(signed));
             assert_eq!(Cursor::new(bytes, 0).uleb128(), Some(unsigned));
         }
@@ -128,12 +131,17 @@ mod tests {
 
     #[test]
     fn leb128_round_trips() {
-        for value in (0..32).flat_map(|bit| [1u32 << bit, (1 << bit) - 1, !(1 << bit), u32::MAX << bit]) {
+        for value in
+            (0..32).flat_map(|bit| [1u32 << bit, (1 << bit) - 1, !(1 << bit), u32::MAX << bit])
+        {
             let mut bytes = Vec::new();
             push_uleb128(&mut bytes, value);
             push_sleb128(&mut bytes, value as i32);
             let mut cursor = Cursor::new(&bytes, 0);
-            assert_eq!((cursor.uleb128(), cursor.sleb128()), (Some(value), Some(value as i32)));
+            assert_eq!(
+                (cursor.uleb128(), cursor.sleb128()),
+                (Some(value), Some(value as i32))
+            );
             assert_eq!(cursor.u8(), None);
         }
     }

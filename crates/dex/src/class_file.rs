@@ -16,9 +16,18 @@ pub fn define_class_file(bytes: &[u8], table: &mut ClassTable) -> Result<(), Dex
     }
     // Fields may share a long name, which is copied for each.
     let text_left = 64 * bytes.len();
-    let mut reader = Reader { cursor: Cursor::new(bytes, 8), pool: vec![Constant::Other], text_left };
+    let mut reader = Reader {
+        cursor: Cursor::new(bytes, 8),
+        pool: vec![Constant::Other],
+        text_left,
+    };
     let defined = reader.read_pool().and_then(|()| reader.define(table));
-    defined.ok_or_else(|| DexError::new(reader.cursor.position().min(bytes.len()), "the class file is damaged"))
+    defined.ok_or_else(|| {
+        DexError::new(
+            reader.cursor.position().min(bytes.len()),
+            "the class file is damaged",
+        )
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -54,23 +63,30 @@ impl<'a> Reader<'a> {
             let content = self.cursor.take(length)?;
             self.pool.push(match (tag, content) {
                 (1, text) => Constant::Text(text),
-                (7, &[high, low]) => Constant::Class { name: u16::from_be_bytes([high, low]).into() },
+                (7, &[high, low]) => Constant::Class {
+                    name: u16::from_be_bytes([high, low]).into(),
+                },
                 _ => Constant::Other,
             });
             // A long or a double takes two places.
-            self.pool.extend(matches!(tag, 5 | 6).then_some(Constant::Other));
+            self.pool
+                .extend(matches!(tag, 5 | 6).then_some(Constant::Other));
         }
         Some(())
     }
 
     fn text(&mut self, index: usize) -> Option<&'a [u8]> {
-        let Constant::Text(text) = *self.pool.get(index)? else { return None };
+        let Constant::Text(text) = *self.pool.get(index)? else {
+            return None;
+        };
         self.text_left = self.text_left.checked_sub(text.len())?;
         Some(text)
     }
 
     fn class(&mut self, index: usize, table: &mut ClassTable) -> Option<TypeId> {
-        let Constant::Class { name } = *self.pool.get(index)? else { return None };
+        let Constant::Class { name } = *self.pool.get(index)? else {
+            return None;
+        };
         Some(table.intern(&[b"L", self.text(name)?, b";"].concat()))
     }
 
@@ -80,7 +96,11 @@ impl<'a> Reader<'a> {
             let (_attribute, length) = (self.u16()?, self.cursor.u32()?.swap_bytes());
             self.cursor.take(length as usize)?;
         }
-        Some(FieldDef { name: table.keep_name(self.text(name)?), ty: table.intern(self.text(descriptor)?), access })
+        Some(FieldDef {
+            name: table.keep_name(self.text(name)?),
+            ty: table.intern(self.text(descriptor)?),
+            access,
+        })
     }
 
     fn define(&mut self, table: &mut ClassTable) -> Option<()> {
@@ -89,12 +109,28 @@ impl<'a> Reader<'a> {
             return Some(());
         }
         let ty = self.class(this, table)?;
-        let superclass = if superclass == 0 { None } else { Some(self.class(superclass, table)?) };
-        let interfaces = (0..self.u16()?).map(|_| self.u16().and_then(|index| self.class(index, table)));
+        let superclass = if superclass == 0 {
+            None
+        } else {
+            Some(self.class(superclass, table)?)
+        };
+        let interfaces =
+            (0..self.u16()?).map(|_| self.u16().and_then(|index| self.class(index, table)));
         let interfaces = interfaces.collect::<Option<_>>()?;
-        let fields = (0..self.u16()?).map(|_| self.field(table)).collect::<Option<_>>()?;
-        table
-            .define(ty, Class { origin: Origin::Library, access, superclass, interfaces, fields, methods: Vec::new() });
+        let fields = (0..self.u16()?)
+            .map(|_| self.field(table))
+            .collect::<Option<_>>()?;
+        table.define(
+            ty,
+            Class {
+                origin: Origin::Library,
+                access,
+                superclass,
+                interfaces,
+                fields,
+                methods: Vec::new(),
+            },
+        );
         Some(())
     }
 }

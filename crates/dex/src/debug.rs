@@ -105,12 +105,28 @@ impl DebugInfo {
                     continue;
                 }
                 opcode @ (START_LOCAL | START_LOCAL_EXTENDED) => {
-                    let (register, name, ty) = (cursor.uleb128()?, cursor.uleb128p1()?, cursor.uleb128p1()?);
-                    let signature = if opcode == START_LOCAL { NO_INDEX } else { cursor.uleb128p1()? };
-                    DebugKind::StartLocal { register, local: Local { name, ty, signature } }
+                    let (register, name, ty) =
+                        (cursor.uleb128()?, cursor.uleb128p1()?, cursor.uleb128p1()?);
+                    let signature = if opcode == START_LOCAL {
+                        NO_INDEX
+                    } else {
+                        cursor.uleb128p1()?
+                    };
+                    DebugKind::StartLocal {
+                        register,
+                        local: Local {
+                            name,
+                            ty,
+                            signature,
+                        },
+                    }
                 }
-                END_LOCAL => DebugKind::EndLocal { register: cursor.uleb128()? },
-                RESTART_LOCAL => DebugKind::RestartLocal { register: cursor.uleb128()? },
+                END_LOCAL => DebugKind::EndLocal {
+                    register: cursor.uleb128()?,
+                },
+                RESTART_LOCAL => DebugKind::RestartLocal {
+                    register: cursor.uleb128()?,
+                },
                 SET_PROLOGUE_END => DebugKind::PrologueEnd,
                 SET_EPILOGUE_BEGIN => DebugKind::EpilogueBegin,
                 SET_FILE => DebugKind::SetFile(cursor.uleb128p1()?),
@@ -137,7 +153,9 @@ impl DebugInfo {
         };
         push_uleb128(out, self.line_start);
         push_uleb128(out, self.parameter_names.len() as u32);
-        self.parameter_names.iter().for_each(|&name| push_index(out, name));
+        self.parameter_names
+            .iter()
+            .for_each(|&name| push_index(out, name));
         let (mut pc, mut line) = (0, self.line_start);
         for event in &self.events {
             let mut pc_step = event.pc.saturating_sub(pc);
@@ -161,7 +179,15 @@ impl DebugInfo {
                 }
                 DebugKind::StartLocal { register, local } => {
                     let extended = local.signature != NO_INDEX;
-                    push_op(out, if extended { START_LOCAL_EXTENDED } else { START_LOCAL }, register);
+                    push_op(
+                        out,
+                        if extended {
+                            START_LOCAL_EXTENDED
+                        } else {
+                            START_LOCAL
+                        },
+                        register,
+                    );
                     push_index(out, local.name);
                     push_index(out, local.ty);
                     if extended {

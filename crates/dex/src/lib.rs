@@ -12,13 +12,14 @@ mod text;
 
 pub use class_file::{define_class_file, is_class_file};
 pub use code::{
-    Body, Case, Catch, CodeError, Format, IndexKind, Insn, Opcode, OpcodeInfo, OperandType, Span, Try, code_item_units,
+    Body, Case, Catch, CodeError, Format, IndexKind, Insn, Opcode, OpcodeInfo, OperandType, Span,
+    Try, code_item_units,
 };
 pub use container::{Container, DebugEdit, DexFile, Edit, Marker, MethodItem, WritePlan, is_dex};
 pub use debug::{DebugEvent, DebugInfo, DebugKind, Local};
 pub use symbols::{
-    Class, ClassTable, FieldDef, FieldRef, Method, MethodDef, MethodRef, Name, Origin, Proto, ResolvedField,
-    ResolvedMethod, Signature, Symbols, TypeId, TypeKind, Unused, access,
+    Class, ClassTable, FieldDef, FieldRef, Method, MethodDef, MethodRef, Name, Origin, Proto,
+    ResolvedField, ResolvedMethod, Signature, Symbols, TypeId, TypeKind, Unused, access,
 };
 pub use text::{decode_mutf8, printable, utf16_units};
 
@@ -37,7 +38,10 @@ pub struct DexError {
 impl DexError {
     #[cold]
     pub(crate) fn new(offset: usize, reason: impl Into<String>) -> Self {
-        DexError { offset, reason: reason.into() }
+        DexError {
+            offset,
+            reason: reason.into(),
+        }
     }
 
     #[cold]

@@ -4,15 +4,23 @@ use std::borrow::Cow;
 
 /// The UTF-16 units of MUTF-8 text.
 pub fn utf16_units(mutf8: &[u8]) -> impl Iterator<Item = u16> {
-    mutf8.chunk_by(|_, &next| next & 0xc0 == 0x80).map(|sequence| {
-        let lead = sequence[0] & if sequence.len() == 1 { 0xff } else { 0x1f };
-        sequence[1..].iter().fold(u16::from(lead), |unit, &byte| unit << 6 | u16::from(byte & 0x3f))
-    })
+    mutf8
+        .chunk_by(|_, &next| next & 0xc0 == 0x80)
+        .map(|sequence| {
+            let lead = sequence[0] & if sequence.len() == 1 { 0xff } else { 0x1f };
+            sequence[1..].iter().fold(u16::from(lead), |unit, &byte| {
+                unit << 6 | u16::from(byte & 0x3f)
+            })
+        })
 }
 
 /// MUTF-8 differs from UTF-8 in the zero character, and in those above U+FFFF, which it writes as two surrogates.
 pub fn decode_mutf8(mutf8: &[u8]) -> Cow<'_, str> {
-    let by_units = |_| Cow::Owned(String::from_utf16_lossy(&utf16_units(mutf8).collect::<Vec<_>>()));
+    let by_units = |_| {
+        Cow::Owned(String::from_utf16_lossy(
+            &utf16_units(mutf8).collect::<Vec<_>>(),
+        ))
+    };
     str::from_utf8(mutf8).map_or_else(by_units, Cow::Borrowed)
 }
 
@@ -20,7 +28,9 @@ pub fn decode_mutf8(mutf8: &[u8]) -> Cow<'_, str> {
 pub fn printable(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if character.is_control()
+            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
             escaped.extend(character.escape_default());
         } else {
             escaped.push(character);
@@ -35,12 +45,18 @@ mod tests {
 
     #[test]
     fn mutf8_has_surrogates_and_a_long_zero() {
-        assert_eq!(decode_mutf8(b"a\xc3\xa9\xed\xa1\x82\xed\xbe\xb7\xc0\x80\xe5\x90\x8d"), "aé𠮷\0名");
+        assert_eq!(
+            decode_mutf8(b"a\xc3\xa9\xed\xa1\x82\xed\xbe\xb7\xc0\x80\xe5\x90\x8d"),
+            "aé𠮷\0名"
+        );
         assert_eq!(decode_mutf8(b"\xed\xa1\x82z"), "\u{fffd}z");
     }
 
     #[test]
     fn only_controls_are_escaped() {
-        assert_eq!(printable("a\x1b[2J\n\u{9b}\u{202e}\"é名"), "a\\u{1b}[2J\\n\\u{9b}\\u{202e}\"é名");
+        assert_eq!(
+            printable("a\x1b[2J\n\u{9b}\u{202e}\"é名"),
+            "a\\u{1b}[2J\\n\\u{9b}\\u{202e}\"é名"
+        );
     }
 }

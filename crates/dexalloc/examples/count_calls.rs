@@ -13,14 +13,22 @@ use std::{env, fs};
 
 /// Returns the new file, and the signatures of its methods by number.
 pub fn instrument(dex: &[u8], counter: &str) -> Result<(Vec<u8>, Vec<String>), Box<dyn Error>> {
-    let (counter_class, _) = counter.split_once("->").ok_or("the counter must be written as CLASS->NAME(I)V")?;
+    let (counter_class, _) = counter
+        .split_once("->")
+        .ok_or("the counter must be written as CLASS->NAME(I)V")?;
 
     // Methods are edited on several threads and in no fixed order, so a first run numbers them.
     let mut listing = dexalloc::Options::default();
     listing.list_methods = true;
     listing.exclude = vec!["*".to_owned()];
-    let methods = dexalloc::optimize(dex, &listing)?.report.method_list.into_iter().map(|listed| listed.method);
-    let methods: Vec<String> = methods.filter(|method| !method.starts_with(counter_class)).collect();
+    let methods = dexalloc::optimize(dex, &listing)?
+        .report
+        .method_list
+        .into_iter()
+        .map(|listed| listed.method);
+    let methods: Vec<String> = methods
+        .filter(|method| !method.starts_with(counter_class))
+        .collect();
     let numbers: HashMap<String, usize> = methods.iter().cloned().zip(0..).collect();
 
     let counter = counter.to_owned();
@@ -28,11 +36,19 @@ pub fn instrument(dex: &[u8], counter: &str) -> Result<(Vec<u8>, Vec<String>), B
     options.edit_methods(move |method| {
         if let Some(number) = numbers.get(&method.signature()) {
             let new = method.registers();
-            method.prepend(format!("const v{new}, {number} \n invoke-static {{v{new}}}, {counter}"));
+            method.prepend(format!(
+                "const v{new}, {number} \n invoke-static {{v{new}}}, {counter}"
+            ));
         }
     });
     let output = dexalloc::optimize(dex, &options)?;
-    match output.report.skipped.iter().chain(&output.report.rejected).next() {
+    match output
+        .report
+        .skipped
+        .iter()
+        .chain(&output.report.rejected)
+        .next()
+    {
         Some(kept) => Err(format!("{}: {}", kept.method, kept.reason).into()),
         None => Ok((output.bytes, methods)),
     }

@@ -30,19 +30,37 @@ pub fn allocate_method(smali: &str, options: &Options) -> Result<String, Error> 
     options.check()?;
     let program = Program::parse(smali).map_err(Error::new)?;
     let [text] = &program.methods[..] else {
-        return Err(Error::new(format!("the text has {} methods with code, not one", program.methods.len())));
+        return Err(Error::new(format!(
+            "the text has {} methods with code, not one",
+            program.methods.len()
+        )));
     };
     let symbols = program.symbols();
     let (method, body) = (text.method(&symbols), &text.body);
     let (mut checker, mut compiler) = (Checker::default(), Compiler::default());
     checker.verify(&method, body).map_err(Error::new)?;
     let min_sdk = options.min_sdk.unwrap_or(1);
-    let source = Source { method, body, lines: &[], locals: None };
-    let compiled = compiler.compile(source, &options.settings(min_sdk, false)).map_err(Error::new)?;
+    let source = Source {
+        method,
+        body,
+        lines: &[],
+        locals: None,
+    };
+    let compiled = compiler
+        .compile(source, &options.settings(min_sdk, false))
+        .map_err(Error::new)?;
     let mut code_item = Vec::new();
     compiled.body.encode(&mut code_item).map_err(Error::new)?;
     let stands_for = &compiled.stands_for;
-    let rewrite = Rewrite { original: body, code_item: &code_item, lines: Lines::Ignore, stands_for, min_sdk };
-    checker.check(&method, &rewrite).map_err(|fault| Error::new(format!("the checker refuses the result: {fault}")))?;
+    let rewrite = Rewrite {
+        original: body,
+        code_item: &code_item,
+        lines: Lines::Ignore,
+        stands_for,
+        min_sdk,
+    };
+    checker
+        .check(&method, &rewrite)
+        .map_err(|fault| Error::new(format!("the checker refuses the result: {fault}")))?;
     Ok(body_text(&symbols, &compiled.body))
 }

@@ -34,13 +34,21 @@ pub(crate) struct Source<'a> {
 
 impl Settings {
     pub(crate) fn device(&self) -> Device {
-        Device { min_sdk: self.min_sdk, debuggable: self.debuggable }
+        Device {
+            min_sdk: self.min_sdk,
+            debuggable: self.debuggable,
+        }
     }
 
     fn ledger(&self) -> Ledger {
-        let mut ledger = Ledger { enabled: self.enabled, saved: [0; Pass::ALL.len()] };
+        let mut ledger = Ledger {
+            enabled: self.enabled,
+            saved: [0; Pass::ALL.len()],
+        };
         if self.effort == Effort::Fast {
-            SLOW_PASSES.iter().for_each(|&pass| ledger.enabled[pass as usize] = false);
+            SLOW_PASSES
+                .iter()
+                .for_each(|&pass| ledger.enabled[pass as usize] = false);
         }
         ledger
     }
@@ -52,7 +60,8 @@ impl Settings {
             Opcode::CONST_STRING_JUMBO => u32::from(insn.index() <= 0xffff),
             op => u32::from(op.with_2addr().is_some()),
         };
-        self.effort != Effort::Fast || body.insns.iter().map(tax).sum::<u32>() * FAST_UNITS_PER_TAX >= body.units
+        self.effort != Effort::Fast
+            || body.insns.iter().map(tax).sum::<u32>() * FAST_UNITS_PER_TAX >= body.units
     }
 
     pub(crate) fn request<'a>(&self, source: Source<'a>) -> Request<'a> {
@@ -105,7 +114,11 @@ pub(crate) struct Compiler {
 }
 
 impl Compiler {
-    pub(crate) fn compile(&mut self, source: Source<'_>, settings: &Settings) -> Result<&mut Emitted, Unable> {
+    pub(crate) fn compile(
+        &mut self,
+        source: Source<'_>,
+        settings: &Settings,
+    ) -> Result<&mut Emitted, Unable> {
         self.lift(source);
         self.rename(source, settings)?;
         let ledger = self.run_passes(source, settings);
@@ -113,27 +126,42 @@ impl Compiler {
     }
 
     pub(crate) fn lift(&mut self, source: Source<'_>) {
-        self.lifter.lift(source.method, source.body, &mut self.function);
+        self.lifter
+            .lift(source.method, source.body, &mut self.function);
         self.cfg.compute(&self.function);
     }
 
     pub(crate) fn rename(&mut self, source: Source<'_>, settings: &Settings) -> Result<(), Unable> {
         let count = source.body.registers;
-        let locals = source.locals.filter(|_| self.function.blocks.len() * count as usize <= MAX_RECORDED_NAMES);
+        let locals = source
+            .locals
+            .filter(|_| self.function.blocks.len() * count as usize <= MAX_RECORDED_NAMES);
         locals.inspect(|events| self.scopes.read(source.method, source.body, events));
         self.has_locals = locals.is_some();
         let fold_copies = settings.enabled[Pass::Copies as usize];
         self.renamer.rename(
             &mut self.function,
             &self.cfg,
-            Renaming { threshold: 0, count, fold_copies, record: self.has_locals },
+            Renaming {
+                threshold: 0,
+                count,
+                fold_copies,
+                record: self.has_locals,
+            },
         )
     }
 
     pub(crate) fn run_passes(&mut self, source: Source<'_>, settings: &Settings) -> Ledger {
         let (Source { method, body, .. }, mut ledger) = (source, settings.ledger());
         let (function, cfg) = (&mut self.function, &mut self.cfg);
-        self.passes.run(&mut Subject { method, body, device: settings.device(), function, cfg, ledger: &mut ledger });
+        self.passes.run(&mut Subject {
+            method,
+            body,
+            device: settings.device(),
+            function,
+            cfg,
+            ledger: &mut ledger,
+        });
         ledger
     }
 
@@ -145,36 +173,68 @@ impl Compiler {
         ledger: Ledger,
         mut on_best: impl FnMut(&Lowered, &Allocation),
     ) -> Result<&mut Emitted, Unable> {
-        let Source { method, body: original, lines, .. } = source;
-        let Compiler { function, cfg, emitter, best, candidate, deflate, encoded, .. } = self;
+        let Source {
+            method,
+            body: original,
+            lines,
+            ..
+        } = source;
+        let Compiler {
+            function,
+            cfg,
+            emitter,
+            best,
+            candidate,
+            deflate,
+            encoded,
+            ..
+        } = self;
         let request = settings.request(source);
         let locals = self.has_locals.then_some((&self.scopes, &self.renamer));
         let mut first_units = None;
         let mut deflated_bits = |body: &mut Body| {
             encoded.clear();
-            body.encode(encoded).map_or(usize::MAX, |()| deflate.bits(&[], encoded))
+            body.encode(encoded)
+                .map_or(usize::MAX, |()| deflate.bits(&[], encoded))
         };
-        self.allocator.allocate(function, cfg, &request, |code, allocation| {
-            let job = Job { method, original, lines, locals, device: request.device, cfg, code, allocation };
-            emitter.emit(&job, ledger, candidate);
-            let units = candidate.body.units;
-            // Only code that is shorter than the original is likely to be kept.
-            let is_tie = first_units.is_some() && units == best.body.units && units < original.units;
-            let wins_tie = is_tie && deflated_bits(&mut candidate.body) < deflated_bits(&mut best.body);
-            if first_units.is_none() || units < best.body.units || wins_tie {
-                std::mem::swap(best, candidate);
-                best.saved[Pass::Recolour as usize] = *first_units.get_or_insert(units) - units;
-                on_best(code, allocation);
-            }
-            units
-        })?;
+        self.allocator
+            .allocate(function, cfg, &request, |code, allocation| {
+                let job = Job {
+                    method,
+                    original,
+                    lines,
+                    locals,
+                    device: request.device,
+                    cfg,
+                    code,
+                    allocation,
+                };
+                emitter.emit(&job, ledger, candidate);
+                let units = candidate.body.units;
+                // Only code that is shorter than the original is likely to be kept.
+                let is_tie =
+                    first_units.is_some() && units == best.body.units && units < original.units;
+                let wins_tie =
+                    is_tie && deflated_bits(&mut candidate.body) < deflated_bits(&mut best.body);
+                if first_units.is_none() || units < best.body.units || wins_tie {
+                    std::mem::swap(best, candidate);
+                    best.saved[Pass::Recolour as usize] = *first_units.get_or_insert(units) - units;
+                    on_best(code, allocation);
+                }
+                units
+            })?;
         if ledger.allows(Pass::Copies) {
-            best.saved[Pass::Copies as usize] = move_units(original).saturating_sub(move_units(&best.body));
+            best.saved[Pass::Copies as usize] =
+                move_units(original).saturating_sub(move_units(&best.body));
         }
         Ok(best)
     }
 }
 
 fn move_units(body: &Body) -> u32 {
-    body.insns.iter().filter(|insn| insn.op.is_move()).map(|insn| insn.op.info().format.units()).sum()
+    body.insns
+        .iter()
+        .filter(|insn| insn.op.is_move())
+        .map(|insn| insn.op.info().format.units())
+        .sum()
 }

@@ -29,11 +29,21 @@ impl DeflateModel {
         let (mut bits, mut covered) = (0, before.len());
         for (at, &start) in bytes.array_windows::<SHORTEST_MATCH>().enumerate() {
             let hash = u32::from_le_bytes(start).wrapping_mul(0x9e37_79b1) >> (32 - HASH_BITS);
-            let earlier = std::mem::replace(&mut self.seen[hash as usize], at as u32 + 1).checked_sub(1);
+            let earlier =
+                std::mem::replace(&mut self.seen[hash as usize], at as u32 + 1).checked_sub(1);
             if at == covered {
                 let earlier = earlier.map_or(&[][..], |earlier| &bytes[earlier as usize..]);
-                let length = earlier.iter().zip(&bytes[at..]).take(LONGEST_MATCH).take_while(|(a, b)| a == b).count();
-                let (length, cost) = if length >= SHORTEST_MATCH { (length, MATCH_BITS) } else { (1, LITERAL_BITS) };
+                let length = earlier
+                    .iter()
+                    .zip(&bytes[at..])
+                    .take(LONGEST_MATCH)
+                    .take_while(|(a, b)| a == b)
+                    .count();
+                let (length, cost) = if length >= SHORTEST_MATCH {
+                    (length, MATCH_BITS)
+                } else {
+                    (1, LITERAL_BITS)
+                };
                 covered += length;
                 bits += cost;
             }
@@ -50,9 +60,15 @@ mod tests {
     fn repeats_cost_little_and_calls_are_independent() {
         let mut model = DeflateModel::default();
         let distinct: Vec<u8> = (0..20).collect();
-        assert_eq!(model.bits(&[], &distinct.repeat(10)), 20 * LITERAL_BITS + MATCH_BITS);
+        assert_eq!(
+            model.bits(&[], &distinct.repeat(10)),
+            20 * LITERAL_BITS + MATCH_BITS
+        );
         assert_eq!(model.bits(&distinct, &distinct), MATCH_BITS);
         assert_eq!(model.bits(&[], &distinct), 20 * LITERAL_BITS);
-        assert_eq!([model.bits(&[], &[]), model.bits(&[], &[1, 2, 3])], [0, 3 * LITERAL_BITS]);
+        assert_eq!(
+            [model.bits(&[], &[]), model.bits(&[], &[1, 2, 3])],
+            [0, 3 * LITERAL_BITS]
+        );
     }
 }

@@ -14,12 +14,18 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(message: impl fmt::Display) -> Self {
-        Error { file: None, entry: None, message: message.to_string() }
+        Error {
+            file: None,
+            entry: None,
+            message: message.to_string(),
+        }
     }
 
     /// Names the entry of an archive, unless one is named already. A bare file has the entry "".
     pub(crate) fn in_entry(mut self, entry: &str) -> Self {
-        self.entry = self.entry.or_else(|| (!entry.is_empty()).then(|| entry.to_owned()));
+        self.entry = self
+            .entry
+            .or_else(|| (!entry.is_empty()).then(|| entry.to_owned()));
         self
     }
 

@@ -68,16 +68,26 @@ impl Options {
 
     pub(crate) fn settings(&self, min_sdk: u32, debuggable: bool) -> Settings {
         let enabled = std::array::from_fn(|pass| !self.disabled.contains(&Pass::ALL[pass]));
-        Settings { min_sdk, effort: self.effort, enabled, reserved: self.reserved_registers, debuggable }
+        Settings {
+            min_sdk,
+            effort: self.effort,
+            enabled,
+            reserved: self.reserved_registers,
+            debuggable,
+        }
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
         let (wanted, limit) = (self.reserved_registers, Self::MAX_RESERVED_REGISTERS);
         if wanted > limit {
-            return Err(Error::new(format!("cannot reserve {wanted} registers: at most {limit} can be spared")));
+            return Err(Error::new(format!(
+                "cannot reserve {wanted} registers: at most {limit} can be spared"
+            )));
         }
         if self.whole_program && self.instruments() {
-            return Err(Error::new("a whole-program run cannot make room for other code: inlining would bypass it"));
+            return Err(Error::new(
+                "a whole-program run cannot make room for other code: inlining would bypass it",
+            ));
         }
         Ok(())
     }
@@ -120,7 +130,10 @@ pub struct NamedFile {
 impl NamedFile {
     /// Pairs a name with contents.
     pub fn new(name: impl Into<String>, bytes: Vec<u8>) -> Self {
-        NamedFile { name: name.into(), bytes }
+        NamedFile {
+            name: name.into(),
+            bytes,
+        }
     }
 }
 

@@ -24,17 +24,23 @@ pub(crate) struct Program {
 impl Program {
     /// Starts with the classes of the classpath.
     pub(crate) fn new(options: &Options) -> Result<Program, Error> {
-        let mut program = Program { originals: options.whole_program.then(Vec::new), ..Program::default() };
+        let mut program = Program {
+            originals: options.whole_program.then(Vec::new),
+            ..Program::default()
+        };
         for library in &options.classpath {
-            archive::for_each_library_entry(&library.bytes, |entry, bytes| program.add_library(entry, bytes))
-                .map_err(|error| error.in_file(&library.name))?;
+            archive::for_each_library_entry(&library.bytes, |entry, bytes| {
+                program.add_library(entry, bytes)
+            })
+            .map_err(|error| error.in_file(&library.name))?;
         }
         Ok(program)
     }
 
     fn add_library(&mut self, entry: &str, bytes: &[u8]) -> Result<(), Error> {
         if is_class_file(bytes) || entry.ends_with(".class") {
-            return define_class_file(bytes, &mut self.classes).map_err(|error| Error::from(error).in_entry(entry));
+            return define_class_file(bytes, &mut self.classes)
+                .map_err(|error| Error::from(error).in_entry(entry));
         }
         for dex in parse(entry, bytes)?.files() {
             dex.define_classes(&mut self.classes, Origin::Library, false);
@@ -44,13 +50,27 @@ impl Program {
 
     /// Adds the next DEX file of the app.
     pub(crate) fn add(&mut self, container: &Container<'_>) {
-        self.originals.iter_mut().for_each(|originals| originals.push(container.bytes().to_vec()));
+        self.originals
+            .iter_mut()
+            .for_each(|originals| originals.push(container.bytes().to_vec()));
         for dex in container.files() {
-            dex.define_classes(&mut self.classes, Origin::App(self.files), self.originals.is_some());
+            dex.define_classes(
+                &mut self.classes,
+                Origin::App(self.files),
+                self.originals.is_some(),
+            );
             self.markers.extend(dex.markers());
-            self.version_min_sdk = self.version_min_sdk.into_iter().chain([dex.version_min_sdk()]).min();
+            self.version_min_sdk = self
+                .version_min_sdk
+                .into_iter()
+                .chain([dex.version_min_sdk()])
+                .min();
             self.files += 1;
-            self.units += dex.methods().iter().map(|method| u64::from(method.units)).sum::<u64>();
+            self.units += dex
+                .methods()
+                .iter()
+                .map(|method| u64::from(method.units))
+                .sum::<u64>();
         }
     }
 
@@ -77,7 +97,16 @@ impl Program {
         let known = |value: Option<u32>, source| value.map(|value| MinSdk { value, source });
         known(options.min_sdk, MinSdkSource::Option)
             .or(known(manifest, MinSdkSource::Manifest))
-            .or(known(self.markers.iter().filter_map(|marker| marker.min_api).min(), MinSdkSource::Marker))
-            .unwrap_or(MinSdk { value: self.version_min_sdk.unwrap_or(1), source: MinSdkSource::DexVersion })
+            .or(known(
+                self.markers
+                    .iter()
+                    .filter_map(|marker| marker.min_api)
+                    .min(),
+                MinSdkSource::Marker,
+            ))
+            .unwrap_or(MinSdk {
+                value: self.version_min_sdk.unwrap_or(1),
+                source: MinSdkSource::DexVersion,
+            })
     }
 }

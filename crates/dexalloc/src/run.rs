@@ -28,8 +28,14 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Output, Error> {
 
 /// Like [`optimize`], but does not hold a whole archive in memory. The new file goes to `output`, and
 /// [`Output::bytes`] stays empty. After an error, what has been written is of no use.
-pub fn optimize_file(input: File, mut output: impl Write + Send, options: &Options) -> Result<Output, Error> {
-    on_threads(options, || archive::optimize_file(input, &mut output, options))
+pub fn optimize_file(
+    input: File,
+    mut output: impl Write + Send,
+    options: &Options,
+) -> Result<Output, Error> {
+    on_threads(options, || {
+        archive::optimize_file(input, &mut output, options)
+    })
 }
 
 pub(crate) fn on_threads<T: Send>(
@@ -37,6 +43,9 @@ pub(crate) fn on_threads<T: Send>(
     run: impl FnOnce() -> Result<T, Error> + Send,
 ) -> Result<T, Error> {
     options.check()?;
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(options.jobs.map_or(0, NonZeroUsize::get)).build();
-    pool.map_err(|error| Error::new(format!("cannot start threads: {error}")))?.install(run)
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(options.jobs.map_or(0, NonZeroUsize::get))
+        .build();
+    pool.map_err(|error| Error::new(format!("cannot start threads: {error}")))?
+        .install(run)
 }

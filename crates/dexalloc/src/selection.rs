@@ -21,7 +21,9 @@ impl Glob {
                     next += 1;
                     last_star = Some((at, next));
                 }
-                (Some(&wanted), _) if wanted == '?' || wanted == text[at] => (at, next) = (at + 1, next + 1),
+                (Some(&wanted), _) if wanted == '?' || wanted == text[at] => {
+                    (at, next) = (at + 1, next + 1)
+                }
                 (_, Some((star_at, after_star))) => {
                     (at, next) = (star_at + 1, after_star);
                     last_star = Some((at, next));
@@ -40,7 +42,10 @@ pub(crate) struct Selection {
 
 impl Selection {
     pub(crate) fn new(options: &Options) -> Self {
-        let glob = |pattern: &String| Glob { pattern: pattern.chars().collect(), has_matched: AtomicBool::new(false) };
+        let glob = |pattern: &String| Glob {
+            pattern: pattern.chars().collect(),
+            has_matched: AtomicBool::new(false),
+        };
         Selection {
             include: options.include.iter().map(glob).collect(),
             exclude: options.exclude.iter().map(glob).collect(),
@@ -60,8 +65,13 @@ impl Selection {
         let full: Vec<char> = class.chars().chain(['.']).chain(method.chars()).collect();
         let class = &full[..class.chars().count()];
         let any_matches = |globs: &[Glob]| {
-            let matching = globs.iter().filter(|glob| glob.matches(class) || glob.matches(&full));
-            matching.map(|glob| glob.has_matched.store(true, Ordering::Relaxed)).count() > 0
+            let matching = globs
+                .iter()
+                .filter(|glob| glob.matches(class) || glob.matches(&full));
+            matching
+                .map(|glob| glob.has_matched.store(true, Ordering::Relaxed))
+                .count()
+                > 0
         };
         let (included, excluded) = (any_matches(&self.include), any_matches(&self.exclude));
         (included || self.include.is_empty()) && !excluded
@@ -70,7 +80,9 @@ impl Selection {
     /// The globs that no method has matched, which are probably mistyped.
     pub(crate) fn unmatched(&self) -> impl Iterator<Item = String> {
         let globs = self.include.iter().chain(&self.exclude);
-        globs.filter(|glob| !glob.has_matched.load(Ordering::Relaxed)).map(|glob| glob.pattern.iter().collect())
+        globs
+            .filter(|glob| !glob.has_matched.load(Ordering::Relaxed))
+            .map(|glob| glob.pattern.iter().collect())
     }
 }
 
@@ -80,16 +92,36 @@ mod tests {
 
     fn selection(include: &[&str], exclude: &[&str]) -> Selection {
         let owned = |globs: &[&str]| globs.iter().map(|&glob| glob.to_owned()).collect();
-        Selection::new(&Options { include: owned(include), exclude: owned(exclude), ..Options::default() })
+        Selection::new(&Options {
+            include: owned(include),
+            exclude: owned(exclude),
+            ..Options::default()
+        })
     }
 
     #[test]
     fn a_glob_matches_the_whole_class_or_method() {
         let chooses = |glob| selection(&[glob], &[]).chooses_name("com.example.Föö$1", "run");
-        for glob in ["*", "com.*", "com.example.Föö$1", "com.example.Föö$1.run", "*.run", "*.F??$?", "c*e*e*1**"] {
+        for glob in [
+            "*",
+            "com.*",
+            "com.example.Föö$1",
+            "com.example.Föö$1.run",
+            "*.run",
+            "*.F??$?",
+            "c*e*e*1**",
+        ] {
             assert!(chooses(glob), "{glob}");
         }
-        for glob in ["", "com.example", "com.example.Föö", "run", "*.ru", "*.F?$1", "COM.*"] {
+        for glob in [
+            "",
+            "com.example",
+            "com.example.Föö",
+            "run",
+            "*.ru",
+            "*.F?$1",
+            "COM.*",
+        ] {
             assert!(!chooses(glob), "{glob}");
         }
     }

@@ -109,7 +109,8 @@ impl CodeStats {
                 self.move_tax += u64::from(insn.op.info().format.units());
             }
             self.three_address_tax += u64::from(insn.op.with_2addr().is_some());
-            self.constant_tax += u64::from(insn.op == Opcode::CONST_16 && (-8..8).contains(&insn.imm));
+            self.constant_tax +=
+                u64::from(insn.op == Opcode::CONST_16 && (-8..8).contains(&insn.imm));
         }
         self.tax = self.move_tax + self.three_address_tax + self.constant_tax;
     }
@@ -118,27 +119,53 @@ impl CodeStats {
 impl Stats {
     fn add(&mut self, entry: &str, container: &Container<'_>) -> Result<(), Error> {
         for (name, bytes) in container.section_sizes()? {
-            match self.sections.iter_mut().find(|section| section.name == name) {
+            match self
+                .sections
+                .iter_mut()
+                .find(|section| section.name == name)
+            {
                 Some(section) => section.bytes += bytes as u64,
-                None => self.sections.push(SectionStats { name, bytes: bytes as u64 }),
+                None => self.sections.push(SectionStats {
+                    name,
+                    bytes: bytes as u64,
+                }),
             }
         }
         let bytes = container.bytes().len() as u64;
-        let mut file = DexStats { name: entry.to_owned(), version: 0, bytes, classes: 0, code: CodeStats::default() };
+        let mut file = DexStats {
+            name: entry.to_owned(),
+            version: 0,
+            bytes,
+            classes: 0,
+            code: CodeStats::default(),
+        };
         let mut body = Body::default();
         for dex in container.files() {
             file.version = dex.version();
             file.classes += dex.class_count() as u64;
             for item in dex.methods() {
-                let mut code = CodeStats { methods: 1, units: item.units.into(), ..CodeStats::default() };
+                let mut code = CodeStats {
+                    methods: 1,
+                    units: item.units.into(),
+                    ..CodeStats::default()
+                };
                 if body.decode(dex.code(item)).is_ok() {
                     code.count(&body);
                 }
                 file.code.add(code);
-                let rank = self.worst_methods.partition_point(|other| other.code.tax >= code.tax);
+                let rank = self
+                    .worst_methods
+                    .partition_point(|other| other.code.tax >= code.tax);
                 if rank < WORST_METHODS && code.tax > 0 {
                     let method = dex.method_signature(item.index);
-                    self.worst_methods.insert(rank, MethodStats { dex: entry.to_owned(), method, code });
+                    self.worst_methods.insert(
+                        rank,
+                        MethodStats {
+                            dex: entry.to_owned(),
+                            method,
+                            code,
+                        },
+                    );
                     self.worst_methods.truncate(WORST_METHODS);
                 }
             }
@@ -160,8 +187,11 @@ pub fn stats(input: &[u8]) -> Result<Stats, Error> {
         dex_files: Vec::new(),
         worst_methods: Vec::new(),
     };
-    let add =
-        |entry: &str, bytes: &[u8]| stats.add(entry, &parse(entry, bytes)?).map_err(|error| error.in_entry(entry));
+    let add = |entry: &str, bytes: &[u8]| {
+        stats
+            .add(entry, &parse(entry, bytes)?)
+            .map_err(|error| error.in_entry(entry))
+    };
     archive::for_each_dex(input, add)?;
     stats.sections.sort_by_key(|section| Reverse(section.bytes));
     Ok(stats)

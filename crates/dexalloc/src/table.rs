@@ -93,25 +93,45 @@ impl Table {
     ) -> Table {
         let (mut items, mut rows, mut entries) = (items.into_iter(), Vec::new(), 0);
         for cells in items.by_ref().map(&mut row) {
-            entries +=
-                cells.iter().map(|cell| if let Cell::List(items) = cell { items.len() } else { 1 }).sum::<usize>();
+            entries += cells
+                .iter()
+                .map(|cell| {
+                    if let Cell::List(items) = cell {
+                        items.len()
+                    } else {
+                        1
+                    }
+                })
+                .sum::<usize>();
             rows.push(cells.into());
             if entries >= MAX_ENTRIES {
                 break;
             }
         }
-        Table { name, columns, rows, omitted: items.count() }
+        Table {
+            name,
+            columns,
+            rows,
+            omitted: items.count(),
+        }
     }
 
     /// The columns that have anything to show.
     pub(crate) fn filled_columns(&self) -> Vec<usize> {
-        (0..self.columns.len()).filter(|&column| self.rows.iter().any(|row| !row[column].is_blank())).collect()
+        (0..self.columns.len())
+            .filter(|&column| self.rows.iter().any(|row| !row[column].is_blank()))
+            .collect()
     }
 
     /// What a reader needs to see of a cell: a first column that is a name is not repeated down a run of rows.
     pub(crate) fn shown(&self, row: usize, column: usize) -> &Cell {
-        match (row.checked_sub(1).map(|above| &self.rows[above][column]), &self.rows[row][column]) {
-            (Some(Cell::Code(above)), Cell::Code(own)) if column == 0 && above == own => &Cell::Empty,
+        match (
+            row.checked_sub(1).map(|above| &self.rows[above][column]),
+            &self.rows[row][column],
+        ) {
+            (Some(Cell::Code(above)), Cell::Code(own)) if column == 0 && above == own => {
+                &Cell::Empty
+            }
             (_, cell) => cell,
         }
     }
@@ -129,15 +149,33 @@ impl Display for Table {
         }
         writeln!(f, "{}:", heading(self.name))?;
         let columns = self.filled_columns();
-        let mut lines: Vec<Vec<String>> = vec![columns.iter().map(|&column| heading(self.columns[column])).collect()];
+        let mut lines: Vec<Vec<String>> = vec![
+            columns
+                .iter()
+                .map(|&column| heading(self.columns[column]))
+                .collect(),
+        ];
         for row in 0..self.rows.len() {
-            lines.push(columns.iter().map(|&column| self.shown(row, column).to_string()).collect());
+            lines.push(
+                columns
+                    .iter()
+                    .map(|&column| self.shown(row, column).to_string())
+                    .collect(),
+            );
         }
-        let width = |place: usize| lines.iter().map(|line| line[place].chars().count().min(MAX_COLUMN_WIDTH)).max();
+        let width = |place: usize| {
+            lines
+                .iter()
+                .map(|line| line[place].chars().count().min(MAX_COLUMN_WIDTH))
+                .max()
+        };
         let widths: Vec<usize> = (0..columns.len()).filter_map(width).collect();
         for cells in &lines {
             let mut line = String::new();
-            cells.iter().zip(&widths).try_for_each(|(cell, width)| write!(line, "  {cell:width$}"))?;
+            cells
+                .iter()
+                .zip(&widths)
+                .try_for_each(|(cell, width)| write!(line, "  {cell:width$}"))?;
             writeln!(f, "{}", line.trim_end())?;
         }
         if self.omitted > 0 {
@@ -158,7 +196,11 @@ impl<I: Iterator<Item = (K, V)> + Clone, K: Serialize, V: Serialize> Serialize f
 
 impl Serialize for Table {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let rows: Vec<_> = self.rows.iter().map(|row| Object(self.columns.iter().zip(row))).collect();
+        let rows: Vec<_> = self
+            .rows
+            .iter()
+            .map(|row| Object(self.columns.iter().zip(row)))
+            .collect();
         let mut object = serializer.serialize_map(None)?;
         object.serialize_entry("rows", &rows)?;
         object.serialize_entry("omitted", &self.omitted)?;

@@ -51,26 +51,49 @@ pub enum Severity {
 pub fn verify(input: &[u8], options: &Options) -> Result<Verification, Error> {
     on_threads(options, || {
         let mut program = Program::new(options)?;
-        archive::for_each_dex(input, |entry, bytes| parse(entry, bytes).map(|container| program.add(&container)))?;
+        archive::for_each_dex(input, |entry, bytes| {
+            parse(entry, bytes).map(|container| program.add(&container))
+        })?;
         let mut verification = Verification::default();
         archive::for_each_dex(input, |entry, bytes| {
-            verification.add(entry, &parse(entry, bytes)?, program.classes()).map_err(|error| error.in_entry(entry))
+            verification
+                .add(entry, &parse(entry, bytes)?, program.classes())
+                .map_err(|error| error.in_entry(entry))
         })?;
         Ok(verification)
     })
 }
 
 impl Verification {
-    fn add(&mut self, entry: &str, container: &Container<'_>, classes: &ClassTable) -> Result<(), Error> {
+    fn add(
+        &mut self,
+        entry: &str,
+        container: &Container<'_>,
+        classes: &ClassTable,
+    ) -> Result<(), Error> {
         container.check_sections()?;
         for dex in container.files() {
             let symbols = dex.symbols(classes)?;
-            let findings = dex.methods().par_iter().map_init(<(Checker, Body)>::default, |(checker, body), item| {
-                let method = Method { symbols: &symbols, index: item.index, access: item.access };
-                let (severity, address, message) = first_fault(checker, body, &method, dex.code(item))?;
-                let method = dex.method_signature(item.index);
-                Some(Finding { severity, dex: entry.to_owned(), method, address, message })
-            });
+            let findings = dex.methods().par_iter().map_init(
+                <(Checker, Body)>::default,
+                |(checker, body), item| {
+                    let method = Method {
+                        symbols: &symbols,
+                        index: item.index,
+                        access: item.access,
+                    };
+                    let (severity, address, message) =
+                        first_fault(checker, body, &method, dex.code(item))?;
+                    let method = dex.method_signature(item.index);
+                    Some(Finding {
+                        severity,
+                        dex: entry.to_owned(),
+                        method,
+                        address,
+                        message,
+                    })
+                },
+            );
             self.findings.par_extend(findings.flatten_iter());
             self.methods += dex.methods().len() as u64;
         }
@@ -87,7 +110,9 @@ fn first_fault(
     if let Err(error) = body.decode(code) {
         return Some((Severity::Invalid, error.pc, error.reason.to_owned()));
     }
-    let fault = checker.verify_item(method, body).map_or_else(Some, |verified| verified.lock_fault)?;
+    let fault = checker
+        .verify_item(method, body)
+        .map_or_else(Some, |verified| verified.lock_fault)?;
     let severity = match fault.kind {
         FaultKind::Lock => Severity::Lock,
         FaultKind::WorkLimit => Severity::Unchecked,

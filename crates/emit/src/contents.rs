@@ -30,10 +30,15 @@ impl Contents {
         let width = job.allocation.frame_size.min(MAX_REGISTERS) as usize;
         refill(&mut self.current, width, UNKNOWN);
         for &parameter in &function.parameters {
-            self.write(job.allocation.register(parameter), function.kind(parameter), parameter.0);
+            self.write(
+                job.allocation.register(parameter),
+                function.kind(parameter),
+                parameter.0,
+            );
         }
         self.at_entry.clone_from(&self.current);
-        if !across_blocks || job.cfg.order().len() == 1 || function.blocks.len() * width > MAX_STATE {
+        if !across_blocks || job.cfg.order().len() == 1 || function.blocks.len() * width > MAX_STATE
+        {
             return;
         }
         self.at_entry.resize(function.blocks.len() * width, UNKNOWN);
@@ -48,12 +53,15 @@ impl Contents {
         let function = &job.code.function;
         let mut again = false;
         for &block in job.cfg.order() {
-            if !std::mem::take(&mut self.is_stale[block]) || function.targets(block).next().is_none() {
+            if !std::mem::take(&mut self.is_stale[block])
+                || function.targets(block).next().is_none()
+            {
                 continue;
             }
             self.enter(block);
-            let mut send =
-                |this: &mut Self, to: BlockId| again |= this.flow_into(to) && job.cfg.rank(to) <= job.cfg.rank(block);
+            let mut send = |this: &mut Self, to: BlockId| {
+                again |= this.flow_into(to) && job.cfg.rank(to) <= job.cfg.rank(block)
+            };
             let insts = function.blocks[block].insts.range();
             for index in insts.clone() {
                 let inst = &function.insts[index];
@@ -61,11 +69,17 @@ impl Contents {
                     if inst.op == Opcode::CHECK_CAST {
                         self.copy(job, inst.result, function.args(inst)[0]);
                     }
-                    function.handlers(block).iter().for_each(|edge| send(self, edge.to));
+                    function
+                        .handlers(block)
+                        .iter()
+                        .for_each(|edge| send(self, edge.to));
                 }
                 self.step(job, index);
             }
-            function.successors(block).iter().for_each(|edge| send(self, edge.to));
+            function
+                .successors(block)
+                .iter()
+                .for_each(|edge| send(self, edge.to));
         }
         again
     }
@@ -89,7 +103,10 @@ impl Contents {
     #[inline]
     pub(crate) fn enter(&mut self, block: BlockId) {
         let width = self.current.len();
-        match self.at_entry.get(block.index() * width..(block.index() + 1) * width) {
+        match self
+            .at_entry
+            .get(block.index() * width..(block.index() + 1) * width)
+        {
             Some(known) => self.current.copy_from_slice(known),
             None => self.current.fill(UNKNOWN),
         }
@@ -107,14 +124,22 @@ impl Contents {
         match self.current.get_mut(low..end) {
             Some([only]) => *only = number,
             Some([first, second]) => (*first, *second) = (number, HIGH_HALF),
-            _ => self.current.iter_mut().skip(low).for_each(|last| *last = UNKNOWN),
+            _ => self
+                .current
+                .iter_mut()
+                .skip(low)
+                .for_each(|last| *last = UNKNOWN),
         }
     }
 
     #[inline]
     fn copy(&mut self, job: &Job<'_>, result: Value, source: Value) {
         let number = job.code.number(source).unwrap_or(UNKNOWN);
-        self.write(job.allocation.register(result), job.code.function.kind(result), number);
+        self.write(
+            job.allocation.register(result),
+            job.code.function.kind(result),
+            number,
+        );
     }
 
     /// Moves past the instruction at `index`.
@@ -125,13 +150,22 @@ impl Contents {
         if matches!(inst.op, Opcode::INSTANCE_OF | Opcode::MONITOR_ENTER) {
             self.forget_other_copies(job, index);
         }
-        let Some(result) = inst.result.get().filter(|&result| !self.is_unread(inst, result)) else { return };
+        let Some(result) = inst
+            .result
+            .get()
+            .filter(|&result| !self.is_unread(inst, result))
+        else {
+            return;
+        };
         match job.code.number(result) {
-            Some(number) if !inst.casts_in_place => {
-                self.write(job.allocation.register(result), function.kind(result), number)
-            }
+            Some(number) if !inst.casts_in_place => self.write(
+                job.allocation.register(result),
+                function.kind(result),
+                number,
+            ),
             _ if inst.casts_in_place
-                && job.allocation.register(result) != job.allocation.register(function.args(inst)[0]) =>
+                && job.allocation.register(result)
+                    != job.allocation.register(function.args(inst)[0]) =>
             {
                 self.write(job.allocation.register(result), Kind::Ref, result.0);
             }
@@ -143,9 +177,11 @@ impl Contents {
     fn forget_other_copies(&mut self, job: &Job<'_>, index: usize) {
         let function = &job.code.function;
         let value = function.args(&function.insts[index])[0];
-        let home = function.definition(value).filter(|load| load.op == Opcode::MOVE && load.cause == CopyCause::Reach);
-        let kept =
-            [value, home.map_or(value, |load| function.args(load)[0])].map(|value| job.allocation.register(value));
+        let home = function
+            .definition(value)
+            .filter(|load| load.op == Opcode::MOVE && load.cause == CopyCause::Reach);
+        let kept = [value, home.map_or(value, |load| function.args(load)[0])]
+            .map(|value| job.allocation.register(value));
         for (known, register) in self.current.iter_mut().zip(0..) {
             if Some(*known) == job.code.number(value) && !kept.contains(&register) {
                 *known = UNKNOWN;
@@ -161,11 +197,18 @@ impl Contents {
     /// The lowest register whose value number passes `test`.
     #[inline]
     pub(crate) fn find(&self, test: impl Fn(u32) -> bool) -> Option<u32> {
-        self.current.iter().position(|&number| number < HIGH_HALF && test(number)).map(|register| register as u32)
+        self.current
+            .iter()
+            .position(|&number| number < HIGH_HALF && test(number))
+            .map(|register| register as u32)
     }
 
     /// Marks the constants that are read only in ways that `reads` denies. Comes before [`Contents::analyse`].
-    pub(crate) fn find_unread_constants(&mut self, job: &Job<'_>, reads: impl Fn(&Inst, usize) -> bool) {
+    pub(crate) fn find_unread_constants(
+        &mut self,
+        job: &Job<'_>,
+        reads: impl Fn(&Inst, usize) -> bool,
+    ) {
         let function = &job.code.function;
         refill(&mut self.is_unread, function.values.len(), true);
         for inst in &function.insts {

@@ -62,20 +62,29 @@ impl Graph {
 
     #[inline]
     pub(crate) fn resolve(&self, mut id: NodeId) -> NodeId {
-        while let Some(node) = self.nodes.get(id as usize).filter(|node| node.substitute != id) {
+        while let Some(node) = self
+            .nodes
+            .get(id as usize)
+            .filter(|node| node.substitute != id)
+        {
             id = node.substitute;
         }
         id
     }
 
     pub(crate) fn edges_of(&self, span: Span) -> impl Iterator<Item = (u32, NodeId)> + Clone + '_ {
-        self.edges[span.range()].iter().map(|&(label, to)| (label, self.resolve(to)))
+        self.edges[span.range()]
+            .iter()
+            .map(|&(label, to)| (label, self.resolve(to)))
     }
 
     /// Drops branches that decide nothing, points all edges past the nodes that are gone, and finds what can be reached.
     pub(crate) fn tidy(&mut self) {
         for id in (0..self.nodes.len()).rev() {
-            let (next, target) = (self.resolve(self.nodes[id].next), self.resolve(self.nodes[id].target));
+            let (next, target) = (
+                self.resolve(self.nodes[id].next),
+                self.resolve(self.nodes[id].target),
+            );
             let insn = self.nodes[id].insn;
             let is_idle = (insn.op.is_if() && next == target)
                 || (insn.op.is_switch() && self.edges_of(insn.list).all(|(_, to)| to == next));
@@ -96,7 +105,11 @@ impl Graph {
                     break;
                 }
                 let (next, target) = (self.resolve(node.next), self.resolve(node.target));
-                let cases = if node.insn.op.is_switch() { node.insn.list } else { Span::default() };
+                let cases = if node.insn.op.is_switch() {
+                    node.insn.list
+                } else {
+                    Span::default()
+                };
                 for edge in node.handlers.range().chain(cases.range()) {
                     self.edges[edge].1 = self.resolve(self.edges[edge].1);
                     self.pending.push(self.edges[edge].1);
@@ -128,7 +141,13 @@ impl Graph {
                     && exit.insn.regs[0] == node.insn.regs[0]
                 {
                     let insn = Insn::new(exit.insn.op, [node.insn.regs[1], 0, 0], 0);
-                    self.nodes[id] = Node { insn, next: NO_INDEX, inst: NO_INDEX, origin: exit.origin, ..*node };
+                    self.nodes[id] = Node {
+                        insn,
+                        next: NO_INDEX,
+                        inst: NO_INDEX,
+                        origin: exit.origin,
+                        ..*node
+                    };
                 }
             }
         }

@@ -36,16 +36,40 @@ impl Layout {
         out.locals.clear();
         if let Some((scopes, _)) = job.locals {
             // A thread can be suspended at a `goto`, where only that holds which also holds at its target.
-            let states = out.body.insns.iter().enumerate().filter_map(|(position, insn)| {
-                let id = self.placed[if insn.op.is_goto() { insn.target() } else { position }];
-                Some(Stop { pc: insn.pc, locals: graph.nodes.get(id as usize)?.locals, is_jump: insn.op.is_goto() })
-            });
-            self.events.write(scopes, out.body.registers - out.body.ins, states, &graph.bindings, &mut out.locals);
+            let states = out
+                .body
+                .insns
+                .iter()
+                .enumerate()
+                .filter_map(|(position, insn)| {
+                    let id = self.placed[if insn.op.is_goto() {
+                        insn.target()
+                    } else {
+                        position
+                    }];
+                    Some(Stop {
+                        pc: insn.pc,
+                        locals: graph.nodes.get(id as usize)?.locals,
+                        is_jump: insn.op.is_goto(),
+                    })
+                });
+            self.events.write(
+                scopes,
+                out.body.registers - out.body.ins,
+                states,
+                &graph.bindings,
+                &mut out.locals,
+            );
         }
     }
 
     fn write_hints(&mut self, job: &Job<'_>, graph: &Graph, out: &mut Emitted) {
-        for (&id, position) in self.placed.iter().zip(0..).filter(|&(&id, _)| id != NO_INDEX) {
+        for (&id, position) in self
+            .placed
+            .iter()
+            .zip(0..)
+            .filter(|&(&id, _)| id != NO_INDEX)
+        {
             self.positions[id as usize] = position;
         }
         refill(&mut out.stands_for, job.original.insns.len(), NO_INDEX);
@@ -78,7 +102,12 @@ impl Layout {
     fn jump(&mut self, graph: &Graph, out: &mut Emitted, to: NodeId) {
         match graph.node(to) {
             exit if exit.insn.op.is_return() => self.push(out, exit.insn, to, exit.origin),
-            _ => self.push(out, Insn::new(Opcode::GOTO, [0; 3], i64::from(to)), NO_INDEX, NO_INDEX),
+            _ => self.push(
+                out,
+                Insn::new(Opcode::GOTO, [0; 3], i64::from(to)),
+                NO_INDEX,
+                NO_INDEX,
+            ),
         }
     }
 
@@ -99,7 +128,8 @@ impl Layout {
             self.jump(graph, out, graph.entry);
         }
         while current != NO_INDEX {
-            let (mut node, following) = (*graph.node(current), self.next_placed(graph, current + 1));
+            let (mut node, following) =
+                (*graph.node(current), self.next_placed(graph, current + 1));
             let is_far = self.is_far[current as usize];
             if previous.is_some_and(|previous| must_keep_apart(job, previous, &node, current)) {
                 self.push(out, Insn::default(), NO_INDEX, NO_INDEX);
@@ -127,9 +157,12 @@ impl Layout {
             } else if node.insn.op.is_switch() {
                 add_cases(graph, &mut node, &mut out.body);
             } else if node.insn.op == Opcode::FILL_ARRAY_DATA {
-                let data = job.original.array_data_of(&job.original.insns[node.origin as usize]);
-                node.insn.list =
-                    *arrays.entry(data).or_insert_with(|| Span::append(&mut out.body.array_data, data.iter().copied()));
+                let data = job
+                    .original
+                    .array_data_of(&job.original.insns[node.origin as usize]);
+                node.insn.list = *arrays.entry(data).or_insert_with(|| {
+                    Span::append(&mut out.body.array_data, data.iter().copied())
+                });
             } else if node.insn.op.has_arguments() {
                 out.body.outs = out.body.outs.max(node.insn.list.len);
             } else if node.insn.op.is_move() {
@@ -137,13 +170,23 @@ impl Layout {
             }
             if is_far {
                 let past = !(out.body.insns.len() as i64 + 2);
-                self.push(out, Insn::new(Opcode(node.insn.op.0 ^ 1), node.insn.regs, past), current, node.origin);
+                self.push(
+                    out,
+                    Insn::new(Opcode(node.insn.op.0 ^ 1), node.insn.regs, past),
+                    current,
+                    node.origin,
+                );
                 self.jump(graph, out, node.target);
             } else {
                 self.push(out, node.insn, current, node.origin);
             }
             if let Some((op, register)) = node.move_result {
-                self.push(out, Insn::new(op, [register, 0, 0], 0), NO_INDEX, node.origin);
+                self.push(
+                    out,
+                    Insn::new(op, [register, 0, 0], 0),
+                    NO_INDEX,
+                    node.origin,
+                );
             }
             if node.next != following && node.next != NO_INDEX || node.next == current {
                 self.jump(graph, out, node.next);
@@ -159,13 +202,28 @@ impl Layout {
     fn find_entered_returns(&mut self, graph: &Graph) {
         refill(&mut self.is_entered, graph.nodes.len(), false);
         let mut previous_next = graph.entry;
-        for (node, id) in graph.nodes.iter().zip(0..).filter(|(node, _)| node.is_reachable) {
+        for (node, id) in graph
+            .nodes
+            .iter()
+            .zip(0..)
+            .filter(|(node, _)| node.is_reachable)
+        {
             self.is_entered[id as usize] |= previous_next == id;
             previous_next = node.next;
             if node.insn.op.is_if() || node.insn.op.is_switch() || node.handlers.len > 0 {
-                let cases = if node.insn.op.is_switch() { node.insn.list } else { Span::default() };
-                let edges = graph.edges_of(cases).chain(graph.edges_of(node.handlers)).map(|(_, to)| to);
-                for to in edges.chain([node.target, node.next]).filter(|&to| to != NO_INDEX) {
+                let cases = if node.insn.op.is_switch() {
+                    node.insn.list
+                } else {
+                    Span::default()
+                };
+                let edges = graph
+                    .edges_of(cases)
+                    .chain(graph.edges_of(node.handlers))
+                    .map(|(_, to)| to);
+                for to in edges
+                    .chain([node.target, node.next])
+                    .filter(|&to| to != NO_INDEX)
+                {
                     self.is_entered[to as usize] = true;
                 }
             }
@@ -175,15 +233,26 @@ impl Layout {
     #[inline]
     fn next_placed(&self, graph: &Graph, from: NodeId) -> NodeId {
         let is_placed = |&id: &NodeId| {
-            graph.node(id).is_reachable && (self.is_entered[id as usize] || !graph.node(id).insn.op.is_return())
+            graph.node(id).is_reachable
+                && (self.is_entered[id as usize] || !graph.node(id).insn.op.is_return())
         };
-        (from..graph.nodes.len() as u32).find(is_placed).unwrap_or(NO_INDEX)
+        (from..graph.nodes.len() as u32)
+            .find(is_placed)
+            .unwrap_or(NO_INDEX)
     }
 
     /// A negative target is the complement of a position already.
     fn resolve_targets(&self, body: &mut Body) {
-        for insn in body.insns.iter_mut().filter(|insn| insn.op.is_goto() || insn.op.is_if()) {
-            insn.imm = if insn.imm < 0 { !insn.imm } else { i64::from(self.positions[insn.imm as usize]) };
+        for insn in body
+            .insns
+            .iter_mut()
+            .filter(|insn| insn.op.is_goto() || insn.op.is_if())
+        {
+            insn.imm = if insn.imm < 0 {
+                !insn.imm
+            } else {
+                i64::from(self.positions[insn.imm as usize])
+            };
         }
         for case in &mut body.cases {
             case.target = self.positions[case.target as usize];
@@ -193,16 +262,23 @@ impl Layout {
     /// Dalvik's JIT reads past a final `throw` in a method with a backward branch, so a jump has to come last.
     fn wrap_final_throw(&mut self, out: &mut Emitted) {
         let insns = &mut out.body.insns;
-        let goes_back =
-            |(position, insn): (usize, &Insn)| (insn.op.is_goto() || insn.op.is_if()) && insn.target() <= position;
-        if let Some(&throw) =
-            insns.last().filter(|last| last.op == Opcode::THROW && insns.iter().enumerate().any(goes_back))
+        let goes_back = |(position, insn): (usize, &Insn)| {
+            (insn.op.is_goto() || insn.op.is_if()) && insn.target() <= position
+        };
+        if let Some(&throw) = insns
+            .last()
+            .filter(|last| last.op == Opcode::THROW && insns.iter().enumerate().any(goes_back))
         {
             let position = insns.len() - 1;
             insns[position] = Insn::new(Opcode::GOTO, [0; 3], position as i64 + 2);
             let node = std::mem::replace(&mut self.placed[position], NO_INDEX);
             self.push(out, throw, node, out.origins[position]);
-            self.push(out, Insn::new(Opcode::GOTO, [0; 3], position as i64 + 1), NO_INDEX, NO_INDEX);
+            self.push(
+                out,
+                Insn::new(Opcode::GOTO, [0; 3], position as i64 + 1),
+                NO_INDEX,
+                NO_INDEX,
+            );
         }
     }
 
@@ -237,15 +313,24 @@ impl Layout {
     fn add_tries(&self, graph: &Graph, body: &mut Body) {
         let mut open: Option<Span> = None;
         for (&id, position) in self.placed.iter().zip(0..) {
-            let Some(node) = graph.nodes.get(id as usize).filter(|node| node.insn.op.can_throw()) else { continue };
-            let continues = open
-                .is_some_and(|open| open == node.handlers || graph.edges_of(open).eq(graph.edges_of(node.handlers)));
+            let Some(node) = graph
+                .nodes
+                .get(id as usize)
+                .filter(|node| node.insn.op.can_throw())
+            else {
+                continue;
+            };
+            let continues = open.is_some_and(|open| {
+                open == node.handlers || graph.edges_of(open).eq(graph.edges_of(node.handlers))
+            });
             open = Some(node.handlers).filter(|handlers| handlers.len > 0);
             match body.tries.last_mut() {
                 Some(range) if continues => range.end = position + 1,
                 _ if open.is_some() => {
-                    let catches =
-                        graph.edges_of(node.handlers).map(|(ty, to)| Catch { ty, target: self.positions[to as usize] });
+                    let catches = graph.edges_of(node.handlers).map(|(ty, to)| Catch {
+                        ty,
+                        target: self.positions[to as usize],
+                    });
                     body.tries.push(Try {
                         start: position,
                         end: position + 1,
@@ -263,22 +348,36 @@ fn add_cases(graph: &Graph, node: &mut Node, body: &mut Body) {
     let cases = graph
         .edges_of(node.insn.list)
         .filter(|&(_, to)| to != node.next)
-        .map(|(key, target)| Case { key: key as i32, target });
+        .map(|(key, target)| Case {
+            key: key as i32,
+            target,
+        });
     let mut keys = cases.clone().map(|case| i64::from(case.key));
     let first = keys.next().unwrap_or(0);
     let (count, last) = keys.fold((1, first), |(count, _), key| (count + 1, key));
     let is_packed = 4 + 2 * (last - first + 1) <= 2 + 4 * count && last - first < 0xffff;
     let start = body.cases.len();
     for case in cases {
-        while let Some(previous) =
-            body.cases[start..].last().filter(|previous| is_packed && previous.key + 1 < case.key)
+        while let Some(previous) = body.cases[start..]
+            .last()
+            .filter(|previous| is_packed && previous.key + 1 < case.key)
         {
-            body.cases.push(Case { key: previous.key + 1, target: node.next });
+            body.cases.push(Case {
+                key: previous.key + 1,
+                target: node.next,
+            });
         }
         body.cases.push(case);
     }
-    node.insn.op = if is_packed { Opcode::PACKED_SWITCH } else { Opcode::SPARSE_SWITCH };
-    node.insn.list = Span { start: start as u32, len: (body.cases.len() - start) as u32 };
+    node.insn.op = if is_packed {
+        Opcode::PACKED_SWITCH
+    } else {
+        Opcode::SPARSE_SWITCH
+    };
+    node.insn.list = Span {
+        start: start as u32,
+        len: (body.cases.len() - start) as u32,
+    };
 }
 
 /// Whether the verifier would narrow a register that it must not, if `node` came right after `previous`.

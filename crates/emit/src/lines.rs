@@ -60,7 +60,10 @@ pub struct LineTable {
 }
 
 fn is_local(event: &DebugEvent) -> bool {
-    matches!(event.kind, DebugKind::StartLocal { .. } | DebugKind::EndLocal { .. } | DebugKind::RestartLocal { .. })
+    matches!(
+        event.kind,
+        DebugKind::StartLocal { .. } | DebugKind::EndLocal { .. } | DebugKind::RestartLocal { .. }
+    )
 }
 
 /// Whether passes may put such an instruction elsewhere.
@@ -74,14 +77,26 @@ impl LineTable {
         self.old.clear();
         self.lines.clear();
         self.first_lines.clear();
-        self.form = if native_pcs { LineForm::NativePc } else { LineForm::Absent };
+        self.form = if native_pcs {
+            LineForm::NativePc
+        } else {
+            LineForm::Absent
+        };
         if let Some(item) = item {
-            let limit = MAX_BYTES_PER_UNIT.saturating_mul(body.units as usize).saturating_add(MAX_BYTES_BESIDE);
-            self.old.decode(&item[..item.len().min(limit)], body.units)?;
-            self.form = if self.is_pc_table(body) { LineForm::PcPlusOne } else { LineForm::Table };
+            let limit = MAX_BYTES_PER_UNIT
+                .saturating_mul(body.units as usize)
+                .saturating_add(MAX_BYTES_BESIDE);
+            self.old
+                .decode(&item[..item.len().min(limit)], body.units)?;
+            self.form = if self.is_pc_table(body) {
+                LineForm::PcPlusOne
+            } else {
+                LineForm::Table
+            };
         }
         if let Some(bias) = self.form.pc_bias() {
-            self.lines.extend(body.insns.iter().map(|insn| insn.pc + bias));
+            self.lines
+                .extend(body.insns.iter().map(|insn| insn.pc + bias));
         } else if self.form == LineForm::Table {
             self.look_up_lines(body);
         }
@@ -93,8 +108,17 @@ impl LineTable {
     }
 
     fn is_pc_table(&self, body: &Body) -> bool {
-        let last = body.insns.iter().rfind(|insn| !matches!(insn.op, Opcode::PAYLOAD | Opcode::NOP));
-        let is_step = |(event, pc): (&DebugEvent, u32)| *event == DebugEvent { pc, kind: DebugKind::Line(pc + 1) };
+        let last = body
+            .insns
+            .iter()
+            .rfind(|insn| !matches!(insn.op, Opcode::PAYLOAD | Opcode::NOP));
+        let is_step = |(event, pc): (&DebugEvent, u32)| {
+            *event
+                == DebugEvent {
+                    pc,
+                    kind: DebugKind::Line(pc + 1),
+                }
+        };
         self.old.line_start == 1
             && self.old.events.len() > last.map_or(0, |insn| insn.pc as usize)
             && !self.has_parameter_names()
@@ -114,11 +138,14 @@ impl LineTable {
             }
             self.lines.push(line);
             let differing = first_here.filter(|&first| first != line && insn.op.can_throw());
-            self.first_lines.extend(differing.map(|first| (position, first)));
+            self.first_lines
+                .extend(differing.map(|first| (position, first)));
         }
         if !self.first_lines.is_empty() {
             self.merge_keys.clone_from(&self.lines);
-            self.first_lines.iter().for_each(|&(position, _)| self.merge_keys[position as usize] = !(position + 1));
+            self.first_lines
+                .iter()
+                .for_each(|&(position, _)| self.merge_keys[position as usize] = !(position + 1));
         }
     }
 
@@ -129,11 +156,18 @@ impl LineTable {
 
     /// Like [`LineTable::lines`], but equal only where every reader of the item sees the same line.
     pub fn merge_keys(&self) -> &[u32] {
-        if self.first_lines.is_empty() { &self.lines } else { &self.merge_keys }
+        if self.first_lines.is_empty() {
+            &self.lines
+        } else {
+            &self.merge_keys
+        }
     }
 
     fn has_parameter_names(&self) -> bool {
-        self.old.parameter_names.iter().any(|&name| name != NO_INDEX)
+        self.old
+            .parameter_names
+            .iter()
+            .any(|&name| name != NO_INDEX)
     }
 
     /// The events of the item, if it names any local or parameter.
@@ -145,19 +179,32 @@ impl LineTable {
     /// Appends the item for the original code, without the names of locals and parameters.
     pub fn write_without_locals(&mut self, out: &mut Vec<u8>) {
         self.start_item(self.old.parameter_names.len(), false);
-        self.new.events.extend(self.old.events.iter().filter(|event| !is_local(event)));
+        self.new
+            .events
+            .extend(self.old.events.iter().filter(|event| !is_local(event)));
         self.finish_item(out);
     }
 
     /// The old line and the new address of each throwing instruction of the new code.
     pub fn throwing<'a>(&'a self, code: NewCode<'a>) -> impl Iterator<Item = (u32, u32)> + 'a {
-        let throwing = code.body.insns.iter().zip(code.origins).filter(|(insn, _)| insn.op.can_throw());
+        let throwing = code
+            .body
+            .insns
+            .iter()
+            .zip(code.origins)
+            .filter(|(insn, _)| insn.op.can_throw());
         throwing.filter_map(|(insn, &origin)| Some((*self.lines.get(origin as usize)?, insn.pc)))
     }
 
     /// Appends an item for the new code and returns true, unless what the method has now serves that code as well.
     /// The method has `parameters` parameters beside `this`.
-    pub fn write(&mut self, old: &Body, code: NewCode<'_>, parameters: usize, out: &mut Vec<u8>) -> bool {
+    pub fn write(
+        &mut self,
+        old: &Body,
+        code: NewCode<'_>,
+        parameters: usize,
+        out: &mut Vec<u8>,
+    ) -> bool {
         if let Some(bias) = self.form.pc_bias() {
             if self.throwing(code).all(|(line, pc)| line == pc + bias) {
                 return false;
@@ -172,7 +219,9 @@ impl LineTable {
                 self.new.events.extend_from_slice(locals);
                 self.new.events.sort_by_key(|event| event.pc);
             }
-            if (&self.new.events, &self.new.parameter_names) == (&self.old.events, &self.old.parameter_names) {
+            if (&self.new.events, &self.new.parameter_names)
+                == (&self.old.events, &self.old.parameter_names)
+            {
                 return false;
             }
         } else {
@@ -185,13 +234,21 @@ impl LineTable {
     fn start_item(&mut self, parameters: usize, keep_names: bool) {
         self.new.clear();
         if keep_names {
-            self.new.parameter_names.extend_from_slice(&self.old.parameter_names);
+            self.new
+                .parameter_names
+                .extend_from_slice(&self.old.parameter_names);
         }
         self.new.parameter_names.resize(parameters, NO_INDEX);
     }
 
     fn finish_item(&mut self, out: &mut Vec<u8>) {
-        let line_of = |event: &DebugEvent| if let DebugKind::Line(line) = event.kind { Some(line) } else { None };
+        let line_of = |event: &DebugEvent| {
+            if let DebugKind::Line(line) = event.kind {
+                Some(line)
+            } else {
+                None
+            }
+        };
         self.new.line_start = self.new.events.iter().find_map(line_of).unwrap_or(0);
         self.new.encode(out);
     }
@@ -199,7 +256,10 @@ impl LineTable {
     /// A line that stands for an address means nothing to a debugger, so only stack traces need entries.
     fn add_throwing_lines(&mut self, code: NewCode<'_>) {
         let mut events = std::mem::take(&mut self.new.events);
-        events.extend(self.throwing(code).map(|(line, pc)| DebugEvent { pc, kind: DebugKind::Line(line) }));
+        events.extend(self.throwing(code).map(|(line, pc)| DebugEvent {
+            pc,
+            kind: DebugKind::Line(line),
+        }));
         if let Some(first) = events.first_mut() {
             first.pc = 0;
         }
@@ -209,7 +269,13 @@ impl LineTable {
     /// A constant or copy that has left its place would take an entry for its line and another to get back.
     fn mark_in_place(&mut self, code: NewCode<'_>) {
         let known = |origin: u32| (origin as usize) < self.lines.len();
-        let placed = || code.body.insns.iter().map(|insn| may_wander(insn.op)).zip(code.origins.iter().copied());
+        let placed = || {
+            code.body
+                .insns
+                .iter()
+                .map(|insn| may_wander(insn.op))
+                .zip(code.origins.iter().copied())
+        };
         self.in_place.clear();
         self.in_place.resize(code.origins.len(), false);
         let mut next_fixed = u32::MAX;
@@ -230,24 +296,44 @@ impl LineTable {
 
     fn add_all_lines(&mut self, old: &Body, code: NewCode<'_>) {
         self.mark_in_place(code);
-        let is_mark = |event: &&DebugEvent| !is_local(event) && !matches!(event.kind, DebugKind::Line(_));
+        let is_mark =
+            |event: &&DebugEvent| !is_local(event) && !matches!(event.kind, DebugKind::Line(_));
         let mut marks = self.old.events.iter().filter(is_mark).peekable();
         let events = &mut self.new.events;
         let mut current = NO_LINE;
         // Instructions with no line of their own take that of the one before, or at the start of a block the next.
         let mut block_start = Some(0);
-        for ((insn, &origin), &in_place) in code.body.insns.iter().zip(code.origins).zip(&self.in_place) {
+        for ((insn, &origin), &in_place) in
+            code.body.insns.iter().zip(code.origins).zip(&self.in_place)
+        {
             let Insn { op, pc, .. } = *insn;
             if in_place {
                 let line = self.lines[origin as usize];
-                let first_line = self.first_lines.binary_search_by_key(&origin, |&(position, _)| position).ok();
-                let start = block_start.take().filter(|_| first_line.is_none()).unwrap_or(pc);
-                while let Some(mark) = marks.next_if(|mark| mark.pc <= old.insns[origin as usize].pc) {
-                    events.push(DebugEvent { pc: start, kind: mark.kind });
+                let first_line = self
+                    .first_lines
+                    .binary_search_by_key(&origin, |&(position, _)| position)
+                    .ok();
+                let start = block_start
+                    .take()
+                    .filter(|_| first_line.is_none())
+                    .unwrap_or(pc);
+                while let Some(mark) =
+                    marks.next_if(|mark| mark.pc <= old.insns[origin as usize].pc)
+                {
+                    events.push(DebugEvent {
+                        pc: start,
+                        kind: mark.kind,
+                    });
                 }
-                events.extend(first_line.map(|at| DebugEvent { pc, kind: DebugKind::Line(self.first_lines[at].1) }));
+                events.extend(first_line.map(|at| DebugEvent {
+                    pc,
+                    kind: DebugKind::Line(self.first_lines[at].1),
+                }));
                 if line != current || first_line.is_some() {
-                    events.push(DebugEvent { pc: start, kind: DebugKind::Line(line) });
+                    events.push(DebugEvent {
+                        pc: start,
+                        kind: DebugKind::Line(line),
+                    });
                     current = line;
                 }
             }

@@ -43,11 +43,18 @@ impl LocalScopes {
         self.scopes.clear();
         self.bindings.clear();
         self.open.clear();
-        refill(&mut self.last_in_register, body.registers as usize, NO_INDEX);
+        refill(
+            &mut self.last_in_register,
+            body.registers as usize,
+            NO_INDEX,
+        );
         let mut offset = 0;
         for ty in method.parameter_types() {
             self.variables.push(Variable::Parameter(offset));
-            self.start(body.registers - body.ins + offset, self.variables.len() as u32 - 1);
+            self.start(
+                body.registers - body.ins + offset,
+                self.variables.len() as u32 - 1,
+            );
             offset += 1 + u32::from(ty.is_wide());
         }
         self.parameter_count = self.variables.len();
@@ -69,17 +76,22 @@ impl LocalScopes {
         match kind {
             DebugKind::StartLocal { register, local } if register < frame_size => {
                 let recent = self.variables.len().saturating_sub(32);
-                let known = self.variables[recent..].iter().position(|&variable| variable == Variable::Named(local));
+                let known = self.variables[recent..]
+                    .iter()
+                    .position(|&variable| variable == Variable::Named(local));
                 let known = known
                     .map(|place| (recent + place) as u32)
                     .filter(|&known| self.open.iter().all(|open| open.variable != known));
-                self.variables.extend(known.is_none().then_some(Variable::Named(local)));
+                self.variables
+                    .extend(known.is_none().then_some(Variable::Named(local)));
                 self.start(register, known.unwrap_or(self.variables.len() as u32 - 1));
             }
             DebugKind::RestartLocal { register } if register < frame_size => {
                 self.start(register, self.last_in_register[register as usize])
             }
-            DebugKind::EndLocal { register } => self.open.retain(|binding| binding.register != register),
+            DebugKind::EndLocal { register } => {
+                self.open.retain(|binding| binding.register != register)
+            }
             _ => return false,
         }
         true
@@ -87,7 +99,8 @@ impl LocalScopes {
 
     fn start(&mut self, register: u32, variable: u32) {
         self.last_in_register[register as usize] = variable;
-        self.open.retain(|binding| binding.register != register && binding.variable != variable);
+        self.open
+            .retain(|binding| binding.register != register && binding.variable != variable);
         if variable != NO_INDEX && self.open.len() < MAX_IN_SCOPE {
             self.open.push(Binding { variable, register });
         }
@@ -110,7 +123,9 @@ impl Tracker {
     }
 
     pub(crate) fn enter(&mut self, job: &Job<'_>, block: BlockId) {
-        let Some((_, renamer)) = job.locals else { return };
+        let Some((_, renamer)) = job.locals else {
+            return;
+        };
         let function = &job.code.function;
         let previous = std::mem::replace(&mut self.block, block);
         if let Some(names) = renamer.names_at_entry(block) {
@@ -139,7 +154,9 @@ impl Tracker {
         contents: &Contents,
         pool: &mut Vec<Binding>,
     ) -> Span {
-        let Some((scopes, renamer)) = job.locals else { return Span::default() };
+        let Some((scopes, renamer)) = job.locals else {
+            return Span::default();
+        };
         // The way to `origin` is straight unless a pass has moved the instruction.
         while origin != NO_INDEX
             && self.position < origin as usize
@@ -147,18 +164,29 @@ impl Tracker {
         {
             let insn = &job.original.insns[self.position];
             if insn.op.writes_first() {
-                self.names[insn.regs[0] as usize] = renamer.name_written_at(self.position).unwrap_or(Value::NONE);
+                self.names[insn.regs[0] as usize] = renamer
+                    .name_written_at(self.position)
+                    .unwrap_or(Value::NONE);
             }
             self.position += 1;
         }
         let start = pool.len();
-        let scope = scopes.scopes.get(self.position).copied().unwrap_or_default();
+        let scope = scopes
+            .scopes
+            .get(self.position)
+            .copied()
+            .unwrap_or_default();
         for &Binding { variable, register } in &scopes.bindings[scope.range()] {
-            let Some(value) = self.names[register as usize].get().map(|name| job.code.function.resolve(name)) else {
+            let Some(value) = self.names[register as usize]
+                .get()
+                .map(|name| job.code.function.resolve(name))
+            else {
                 continue;
             };
             let required = match scopes.variables[variable as usize] {
-                Variable::Parameter(offset) => Some(job.allocation.frame_size - job.original.ins + offset),
+                Variable::Parameter(offset) => {
+                    Some(job.allocation.frame_size - job.original.ins + offset)
+                }
                 Variable::Named(_) => None,
             };
             let before = || {
@@ -169,14 +197,19 @@ impl Tracker {
             };
             let found = register_of(job, contents, value, required.or_else(before))
                 .filter(|&found| required.is_none_or(|required| required == found));
-            if let Some(register) = found.filter(|&found| pool[start..].iter().all(|other| other.register != found)) {
+            if let Some(register) =
+                found.filter(|&found| pool[start..].iter().all(|other| other.register != found))
+            {
                 pool.push(Binding { variable, register });
             }
         }
         if pool[start..] == pool[self.last.range()] {
             pool.truncate(start);
         } else {
-            self.last = Span { start: start as u32, len: (pool.len() - start) as u32 };
+            self.last = Span {
+                start: start as u32,
+                len: (pool.len() - start) as u32,
+            };
         }
         self.last
     }
@@ -184,11 +217,20 @@ impl Tracker {
 
 /// A register that holds `value` now; `preferred`, if that does.
 #[inline]
-fn register_of(job: &Job<'_>, contents: &Contents, value: Value, preferred: Option<u32>) -> Option<u32> {
+fn register_of(
+    job: &Job<'_>,
+    contents: &Contents,
+    value: Value,
+    preferred: Option<u32>,
+) -> Option<u32> {
     let function = &job.code.function;
     let own = job.allocation.register_if_any(value);
     let number = job.code.number(value);
-    if let Some(register) = preferred.into_iter().chain(own).find(|&register| contents.holds(register, number)) {
+    if let Some(register) = preferred
+        .into_iter()
+        .chain(own)
+        .find(|&register| contents.holds(register, number))
+    {
         return Some(register);
     }
     if function.as_constant(value).is_some() {
@@ -228,11 +270,19 @@ impl EventWriter {
         self.last_in_register.clear();
         for (&kind, variable) in scopes.variables[..scopes.parameter_count].iter().zip(0..) {
             if let Variable::Parameter(offset) = kind {
-                self.open(Binding { variable, register: first_parameter + offset });
+                self.open(Binding {
+                    variable,
+                    register: first_parameter + offset,
+                });
             }
         }
         let mut last = None;
-        for Stop { pc, locals, is_jump } in states {
+        for Stop {
+            pc,
+            locals,
+            is_jump,
+        } in states
+        {
             if std::mem::replace(&mut last, (!is_jump).then_some(locals)) == Some(locals) {
                 continue;
             }
@@ -240,9 +290,12 @@ impl EventWriter {
             let first_event = events.len();
             self.open.retain(|binding| {
                 let stays = wanted.contains(binding);
-                events.extend(
-                    (!stays).then_some(DebugEvent { pc, kind: DebugKind::EndLocal { register: binding.register } }),
-                );
+                events.extend((!stays).then_some(DebugEvent {
+                    pc,
+                    kind: DebugKind::EndLocal {
+                        register: binding.register,
+                    },
+                }));
                 stays
             });
             for &Binding { variable, register } in wanted.iter().filter(|_| !is_jump) {
@@ -255,8 +308,9 @@ impl EventWriter {
                     Variable::Parameter(_) => continue,
                 };
                 // A start ends whatever the register held.
-                if let Some(end) =
-                    events[first_event..].iter().position(|event| event.kind == DebugKind::EndLocal { register })
+                if let Some(end) = events[first_event..]
+                    .iter()
+                    .position(|event| event.kind == DebugKind::EndLocal { register })
                 {
                     events.remove(first_event + end);
                 }

@@ -5,7 +5,9 @@ use crate::contents::Contents;
 use crate::graph::{Graph, Node, NodeId};
 use crate::locals::Tracker;
 use dexalloc_dex::{Insn, NO_INDEX, Opcode, Span};
-use dexalloc_ir::{BlockId, CopyCause, Inst, Kind, Ledger, Narrowing, Pass, Value, constant_form, refill};
+use dexalloc_ir::{
+    BlockId, CopyCause, Inst, Kind, Ledger, Narrowing, Pass, Value, constant_form, refill,
+};
 
 const LOW: u32 = 15;
 /// Stands for a block in a node's edge until all blocks have their nodes.
@@ -26,21 +28,34 @@ impl Selector {
         graph.args.clear();
         graph.bindings.clear();
         let uses_literals = ledger.allows(Pass::Literals);
-        self.contents.find_unread_constants(job, |inst, position| reads_register(job, inst, position, uses_literals));
-        let mut loads = function
-            .insts
-            .iter()
-            .filter(|inst| inst.op == Opcode::CONST || inst.has_literal() || is_real_move(job, inst));
-        self.contents.analyse(job, job.locals.is_some() || (ledger.allows(Pass::Constants) && loads.nth(1).is_some()));
+        self.contents.find_unread_constants(job, |inst, position| {
+            reads_register(job, inst, position, uses_literals)
+        });
+        let mut loads = function.insts.iter().filter(|inst| {
+            inst.op == Opcode::CONST || inst.has_literal() || is_real_move(job, inst)
+        });
+        self.contents.analyse(
+            job,
+            job.locals.is_some() || (ledger.allows(Pass::Constants) && loads.nth(1).is_some()),
+        );
         refill(&mut self.entries, function.blocks.len(), NO_INDEX);
         self.tracker.reset();
-        for block in function.layout().filter(|&block| job.cfg.is_reachable(block)) {
+        for block in function
+            .layout()
+            .filter(|&block| job.cfg.is_reachable(block))
+        {
             self.select_block(job, ledger, graph, block);
         }
         self.link(job, graph);
     }
 
-    fn select_block(&mut self, job: &Job<'_>, ledger: &mut Ledger, graph: &mut Graph, block: BlockId) {
+    fn select_block(
+        &mut self,
+        job: &Job<'_>,
+        ledger: &mut Ledger,
+        graph: &mut Graph,
+        block: BlockId,
+    ) {
         let (function, first) = (&job.code.function, graph.nodes.len());
         self.contents.enter(block);
         self.tracker.enter(job, block);
@@ -58,19 +73,29 @@ impl Selector {
             writer.select(&function.insts[index]);
             writer.contents.step(job, index);
         }
-        if writer.graph.nodes.len() == first && function.blocks[block].is_handler && leads_to_loop_test(job, block) {
+        if writer.graph.nodes.len() == first
+            && function.blocks[block].is_handler
+            && leads_to_loop_test(job, block)
+        {
             writer.index = NO_INDEX;
             writer.push(Opcode::NOP, [0; 3], 0);
         }
         if let Some(last) = graph.nodes[first..].last_mut() {
             let successors = function.blocks[block].successors;
-            let edge =
-                |number: usize| function.successors(block).get(number).map_or(NO_INDEX, |edge| edge.to.0 | BLOCK_BIT);
+            let edge = |number: usize| {
+                function
+                    .successors(block)
+                    .get(number)
+                    .map_or(NO_INDEX, |edge| edge.to.0 | BLOCK_BIT)
+            };
             (last.next, last.handlers) = (edge(0), function.blocks[block].handlers);
             if last.insn.op.is_if() {
                 last.target = edge(1);
             } else if last.insn.op.is_switch() {
-                last.insn.list = Span { start: successors.start + 1, len: successors.len - 1 };
+                last.insn.list = Span {
+                    start: successors.start + 1,
+                    len: successors.len - 1,
+                };
             }
             self.entries[block] = first as u32;
         }
@@ -81,13 +106,17 @@ impl Selector {
         let function = &job.code.function;
         for &block in job.cfg.order().iter().rev() {
             let onward = |block: BlockId| function.successors(block).first().map(|edge| edge.to);
-            let mut chain = std::iter::successors(Some(block), |&block| onward(block)).take(function.blocks.len());
+            let mut chain = std::iter::successors(Some(block), |&block| onward(block))
+                .take(function.blocks.len());
             self.entries[block] = chain
                 .find_map(|block| Some(self.entries[block]).filter(|&entry| entry != NO_INDEX))
                 .unwrap_or_else(|| {
                     // An empty loop needs something to jump back to.
                     let id = graph.nodes.len() as u32;
-                    graph.nodes.push(Node { next: id, ..new_node(Insn::default(), id, NO_INDEX, NO_INDEX) });
+                    graph.nodes.push(Node {
+                        next: id,
+                        ..new_node(Insn::default(), id, NO_INDEX, NO_INDEX)
+                    });
                     id
                 });
         }
@@ -100,7 +129,12 @@ impl Selector {
             }
         }
         graph.edges.clear();
-        graph.edges.extend(function.edges.iter().map(|edge| (edge.label, self.entries[edge.to])));
+        graph.edges.extend(
+            function
+                .edges
+                .iter()
+                .map(|edge| (edge.label, self.entries[edge.to])),
+        );
     }
 }
 
@@ -124,21 +158,32 @@ fn new_node(insn: Insn, id: NodeId, inst: u32, origin: u32) -> Node {
 /// Android 5 crashes on a handler that is the test of a loop.
 fn leads_to_loop_test(job: &Job<'_>, handler: BlockId) -> bool {
     let function = &job.code.function;
-    let is_passage =
-        |block| function.insts_of(block).iter().all(|inst| inst.op == Opcode::MOVE && !is_real_move(job, inst));
+    let is_passage = |block| {
+        function
+            .insts_of(block)
+            .iter()
+            .all(|inst| inst.op == Opcode::MOVE && !is_real_move(job, inst))
+    };
     let onward = |&block: &BlockId| {
-        function.successors(block).first().map(|edge| edge.to).filter(|_| block == handler || is_passage(block))
+        function
+            .successors(block)
+            .first()
+            .map(|edge| edge.to)
+            .filter(|_| block == handler || is_passage(block))
     };
     let chain = || std::iter::successors(Some(handler), onward).take(8);
     job.device.may_be_lollipop()
         && chain().any(|block| job.cfg.is_loop_header(block))
-        && chain().last().is_some_and(|block| function.successors(block).len() > 1)
+        && chain()
+            .last()
+            .is_some_and(|block| function.successors(block).len() > 1)
 }
 
 #[inline]
 fn is_real_move(job: &Job<'_>, inst: &Inst) -> bool {
     inst.op == Opcode::MOVE
-        && job.allocation.register(inst.result) != job.allocation.register(job.code.function.args(inst)[0])
+        && job.allocation.register(inst.result)
+            != job.allocation.register(job.code.function.args(inst)[0])
 }
 
 /// Whether the instruction that will be picked for `inst` needs a constant operand in its register.
@@ -146,7 +191,9 @@ fn is_real_move(job: &Job<'_>, inst: &Inst) -> bool {
 fn reads_register(job: &Job<'_>, inst: &Inst, position: usize, uses_literals: bool) -> bool {
     match inst.op {
         Opcode::MOVE => !is_real_move(job, inst) || job.allocation.register(inst.result) > 0xff,
-        _ => !uses_literals || literal_insn(job, inst).is_none_or(|(operand, _)| operand != position),
+        _ => {
+            !uses_literals || literal_insn(job, inst).is_none_or(|(operand, _)| operand != position)
+        }
     }
 }
 
@@ -154,12 +201,16 @@ fn reads_register(job: &Job<'_>, inst: &Inst, position: usize, uses_literals: bo
 #[inline]
 fn two_address_insn(job: &Job<'_>, inst: &Inst) -> Option<Insn> {
     let (op, function) = (inst.op.with_2addr()?, &job.code.function);
-    let [result, a, b] =
-        [inst.result, function.args(inst)[0], function.args(inst)[1]].map(|value| job.allocation.register(value));
+    let [result, a, b] = [inst.result, function.args(inst)[0], function.args(inst)[1]]
+        .map(|value| job.allocation.register(value));
     if a.max(b) > LOW || (inst.is_multiplication() && job.device.may_be_lollipop()) {
         return None;
     }
-    let other = if result == a { b } else { (result == b && function.commutes(inst)).then_some(a)? };
+    let other = if result == a {
+        b
+    } else {
+        (result == b && function.commutes(inst)).then_some(a)?
+    };
     Some(Insn::new(op, [result, other, 0], 0))
 }
 
@@ -167,14 +218,25 @@ fn two_address_insn(job: &Job<'_>, inst: &Inst) -> Option<Insn> {
 #[inline]
 fn literal_insn(job: &Job<'_>, inst: &Inst) -> Option<(usize, Insn)> {
     let function = &job.code.function;
-    let (operand, op, literal) = function.literal_operand(inst).filter(|_| two_address_insn(job, inst).is_none())?;
-    let [result, source] = [inst.result, function.args(inst)[1 - operand]].map(|value| job.allocation.register(value));
-    (i8::try_from(literal).is_ok() || result.max(source) <= LOW)
-        .then(|| (operand, Insn::new(literal_opcode(op, literal), [result, source, 0], literal)))
+    let (operand, op, literal) = function
+        .literal_operand(inst)
+        .filter(|_| two_address_insn(job, inst).is_none())?;
+    let [result, source] =
+        [inst.result, function.args(inst)[1 - operand]].map(|value| job.allocation.register(value));
+    (i8::try_from(literal).is_ok() || result.max(source) <= LOW).then(|| {
+        (
+            operand,
+            Insn::new(literal_opcode(op, literal), [result, source, 0], literal),
+        )
+    })
 }
 
 fn literal_opcode(op: Opcode, literal: i64) -> Opcode {
-    if i8::try_from(literal).is_ok() { op } else { Opcode(op.0 - (Opcode::ADD_INT_LIT8.0 - Opcode::ADD_INT_LIT16.0)) }
+    if i8::try_from(literal).is_ok() {
+        op
+    } else {
+        Opcode(op.0 - (Opcode::ADD_INT_LIT8.0 - Opcode::ADD_INT_LIT16.0))
+    }
 }
 
 fn move_opcode(kind: Kind, to: u32, from: u32) -> Opcode {
@@ -199,9 +261,19 @@ struct Writer<'a> {
 impl Writer<'_> {
     #[inline]
     fn push(&mut self, op: Opcode, regs: [u32; 3], imm: i64) -> &mut Node {
-        let mut node = new_node(Insn::new(op, regs, imm), self.graph.nodes.len() as u32, self.index, self.origin);
+        let mut node = new_node(
+            Insn::new(op, regs, imm),
+            self.graph.nodes.len() as u32,
+            self.index,
+            self.origin,
+        );
         if self.job.locals.is_some() {
-            node.locals = self.tracker.bindings_before(self.job, self.origin, self.contents, &mut self.graph.bindings);
+            node.locals = self.tracker.bindings_before(
+                self.job,
+                self.origin,
+                self.contents,
+                &mut self.graph.bindings,
+            );
         }
         self.graph.nodes.push_mut(node)
     }
@@ -222,24 +294,41 @@ impl Writer<'_> {
             Opcode::CHECK_CAST => {
                 let (to, from) = (self.register(inst.result), self.register(args[0]));
                 if to != from {
-                    self.push(move_opcode(Kind::Ref, to, from), [to, from, 0], 0).cause = CopyCause::Cast;
+                    self.push(move_opcode(Kind::Ref, to, from), [to, from, 0], 0)
+                        .cause = CopyCause::Cast;
                 }
                 self.push(inst.op, [to, 0, 0], inst.imm);
             }
             Opcode::CONST_STRING if inst.imm > 0xffff => {
-                _ = self.push(Opcode::CONST_STRING_JUMBO, [self.register(inst.result), 0, 0], inst.imm)
+                _ = self.push(
+                    Opcode::CONST_STRING_JUMBO,
+                    [self.register(inst.result), 0, 0],
+                    inst.imm,
+                )
             }
             op if op.has_arguments() => self.call(inst),
-            _ if inst.has_literal() => self.with_literal(inst, self.register(inst.result), self.register(args[0])),
+            _ if inst.has_literal() => {
+                self.with_literal(inst, self.register(inst.result), self.register(args[0]))
+            }
             _ => {
-                let literal =
-                    || literal_insn(job, inst).filter(|_| self.ledger.allows(Pass::Literals)).map(|(_, insn)| insn);
-                if let Some(insn) = inst.is_binary().then(|| two_address_insn(job, inst).or_else(literal)).flatten() {
+                let literal = || {
+                    literal_insn(job, inst)
+                        .filter(|_| self.ledger.allows(Pass::Literals))
+                        .map(|(_, insn)| insn)
+                };
+                if let Some(insn) = inst
+                    .is_binary()
+                    .then(|| two_address_insn(job, inst).or_else(literal))
+                    .flatten()
+                {
                     self.push(insn.op, insn.regs, insn.imm);
                     return;
                 }
                 let mut regs = [0; 3];
-                for (slot, value) in regs.iter_mut().zip(inst.result.get().into_iter().chain(args.iter().copied())) {
+                for (slot, value) in regs
+                    .iter_mut()
+                    .zip(inst.result.get().into_iter().chain(args.iter().copied()))
+                {
                     *slot = self.register(value);
                 }
                 self.push(inst.op, regs, inst.imm);
@@ -256,32 +345,50 @@ impl Writer<'_> {
         if let Some(bits) = function.known_bits(source).filter(|_| to <= 0xff) {
             return self.load(inst, source, bits);
         }
-        let narrows_source =
-            function.insts.get(self.index as usize + 1).is_some_and(|next| next.narrowing == Narrowing::Keep);
-        if narrows_source || inst.cause.keeps_apart() || !self.contents.holds(to, self.job.code.number(source)) {
-            self.push(move_opcode(function.kind(inst.result), to, from), [to, from, 0], 0).cause = inst.cause;
+        let narrows_source = function
+            .insts
+            .get(self.index as usize + 1)
+            .is_some_and(|next| next.narrowing == Narrowing::Keep);
+        if narrows_source
+            || inst.cause.keeps_apart()
+            || !self.contents.holds(to, self.job.code.number(source))
+        {
+            self.push(
+                move_opcode(function.kind(inst.result), to, from),
+                [to, from, 0],
+                0,
+            )
+            .cause = inst.cause;
         }
     }
 
     /// Puts the constant `value` into the result of `inst`.
     fn load(&mut self, inst: &Inst, value: Value, bits: i64) {
-        let (to, kind, number) =
-            (self.register(inst.result), self.job.code.function.kind(value), self.job.code.number(value));
+        let (to, kind, number) = (
+            self.register(inst.result),
+            self.job.code.function.kind(value),
+            self.job.code.number(value),
+        );
         let op = constant_form(bits, kind == Kind::Wide, to);
         let units = op.info().format.units();
         if self.ledger.allows(Pass::Constants) {
             if self.contents.holds(to, number) {
                 return self.ledger.credit(Pass::Constants, units);
             }
-            let may_move =
-                units > 1 && (kind == Kind::Wide || (kind == Kind::Narrow && !self.job.device.may_be_lollipop()));
-            let holder = may_move.then(|| self.contents.find(|held| Some(held) == number)).flatten();
+            let may_move = units > 1
+                && (kind == Kind::Wide
+                    || (kind == Kind::Narrow && !self.job.device.may_be_lollipop()));
+            let holder = may_move
+                .then(|| self.contents.find(|held| Some(held) == number))
+                .flatten();
             let is_shorter = |&from: &u32| {
-                move_opcode(kind, to, from).info().format.units() < units && to.abs_diff(from) >= kind.width()
+                move_opcode(kind, to, from).info().format.units() < units
+                    && to.abs_diff(from) >= kind.width()
             };
             if let Some(from) = holder.filter(is_shorter) {
                 self.ledger.credit(Pass::Constants, 1);
-                self.push(move_opcode(kind, to, from), [to, from, 0], 0).cause = CopyCause::Constant;
+                self.push(move_opcode(kind, to, from), [to, from, 0], 0)
+                    .cause = CopyCause::Constant;
                 return;
             }
         }
@@ -292,8 +399,8 @@ impl Writer<'_> {
     fn with_literal(&mut self, inst: &Inst, result: u32, source: u32) {
         let function = &self.job.code.function;
         let op = Opcode(inst.op.0 - (Opcode::ADD_INT_LIT8.0 - Opcode::ADD_INT_2ADDR.0));
-        let has_2addr =
-            op != Opcode::SUB_INT_2ADDR && !(op == Opcode::MUL_INT_2ADDR && self.job.device.may_be_lollipop());
+        let has_2addr = op != Opcode::SUB_INT_2ADDR
+            && !(op == Opcode::MUL_INT_2ADDR && self.job.device.may_be_lollipop());
         if has_2addr && result == source && result <= LOW && self.ledger.allows(Pass::Constants) {
             let holder = |bits: i64| {
                 let is_literal = |number: u32| {
@@ -301,20 +408,29 @@ impl Writer<'_> {
                         && function.as_constant(Value(number)) == Some(bits)
                         && function.kind(Value(number)) != Kind::Wide
                 };
-                self.contents.find(is_literal).filter(|&register| register <= LOW)
+                self.contents
+                    .find(is_literal)
+                    .filter(|&register| register <= LOW)
             };
             let negated = || {
                 holder(-inst.imm)
                     .filter(|_| op == Opcode::ADD_INT_2ADDR)
                     .map(|register| (Opcode::SUB_INT_2ADDR, register))
             };
-            if let Some((op, register)) = holder(inst.imm).map(|register| (op, register)).or_else(negated) {
+            if let Some((op, register)) = holder(inst.imm)
+                .map(|register| (op, register))
+                .or_else(negated)
+            {
                 self.ledger.credit(Pass::Constants, 1);
                 self.push(op, [result, register, 0], 0);
                 return;
             }
         }
-        self.push(literal_opcode(inst.op, inst.imm), [result, source, 0], inst.imm);
+        self.push(
+            literal_opcode(inst.op, inst.imm),
+            [result, source, 0],
+            inst.imm,
+        );
     }
 
     fn call(&mut self, inst: &Inst) {
@@ -329,9 +445,19 @@ impl Writer<'_> {
             }
             highest = highest.max(register + function.kind(value).width() - 1);
         }
-        let list = Span { start: start as u32, len: (self.graph.args.len() - start) as u32 };
-        let node =
-            self.push(if list.len > 5 || highest > LOW { inst.op.with_range() } else { inst.op }, [0; 3], inst.imm);
+        let list = Span {
+            start: start as u32,
+            len: (self.graph.args.len() - start) as u32,
+        };
+        let node = self.push(
+            if list.len > 5 || highest > LOW {
+                inst.op.with_range()
+            } else {
+                inst.op
+            },
+            [0; 3],
+            inst.imm,
+        );
         node.insn.list = list;
         node.move_result = inst.result.get().map(|result| {
             let op = match function.kind(result) {

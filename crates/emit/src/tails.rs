@@ -37,13 +37,19 @@ impl Tails {
     /// Returns the code units saved.
     pub(crate) fn merge(&mut self, job: &Job<'_>, graph: &mut Graph) -> u32 {
         // Runs that hold different locks could not meet.
-        let has_locks = graph.nodes.iter().any(|node| node.insn.op == Opcode::MONITOR_ENTER);
+        let has_locks = graph
+            .nodes
+            .iter()
+            .any(|node| node.insn.op == Opcode::MONITOR_ENTER);
         let mut total = 0;
         for _ in 0..MAX_ROUNDS {
             self.survey(graph, has_locks);
             let ends = std::mem::take(&mut self.ends);
             let mut saved = 0;
-            for group in ends.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).filter(|group| group.len() > 1) {
+            for group in ends
+                .chunk_by(|a, b| (a.0, a.1) == (b.0, b.1))
+                .filter(|group| group.len() > 1)
+            {
                 self.kept.clear();
                 for &(.., end) in group.iter().rev() {
                     saved += self.merge_end(job, graph, end);
@@ -60,7 +66,15 @@ impl Tails {
     }
 
     fn survey(&mut self, graph: &mut Graph, has_locks: bool) {
-        refill(&mut self.links, graph.nodes.len(), Link { previous: NO_INDEX, following: NO_INDEX, pc: 0 });
+        refill(
+            &mut self.links,
+            graph.nodes.len(),
+            Link {
+                previous: NO_INDEX,
+                following: NO_INDEX,
+                pc: 0,
+            },
+        );
         self.ends.clear();
         let (mut following, mut pc) = (NO_INDEX, u32::MAX / 2);
         for id in (0..graph.nodes.len() as u32).rev() {
@@ -73,7 +87,11 @@ impl Tails {
             }
             let node = graph.node(id);
             pc -= node.units() + u32::from(node.next != following && node.next != NO_INDEX);
-            self.links[id as usize] = Link { previous: NO_INDEX, following, pc };
+            self.links[id as usize] = Link {
+                previous: NO_INDEX,
+                following,
+                pc,
+            };
             if let Some(link) = self.links.get_mut(following as usize) {
                 link.previous = id;
             }
@@ -87,7 +105,8 @@ impl Tails {
                     ^ u64::from(node.insn.regs[0]) << 40
                     ^ node.insn.imm as u64 & 0xffff_ffff;
                 // A run that needs no jump sorts last, and is kept.
-                self.ends.push((node.next, digest, node.next == following, id));
+                self.ends
+                    .push((node.next, digest, node.next == following, id));
             }
             following = id;
         }
@@ -113,10 +132,20 @@ impl Tails {
         }
         let mut gone = end;
         for _ in 0..length {
-            let Link { previous, following, .. } = self.links[gone as usize];
+            let Link {
+                previous,
+                following,
+                ..
+            } = self.links[gone as usize];
             let next_partner = self.links[partner as usize].previous;
-            self.links.get_mut(previous as usize).into_iter().for_each(|link| link.following = following);
-            self.links.get_mut(following as usize).into_iter().for_each(|link| link.previous = previous);
+            self.links
+                .get_mut(previous as usize)
+                .into_iter()
+                .for_each(|link| link.following = following);
+            self.links
+                .get_mut(following as usize)
+                .into_iter()
+                .for_each(|link| link.previous = previous);
             graph.nodes[gone as usize].substitute = partner;
             keep_common_locals(graph, gone, partner);
             (gone, partner) = (previous, next_partner);
@@ -125,7 +154,13 @@ impl Tails {
     }
 
     /// The gain and the length of the best run that ends at `end` and could give way to the one that ends at `partner`.
-    fn best_run(&mut self, job: &Job<'_>, graph: &Graph, end: NodeId, partner: NodeId) -> (u32, u32) {
+    fn best_run(
+        &mut self,
+        job: &Job<'_>,
+        graph: &Graph,
+        end: NodeId,
+        partner: NodeId,
+    ) -> (u32, u32) {
         let after = self.links[end as usize].following;
         let onward = graph.resolve(graph.node(end).next);
         let mut removed = u32::from(onward != NO_INDEX && onward != after);
@@ -134,19 +169,35 @@ impl Tails {
         while a != partner && b != end && self.are_equal(job, graph, a, b) {
             removed += graph.node(a).units();
             length += 1;
-            let (before_a, before_b) = (self.links[a as usize].previous, self.links[b as usize].previous);
+            let (before_a, before_b) = (
+                self.links[a as usize].previous,
+                self.links[b as usize].previous,
+            );
             let leads_to = |from: NodeId, to: NodeId| {
-                graph.nodes.get(from as usize).is_some_and(|node| graph.resolve(node.next) == to)
+                graph
+                    .nodes
+                    .get(from as usize)
+                    .is_some_and(|node| graph.resolve(node.next) == to)
             };
             let branches_to = |from: NodeId, to: NodeId| {
-                graph.nodes.get(from as usize).is_some_and(|node| graph.resolve(node.target) == to)
+                graph
+                    .nodes
+                    .get(from as usize)
+                    .is_some_and(|node| graph.resolve(node.target) == to)
             };
-            let is_far = self.links[a as usize].pc.abs_diff(self.links[b as usize].pc) > SHORT_JUMP
+            let is_far = self.links[a as usize]
+                .pc
+                .abs_diff(self.links[b as usize].pc)
+                > SHORT_JUMP
                 && !graph.node(b).insn.op.is_return();
-            let needs_jump =
-                before_a == NO_INDEX || (leads_to(before_a, a) && !(after != NO_INDEX && branches_to(before_a, after)));
+            let needs_jump = before_a == NO_INDEX
+                || (leads_to(before_a, a) && !(after != NO_INDEX && branches_to(before_a, after)));
             let spared = u32::from(after != NO_INDEX && leads_to(before_a, after));
-            let gain = (removed + spared).saturating_sub(if needs_jump { 1 + u32::from(is_far) } else { 0 });
+            let gain = (removed + spared).saturating_sub(if needs_jump {
+                1 + u32::from(is_far)
+            } else {
+                0
+            });
             if self.open.is_empty() && gain > best.0 {
                 best = (gain, length);
             }
@@ -160,8 +211,15 @@ impl Tails {
 
     fn are_equal(&mut self, job: &Job<'_>, graph: &Graph, a: NodeId, b: NodeId) -> bool {
         let (first, second, op) = (graph.node(a), graph.node(b), graph.node(a).insn.op);
-        let key =
-            |node: &Node| (node.insn.op, node.insn.regs, node.insn.imm, node.move_result, graph.resolve(node.target));
+        let key = |node: &Node| {
+            (
+                node.insn.op,
+                node.insn.regs,
+                node.insn.imm,
+                node.move_result,
+                graph.resolve(node.target),
+            )
+        };
         let line = |node: &Node| job.lines.get(node.origin as usize);
         // A branch that is jumped to no longer narrows the operand of the `instance-of` before it.
         let follows_type_test = |id: NodeId| {
@@ -184,27 +242,34 @@ impl Tails {
             && !op.is_switch()
             && !follows_type_test(a)
             && !follows_type_test(b)
-            && (!op.has_arguments() || graph.args[first.insn.list.range()] == graph.args[second.insn.list.range()])
+            && (!op.has_arguments()
+                || graph.args[first.insn.list.range()] == graph.args[second.insn.list.range()])
             && (!op.can_throw()
-                || (line(first) == line(second) && graph.edges_of(first.handlers).eq(graph.edges_of(second.handlers))))
+                || (line(first) == line(second)
+                    && graph
+                        .edges_of(first.handlers)
+                        .eq(graph.edges_of(second.handlers))))
             && self.compare_operands(job, first, second)
     }
 
     /// Notes the operands whose types may differ. False if that cannot be told.
     fn compare_operands(&mut self, job: &Job<'_>, first: &Node, second: &Node) -> bool {
         let (function, op) = (&job.code.function, first.insn.op);
-        let any_type_will_do =
-            op.is_return() && (op != Opcode::RETURN_OBJECT || job.method.proto().return_type == TypeId::OBJECT);
+        let any_type_will_do = op.is_return()
+            && (op != Opcode::RETURN_OBJECT || job.method.proto().return_type == TypeId::OBJECT);
         if any_type_will_do || op.is_move() {
             return true;
         }
-        let (Some(a), Some(b)) = (function.insts.get(first.inst as usize), function.insts.get(second.inst as usize))
-        else {
+        let (Some(a), Some(b)) = (
+            function.insts.get(first.inst as usize),
+            function.insts.get(second.inst as usize),
+        ) else {
             return false;
         };
         let number = |value: Value| job.code.number(value).unwrap_or(value.0);
         if a.result != Value::NONE && b.result != Value::NONE {
-            self.open.retain(|&pair| pair != (number(a.result), number(b.result)));
+            self.open
+                .retain(|&pair| pair != (number(a.result), number(b.result)));
         }
         if op.is_const() {
             return true;
@@ -233,7 +298,10 @@ fn have_one_type(job: &Job<'_>, inst: &Inst, position: usize, values: [Value; 2]
         return false;
     }
     let [a, b] = values.map(|mut value| {
-        while let Some(copy) = function.definition(value).filter(|copy| copy.op == Opcode::MOVE) {
+        while let Some(copy) = function
+            .definition(value)
+            .filter(|copy| copy.op == Opcode::MOVE)
+        {
             value = function.args(copy)[0];
         }
         // `this` may be uninitialised on one path only.
@@ -254,6 +322,9 @@ fn keep_common_locals(graph: &mut Graph, gone: NodeId, kept: NodeId) {
                 graph.bindings.push(graph.bindings[index]);
             }
         }
-        graph.nodes[kept as usize].locals = Span { start: start as u32, len: (graph.bindings.len() - start) as u32 };
+        graph.nodes[kept as usize].locals = Span {
+            start: start as u32,
+            len: (graph.bindings.len() - start) as u32,
+        };
     }
 }

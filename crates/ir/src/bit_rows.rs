@@ -35,7 +35,8 @@ impl BitRows {
 
     #[inline]
     pub fn contains(&self, row: usize, column: usize) -> bool {
-        self.bits.contains(row * self.row_words * WORD_BITS + column)
+        self.bits
+            .contains(row * self.row_words * WORD_BITS + column)
     }
 
     #[inline]
@@ -45,7 +46,12 @@ impl BitRows {
 
     /// Solves `in = use ∪ (out − def)`, visiting blocks last to first, with handlers as successors. The rows hold each
     /// block's `use` before, and its `in` after.
-    pub fn propagate_backward(&mut self, defs: &BitRows, function: &Function, cfg: &Cfg) -> Result<(), Unable> {
+    pub fn propagate_backward(
+        &mut self,
+        defs: &BitRows,
+        function: &Function,
+        cfg: &Cfg,
+    ) -> Result<(), Unable> {
         let (words, length) = (self.bits.as_mut_slice(), self.row_words);
         let mut steps = 0;
         loop {

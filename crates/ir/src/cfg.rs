@@ -12,7 +12,12 @@ struct Node {
     size: u32,
 }
 
-const UNREACHED: Node = Node { rank: u32::MAX, dominator: BlockId::NONE, first: 0, size: 1 };
+const UNREACHED: Node = Node {
+    rank: u32::MAX,
+    dominator: BlockId::NONE,
+    first: 0,
+    size: 1,
+};
 
 /// Facts about the edges of a function, true until an edge changes.
 #[derive(Debug, Default)]
@@ -40,8 +45,11 @@ impl Cfg {
         self.compute(function);
         for &block in &self.order {
             let predecessors = self.predecessors.of(block.0);
-            let is_predecessor =
-                |from: BlockId| predecessors.binary_search_by_key(&self.rank(from), |&block| self.rank(block)).is_ok();
+            let is_predecessor = |from: BlockId| {
+                predecessors
+                    .binary_search_by_key(&self.rank(from), |&block| self.rank(block))
+                    .is_ok()
+            };
             for phi in &mut function.phis[function.blocks[block].phis.range()] {
                 if phi.inputs.len as usize != predecessors.len() {
                     let inputs = &mut function.phi_inputs[phi.inputs.range()];
@@ -65,12 +73,16 @@ impl Cfg {
             // Last edge first, so that the order follows the code where it can.
             let (successors, handlers) = (function.successors(*block), function.handlers(*block));
             *visited += 1;
-            let Some(index) = (successors.len() + handlers.len()).checked_sub(*visited as usize) else {
+            let Some(index) = (successors.len() + handlers.len()).checked_sub(*visited as usize)
+            else {
                 self.order.push(*block);
                 self.stack.pop();
                 continue;
             };
-            let target = successors.get(index).unwrap_or_else(|| &handlers[index - successors.len()]).to;
+            let target = successors
+                .get(index)
+                .unwrap_or_else(|| &handlers[index - successors.len()])
+                .to;
             if self.nodes[target].rank == UNREACHED.rank {
                 self.nodes[target].rank = 0;
                 self.stack.push((target, 0));
@@ -96,7 +108,8 @@ impl Cfg {
                 }
             }
         }
-        self.predecessors.fill(self.nodes.len(), self.edges.iter().copied());
+        self.predecessors
+            .fill(self.nodes.len(), self.edges.iter().copied());
     }
 
     /// The iteration of Cooper, Harvey and Kennedy.
@@ -112,7 +125,9 @@ impl Cfg {
                     .rev()
                     .copied()
                     .filter(|&from| self.dominator(from) != BlockId::NONE);
-                let dominator = known.reduce(|a, b| self.common_dominator(a, b)).unwrap_or(BlockId::ENTRY);
+                let dominator = known
+                    .reduce(|a, b| self.common_dominator(a, b))
+                    .unwrap_or(BlockId::ENTRY);
                 changed |= self.has_cycle && self.nodes[block].dominator != dominator;
                 self.nodes[block].dominator = dominator;
             }
@@ -121,7 +136,9 @@ impl Cfg {
 
     fn number_tree(&mut self) {
         for &block in self.order[1..].iter().rev() {
-            let Node { dominator, size, .. } = self.nodes[block];
+            let Node {
+                dominator, size, ..
+            } = self.nodes[block];
             // Until the next loop, `first` counts the places that later siblings take.
             self.nodes[block].first = self.nodes[dominator].size - 1;
             self.nodes[dominator].size += size;
@@ -172,7 +189,9 @@ impl Cfg {
 
     #[inline]
     pub fn is_loop_header(&self, block: BlockId) -> bool {
-        self.predecessors(block).last().is_some_and(|&last| self.rank(last) >= self.rank(block))
+        self.predecessors(block)
+            .last()
+            .is_some_and(|&last| self.rank(last) >= self.rank(block))
     }
 
     /// The immediate dominator; the entry's is itself.

@@ -156,7 +156,10 @@ impl Function {
     pub fn constant(&mut self, bits: i64, wide: bool) -> Value {
         *self.constants.entry((bits, wide)).or_insert_with(|| {
             let narrow = if bits == 0 { Kind::Zero } else { Kind::Narrow };
-            self.values.push(ValueData { def: Def::Constant(bits), kind: if wide { Kind::Wide } else { narrow } });
+            self.values.push(ValueData {
+                def: Def::Constant(bits),
+                kind: if wide { Kind::Wide } else { narrow },
+            });
             Value(self.values.len() as u32 - 1)
         })
     }
@@ -219,14 +222,31 @@ impl Function {
 
     /// A copy instruction, not yet in any block.
     #[inline]
-    pub fn new_copy(&mut self, result: Value, source: Value, cause: CopyCause, origin: u32) -> Inst {
-        Inst { cause, ..Inst::new(Opcode::MOVE, result, Span::append(&mut self.operands, [source]), 0, origin) }
+    pub fn new_copy(
+        &mut self,
+        result: Value,
+        source: Value,
+        cause: CopyCause,
+        origin: u32,
+    ) -> Inst {
+        Inst {
+            cause,
+            ..Inst::new(
+                Opcode::MOVE,
+                result,
+                Span::append(&mut self.operands, [source]),
+                0,
+                origin,
+            )
+        }
     }
 
     /// Adds an empty block to the layout, behind `after`.
     pub fn add_block(&mut self, after: BlockId, origin: u32) -> BlockId {
         let id = BlockId(self.blocks.len() as u32);
-        let next = after.get().map_or(BlockId::NONE, |after| std::mem::replace(&mut self.blocks[after].next, id));
+        let next = after.get().map_or(BlockId::NONE, |after| {
+            std::mem::replace(&mut self.blocks[after].next, id)
+        });
         let none = Span::default();
         self.blocks.push(Block {
             insts: none,
@@ -240,9 +260,15 @@ impl Function {
         id
     }
 
-    pub fn set_successors(&mut self, block: BlockId, successors: impl IntoIterator<Item = BlockId>) {
-        self.blocks[block].successors =
-            Span::append(&mut self.edges, successors.into_iter().map(|to| Edge { to, label: 0 }));
+    pub fn set_successors(
+        &mut self,
+        block: BlockId,
+        successors: impl IntoIterator<Item = BlockId>,
+    ) {
+        self.blocks[block].successors = Span::append(
+            &mut self.edges,
+            successors.into_iter().map(|to| Edge { to, label: 0 }),
+        );
     }
 
     /// Every block, reachable or not, in the order of the code.
@@ -257,7 +283,9 @@ impl Function {
 
     #[inline]
     pub fn phis_of(&self, block: BlockId) -> impl Iterator<Item = &Phi> {
-        self.phis[self.blocks[block].phis.range()].iter().filter(|phi| phi.result != Value::NONE)
+        self.phis[self.blocks[block].phis.range()]
+            .iter()
+            .filter(|phi| phi.result != Value::NONE)
     }
 
     #[inline]
@@ -278,7 +306,10 @@ impl Function {
     /// The targets of all edges out of a block, handlers included. One may appear several times.
     #[inline]
     pub fn targets(&self, block: BlockId) -> impl Iterator<Item = BlockId> + '_ {
-        self.successors(block).iter().chain(self.handlers(block)).map(|edge| edge.to)
+        self.successors(block)
+            .iter()
+            .chain(self.handlers(block))
+            .map(|edge| edge.to)
     }
 
     /// Whether a block holds neither phis nor instructions.
@@ -289,9 +320,12 @@ impl Function {
     /// The index of the instruction whose result appears at the start of `block`, because it has handlers.
     #[inline]
     pub fn inherited_inst(&self, cfg: &Cfg, block: BlockId) -> Option<usize> {
-        let &[only] = cfg.predecessors(block) else { return None };
+        let &[only] = cfg.predecessors(block) else {
+            return None;
+        };
         let before = &self.blocks[only];
-        (before.handlers.len > 0 && !self.blocks[block].is_handler).then(|| before.insts.range().end - 1)
+        (before.handlers.len > 0 && !self.blocks[block].is_handler)
+            .then(|| before.insts.range().end - 1)
     }
 
     /// The index of the instruction before which code for all ways out of `block` goes.
@@ -299,13 +333,25 @@ impl Function {
         let range = self.blocks[block].insts.range();
         match self.insts_of(block) {
             [.., load, test, last]
-                if last.op.is_if() && test.narrowing == Narrowing::Keep && load.cause == CopyCause::Reach =>
+                if last.op.is_if()
+                    && test.narrowing == Narrowing::Keep
+                    && load.cause == CopyCause::Reach =>
             {
                 range.end - 3
             }
-            [.., load, test] if test.narrowing == Narrowing::Keep && load.cause == CopyCause::Reach => range.end - 2,
-            [.., test, last] if last.op.is_if() && test.narrowing == Narrowing::Keep => range.end - 2,
-            [.., last] if last.is_branch() || !last.op.falls_through() || self.blocks[block].handlers.len > 0 => {
+            [.., load, test]
+                if test.narrowing == Narrowing::Keep && load.cause == CopyCause::Reach =>
+            {
+                range.end - 2
+            }
+            [.., test, last] if last.op.is_if() && test.narrowing == Narrowing::Keep => {
+                range.end - 2
+            }
+            [.., last]
+                if last.is_branch()
+                    || !last.op.falls_through()
+                    || self.blocks[block].handlers.len > 0 =>
+            {
                 range.end - 1
             }
             _ => range.end,
@@ -315,7 +361,10 @@ impl Function {
     /// Replaces the branch that ends `block` by a jump to its successor number `successor`.
     pub fn decide_branch(&mut self, block: BlockId, successor: usize) {
         let block = &mut self.blocks[block];
-        block.successors = Span { start: block.successors.start + successor as u32, len: 1 };
+        block.successors = Span {
+            start: block.successors.start + successor as u32,
+            len: 1,
+        };
         self.insts[block.insts.range().end - 1].remove();
     }
 
@@ -339,7 +388,10 @@ impl Function {
                 let start = self.phi_inputs.len() as u32;
                 self.phi_inputs.extend_from_within(phi.inputs.range());
                 self.phi_inputs.push(PhiInput { from, ..model });
-                phi.inputs = Span { start, len: phi.inputs.len + 1 };
+                phi.inputs = Span {
+                    start,
+                    len: phi.inputs.len + 1,
+                };
             }
         }
     }
@@ -347,21 +399,38 @@ impl Function {
     /// The bits of a value that is a constant, placed in the code or not.
     #[inline]
     pub fn known_bits(&self, value: Value) -> Option<i64> {
-        self.as_constant(value)
-            .or_else(|| self.definition(value).filter(|inst| inst.op == Opcode::CONST).map(|inst| inst.imm))
+        self.as_constant(value).or_else(|| {
+            self.definition(value)
+                .filter(|inst| inst.op == Opcode::CONST)
+                .map(|inst| inst.imm)
+        })
     }
 
     /// Whether swapping the two operands of `inst` gives the same bits. Two NaNs would not.
     #[inline]
     pub fn commutes(&self, inst: &Inst) -> bool {
         let has_number = |is_nan: fn(i64) -> bool| {
-            self.args(inst).iter().any(|&value| self.known_bits(value).is_some_and(|bits| !is_nan(bits)))
+            self.args(inst)
+                .iter()
+                .any(|&value| self.known_bits(value).is_some_and(|bits| !is_nan(bits)))
         };
         match inst.op {
-            Opcode::ADD_INT | Opcode::MUL_INT | Opcode::AND_INT | Opcode::OR_INT | Opcode::XOR_INT => true,
-            Opcode::ADD_LONG | Opcode::MUL_LONG | Opcode::AND_LONG | Opcode::OR_LONG | Opcode::XOR_LONG => true,
-            Opcode::ADD_FLOAT | Opcode::MUL_FLOAT => has_number(|bits| f32::from_bits(bits as u32).is_nan()),
-            Opcode::ADD_DOUBLE | Opcode::MUL_DOUBLE => has_number(|bits| f64::from_bits(bits as u64).is_nan()),
+            Opcode::ADD_INT
+            | Opcode::MUL_INT
+            | Opcode::AND_INT
+            | Opcode::OR_INT
+            | Opcode::XOR_INT => true,
+            Opcode::ADD_LONG
+            | Opcode::MUL_LONG
+            | Opcode::AND_LONG
+            | Opcode::OR_LONG
+            | Opcode::XOR_LONG => true,
+            Opcode::ADD_FLOAT | Opcode::MUL_FLOAT => {
+                has_number(|bits| f32::from_bits(bits as u32).is_nan())
+            }
+            Opcode::ADD_DOUBLE | Opcode::MUL_DOUBLE => {
+                has_number(|bits| f64::from_bits(bits as u64).is_nan())
+            }
             _ => false,
         }
     }
@@ -373,7 +442,8 @@ impl Function {
             return None;
         }
         [1, 0].into_iter().find_map(|operand| {
-            let (op, literal) = literal_form(inst.op, operand, self.known_bits(self.args(inst)[operand])?)?;
+            let (op, literal) =
+                literal_form(inst.op, operand, self.known_bits(self.args(inst)[operand])?)?;
             Some((operand, op, literal))
         })
     }
@@ -382,14 +452,23 @@ impl Function {
     pub fn use_literal(&mut self, index: usize) {
         if let Some((operand, op, literal)) = self.literal_operand(&self.insts[index]) {
             let inst = &mut self.insts[index];
-            (inst.op, inst.imm, inst.args) =
-                (op, literal, Span { start: inst.args.start + 1 - operand as u32, len: 1 });
+            (inst.op, inst.imm, inst.args) = (
+                op,
+                literal,
+                Span {
+                    start: inst.args.start + 1 - operand as u32,
+                    len: 1,
+                },
+            );
         }
     }
 
     /// The number of registers that the operands of `inst` take.
     #[inline]
     pub fn argument_words(&self, inst: &Inst) -> u32 {
-        self.args(inst).iter().map(|&value| self.kind(value).width()).sum()
+        self.args(inst)
+            .iter()
+            .map(|&value| self.kind(value).width())
+            .sum()
     }
 }

@@ -11,7 +11,10 @@ pub struct Groups<T> {
 
 impl<T> Default for Groups<T> {
     fn default() -> Self {
-        Groups { bounds: Vec::new(), items: Vec::new() }
+        Groups {
+            bounds: Vec::new(),
+            items: Vec::new(),
+        }
     }
 }
 
@@ -20,7 +23,9 @@ impl<T: Copy + Default> Groups<T> {
     #[inline]
     pub fn fill(&mut self, keys: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) {
         refill(&mut self.bounds, keys + 2, 0);
-        pairs.clone().for_each(|(key, _)| self.bounds[key as usize + 2] += 1);
+        pairs
+            .clone()
+            .for_each(|(key, _)| self.bounds[key as usize + 2] += 1);
         let mut total = 0;
         for bound in &mut self.bounds {
             total += *bound;

@@ -88,7 +88,8 @@ impl Inst {
 
     #[inline]
     pub fn remove(&mut self) {
-        (self.op, self.result, self.args.len, self.narrowing) = (Opcode::NOP, Value::NONE, 0, Narrowing::Harmless);
+        (self.op, self.result, self.args.len, self.narrowing) =
+            (Opcode::NOP, Value::NONE, 0, Narrowing::Harmless);
     }
 
     #[inline]
@@ -130,7 +131,10 @@ impl Inst {
     }
 
     pub fn is_multiplication(&self) -> bool {
-        matches!(self.op, Opcode::MUL_INT | Opcode::MUL_LONG | Opcode::MUL_FLOAT | Opcode::MUL_DOUBLE)
+        matches!(
+            self.op,
+            Opcode::MUL_INT | Opcode::MUL_LONG | Opcode::MUL_FLOAT | Opcode::MUL_DOUBLE
+        )
     }
 }
 
@@ -154,9 +158,10 @@ pub fn constant_form(bits: i64, wide: bool, register: u32) -> Opcode {
 pub(crate) fn literal_form(op: Opcode, operand: usize, constant: i64) -> Option<(Opcode, i64)> {
     let own_form = Opcode(op.0.wrapping_add(Opcode::ADD_INT_LIT8.0 - Opcode::ADD_INT.0));
     let (op, literal) = match (op, operand) {
-        (Opcode::ADD_INT | Opcode::MUL_INT | Opcode::AND_INT | Opcode::OR_INT | Opcode::XOR_INT, _) => {
-            (own_form, constant)
-        }
+        (
+            Opcode::ADD_INT | Opcode::MUL_INT | Opcode::AND_INT | Opcode::OR_INT | Opcode::XOR_INT,
+            _,
+        ) => (own_form, constant),
         (Opcode::SUB_INT, 0) | (Opcode::DIV_INT | Opcode::REM_INT, 1) => (own_form, constant),
         (Opcode::SUB_INT, _) => (Opcode::ADD_INT_LIT8, -constant),
         (Opcode::SHL_INT | Opcode::SHR_INT | Opcode::USHR_INT, 1) => (own_form, constant & 31),

@@ -1,6 +1,8 @@
 //! From an instruction list to blocks. The names `0..registers` stand for the registers until they are renamed.
 
-use crate::{BlockId, CopyCause, Def, Edge, Function, Inst, Kind, Narrowing, Value, ValueData, refill};
+use crate::{
+    BlockId, CopyCause, Def, Edge, Function, Inst, Kind, Narrowing, Value, ValueData, refill,
+};
 use dexalloc_dex::{Body, Insn, Method, Opcode, OperandType, Span, Symbols};
 
 /// Turns verified bodies into functions.
@@ -16,7 +18,13 @@ impl Lifter {
     /// Replaces `function` by `body`. Unreachable code, which need not be well formed, gives unreachable blocks.
     pub fn lift(&mut self, method: Method<'_>, body: &Body, function: &mut Function) {
         function.clear();
-        function.values.resize(body.registers as usize, ValueData { def: Def::Variable, kind: Kind::Unknown });
+        function.values.resize(
+            body.registers as usize,
+            ValueData {
+                def: Def::Variable,
+                kind: Kind::Unknown,
+            },
+        );
         function.add_block(BlockId::NONE, 0);
         self.make_targets(body, function);
         let mut builder = Builder {
@@ -31,7 +39,13 @@ impl Lifter {
         for ty in method.parameter_types() {
             let parameter = builder.function.add_value(Def::Parameter(ty), Kind::of(ty));
             builder.function.parameters.push(parameter);
-            builder.push(Opcode::MOVE, Some((register, Kind::Unknown)), [parameter], 0, dexalloc_dex::NO_INDEX);
+            builder.push(
+                Opcode::MOVE,
+                Some((register, Kind::Unknown)),
+                [parameter],
+                0,
+                dexalloc_dex::NO_INDEX,
+            );
             register += Kind::of(ty).width();
         }
         let mut position = 0;
@@ -43,10 +57,25 @@ impl Lifter {
 
     fn make_targets(&mut self, body: &Body, function: &mut Function) {
         refill(&mut self.labels, body.insns.len() + 1, BlockId::NONE);
-        refill(&mut self.pads, if body.tries.is_empty() { 0 } else { body.insns.len() }, BlockId::NONE);
-        let branches = body.insns.iter().filter(|insn| insn.op.is_goto() || insn.op.is_if()).map(Insn::target);
+        refill(
+            &mut self.pads,
+            if body.tries.is_empty() {
+                0
+            } else {
+                body.insns.len()
+            },
+            BlockId::NONE,
+        );
+        let branches = body
+            .insns
+            .iter()
+            .filter(|insn| insn.op.is_goto() || insn.op.is_if())
+            .map(Insn::target);
         let cases = body.cases.iter().map(|case| case.target as usize);
-        for target in branches.chain(cases).chain(body.catches.iter().map(|catch| catch.target as usize)) {
+        for target in branches
+            .chain(cases)
+            .chain(body.catches.iter().map(|catch| catch.target as usize))
+        {
             if self.labels[target] == BlockId::NONE {
                 self.labels[target] = function.add_block(BlockId::NONE, target as u32);
             }
@@ -62,7 +91,10 @@ impl Lifter {
                 function.blocks[pad].is_handler = true;
                 self.pads[target] = pad;
             }
-            function.edges.push(Edge { to: self.pads[target], label: catch.ty });
+            function.edges.push(Edge {
+                to: self.pads[target],
+                label: catch.ty,
+            });
         }
     }
 }
@@ -89,8 +121,13 @@ impl Builder<'_> {
         origin: u32,
     ) -> &mut Inst {
         let args = Span::append(&mut self.function.operands, args);
-        let (result, kind) = result.map_or((Value::NONE, Kind::Unknown), |(register, kind)| (Value(register), kind));
-        self.function.insts.push_mut(Inst { kind, ..Inst::new(op, result, args, imm, origin) })
+        let (result, kind) = result.map_or((Value::NONE, Kind::Unknown), |(register, kind)| {
+            (Value(register), kind)
+        });
+        self.function.insts.push_mut(Inst {
+            kind,
+            ..Inst::new(op, result, args, imm, origin)
+        })
     }
 
     fn close(&mut self) {
@@ -118,7 +155,8 @@ impl Builder<'_> {
     fn continue_at(&mut self, position: usize, others: impl IntoIterator<Item = Edge>) {
         let next = self.function.add_block(BlockId::NONE, position as u32);
         let edges = std::iter::once(Edge { to: next, label: 0 }).chain(others);
-        self.function.blocks[self.current].successors = Span::append(&mut self.function.edges, edges);
+        self.function.blocks[self.current].successors =
+            Span::append(&mut self.function.edges, edges);
         self.open(next);
     }
 
@@ -133,7 +171,13 @@ impl Builder<'_> {
         if let Some(current) = self.current.get() {
             self.function.set_successors(current, [label]);
         }
-        if let Some(pad) = self.lifter.pads.get(position).and_then(|pad| pad.get()).filter(|&pad| pad != label) {
+        if let Some(pad) = self
+            .lifter
+            .pads
+            .get(position)
+            .and_then(|pad| pad.get())
+            .filter(|&pad| pad != label)
+        {
             self.function.set_successors(pad, [label]);
             self.append_to_layout(pad);
         }
@@ -150,30 +194,55 @@ impl Builder<'_> {
             Opcode::NOP => {}
             Opcode::PAYLOAD => self.close(),
             _ if op.is_goto() => {
-                self.function.set_successors(self.current, [self.lifter.labels[insn.target()]]);
+                self.function
+                    .set_successors(self.current, [self.lifter.labels[insn.target()]]);
                 self.close();
             }
             _ if op.is_move() => {
                 self.pin_before_type_test(position);
-                let is_locked = |next: &Insn| next.op == Opcode::MONITOR_ENTER && next.regs[0] == insn.regs[0];
+                let is_locked =
+                    |next: &Insn| next.op == Opcode::MONITOR_ENTER && next.regs[0] == insn.regs[0];
                 let cause = if self.only_successor(position).is_some_and(is_locked) {
                     CopyCause::Lock
                 } else {
                     CopyCause::Input
                 };
-                self.push(Opcode::MOVE, Some((insn.regs[0], Kind::Unknown)), [Value(insn.regs[1])], 0, origin).cause =
-                    cause;
+                self.push(
+                    Opcode::MOVE,
+                    Some((insn.regs[0], Kind::Unknown)),
+                    [Value(insn.regs[1])],
+                    0,
+                    origin,
+                )
+                .cause = cause;
             }
             _ if op.is_const() => {
-                let constant = self.function.constant(insn.imm, op >= Opcode::CONST_WIDE_16);
-                self.push(Opcode::MOVE, Some((insn.regs[0], Kind::Unknown)), [constant], 0, origin);
+                let constant = self
+                    .function
+                    .constant(insn.imm, op >= Opcode::CONST_WIDE_16);
+                self.push(
+                    Opcode::MOVE,
+                    Some((insn.regs[0], Kind::Unknown)),
+                    [constant],
+                    0,
+                    origin,
+                );
             }
             _ if op.has_arguments() => taken += self.lift_call(position),
             _ if (Opcode::ADD_INT_LIT16..=Opcode::USHR_INT_LIT8).contains(&op) => {
-                let first = if op < Opcode::ADD_INT_LIT8 { Opcode::ADD_INT_LIT16 } else { Opcode::ADD_INT_LIT8 };
+                let first = if op < Opcode::ADD_INT_LIT8 {
+                    Opcode::ADD_INT_LIT16
+                } else {
+                    Opcode::ADD_INT_LIT8
+                };
                 let op = Opcode(Opcode::ADD_INT.0 + (op.0 - first.0));
-                let (source, constant) = (Value(insn.regs[1]), self.function.constant(insn.imm, false));
-                let args = if op == Opcode::SUB_INT { [constant, source] } else { [source, constant] };
+                let (source, constant) =
+                    (Value(insn.regs[1]), self.function.constant(insn.imm, false));
+                let args = if op == Opcode::SUB_INT {
+                    [constant, source]
+                } else {
+                    [source, constant]
+                };
                 self.push(op, Some((insn.regs[0], Kind::Narrow)), args, 0, origin);
             }
             _ => self.lift_plain(position),
@@ -199,22 +268,43 @@ impl Builder<'_> {
     fn lift_plain(&mut self, position: usize) {
         let insn = &self.body.insns[position];
         let types = insn.op.info().operands;
-        let result = insn.op.writes_first().then(|| (insn.regs[0], kind_of(types[0])));
+        let result = insn
+            .op
+            .writes_first()
+            .then(|| (insn.regs[0], kind_of(types[0])));
         let read = &insn.regs[usize::from(!insn.op.reads_first()).min(types.len())..types.len()];
         let op = match insn.op {
             Opcode::CONST_STRING_JUMBO => Opcode::CONST_STRING,
             Opcode::SPARSE_SWITCH => Opcode::PACKED_SWITCH,
             other => other.without_2addr(),
         };
-        if op == Opcode::INSTANCE_OF && !position.checked_sub(1).is_some_and(|before| self.feeds_type_test(before)) {
+        if op == Opcode::INSTANCE_OF
+            && !position
+                .checked_sub(1)
+                .is_some_and(|before| self.feeds_type_test(before))
+        {
             self.pin(insn.regs[1], position);
         }
-        let narrowing = if self.narrows(position) { Narrowing::Keep } else { Narrowing::Harmless };
+        let narrowing = if self.narrows(position) {
+            Narrowing::Keep
+        } else {
+            Narrowing::Harmless
+        };
         let imm = if op.is_if() { 0 } else { insn.imm };
-        self.push(op, result, read.iter().map(|&register| Value(register)), imm, position as u32).narrowing = narrowing;
+        self.push(
+            op,
+            result,
+            read.iter().map(|&register| Value(register)),
+            imm,
+            position as u32,
+        )
+        .narrowing = narrowing;
         if op.is_if() {
             let mut to = self.lifter.labels[insn.target()];
-            if position.checked_sub(1).is_some_and(|before| self.narrows(before)) {
+            if position
+                .checked_sub(1)
+                .is_some_and(|before| self.narrows(before))
+            {
                 // Copies for this edge must come after the branch to carry the narrowed type.
                 let edge = self.function.add_block(BlockId::NONE, insn.target() as u32);
                 self.function.set_successors(edge, [to]);
@@ -227,7 +317,10 @@ impl Builder<'_> {
             let cases = self.body.cases_of(insn).iter();
             self.continue_at(
                 position + 1,
-                cases.map(|case| Edge { to: labels[case.target as usize], label: case.key as u32 }),
+                cases.map(|case| Edge {
+                    to: labels[case.target as usize],
+                    label: case.key as u32,
+                }),
             );
             self.lifter.labels = labels;
         }
@@ -237,11 +330,21 @@ impl Builder<'_> {
     fn lift_call(&mut self, position: usize) -> usize {
         let insn = &self.body.insns[position];
         let op = insn.op.without_range();
-        let result = self.body.insns.get(position + 1).filter(|next| next.op.is_move_result());
+        let result = self
+            .body
+            .insns
+            .get(position + 1)
+            .filter(|next| next.op.is_move_result());
         let result = result.map(|next| (next.regs[0], kind_of(next.op.info().operands[0])));
-        let proto = op.is_invoke().then(|| self.symbols.proto_of_call(insn)).flatten();
-        let mut types = proto.map_or(&[][..], |proto| self.symbols.parameters_of(proto)).iter();
-        let mut is_receiver = op.is_invoke() && op != Opcode::INVOKE_STATIC && op != Opcode::INVOKE_CUSTOM;
+        let proto = op
+            .is_invoke()
+            .then(|| self.symbols.proto_of_call(insn))
+            .flatten();
+        let mut types = proto
+            .map_or(&[][..], |proto| self.symbols.parameters_of(proto))
+            .iter();
+        let mut is_receiver =
+            op.is_invoke() && op != Opcode::INVOKE_STATIC && op != Opcode::INVOKE_CUSTOM;
         let mut words = self.body.args_of(insn).iter();
         let args = std::iter::from_fn(|| {
             let register = *words.next()?;
@@ -256,7 +359,10 @@ impl Builder<'_> {
 
     /// The instruction after `position`, if nothing else leads to it.
     fn only_successor(&self, position: usize) -> Option<&Insn> {
-        self.body.insns.get(position + 1).filter(|_| self.lifter.labels[position + 1] == BlockId::NONE)
+        self.body
+            .insns
+            .get(position + 1)
+            .filter(|_| self.lifter.labels[position + 1] == BlockId::NONE)
     }
 
     /// Whether the instruction is an `instance-of` that narrows its operand on an edge of the next one.
@@ -264,9 +370,9 @@ impl Builder<'_> {
         let insn = &self.body.insns[position];
         insn.op == Opcode::INSTANCE_OF
             && insn.regs[0] != insn.regs[1]
-            && self
-                .only_successor(position)
-                .is_some_and(|next| matches!(next.op, Opcode::IF_EQZ | Opcode::IF_NEZ) && next.regs[0] == insn.regs[0])
+            && self.only_successor(position).is_some_and(|next| {
+                matches!(next.op, Opcode::IF_EQZ | Opcode::IF_NEZ) && next.regs[0] == insn.regs[0]
+            })
     }
 
     /// Whether the instruction is a move whose source is narrowed along with its copy.
@@ -286,8 +392,14 @@ impl Builder<'_> {
 
     /// Gives a register a new name, to tell what `instance-of` may narrow from earlier copies of the same value.
     fn pin(&mut self, register: u32, position: usize) {
-        self.push(Opcode::MOVE, Some((register, Kind::Ref)), [Value(register)], 0, position as u32).cause =
-            CopyCause::TypeTest;
+        self.push(
+            Opcode::MOVE,
+            Some((register, Kind::Ref)),
+            [Value(register)],
+            0,
+            position as u32,
+        )
+        .cause = CopyCause::TypeTest;
     }
 }
 

@@ -4,7 +4,10 @@
 //! new name, and leaves the old one to stand for the variable's undefined initial state.
 
 use crate::function::InstPlace;
-use crate::{BitRows, BlockId, Cfg, CopyCause, Def, Function, Groups, Kind, Phi, PhiInput, Unable, Value, refill};
+use crate::{
+    BitRows, BlockId, Cfg, CopyCause, Def, Function, Groups, Kind, Phi, PhiInput, Unable, Value,
+    refill,
+};
 use dexalloc_dex::{NO_INDEX, Opcode, Span};
 use std::mem::replace;
 
@@ -51,9 +54,17 @@ pub struct Renamer {
 }
 
 impl Renamer {
-    pub fn rename(&mut self, function: &mut Function, cfg: &Cfg, renaming: Renaming) -> Result<(), Unable> {
+    pub fn rename(
+        &mut self,
+        function: &mut Function,
+        cfg: &Cfg,
+        renaming: Renaming,
+    ) -> Result<(), Unable> {
         self.phi_variables.clear();
-        let has_joins = cfg.order().iter().any(|&block| cfg.predecessors(block).len() > 1);
+        let has_joins = cfg
+            .order()
+            .iter()
+            .any(|&block| cfg.predecessors(block).len() > 1);
         let first_phi = function.phis.len();
         if has_joins {
             self.find_live_variables(function, cfg, renaming)?;
@@ -67,7 +78,9 @@ impl Renamer {
 
     /// The name of each variable on entry to a block that existed at the last recorded renaming.
     pub fn names_at_entry(&self, block: BlockId) -> Option<&[Value]> {
-        self.entry_names.get(block.index() * self.names.len()..)?.get(..self.names.len())
+        self.entry_names
+            .get(block.index() * self.names.len()..)?
+            .get(..self.names.len())
     }
 
     /// The name that the original instruction at `position` writes.
@@ -76,17 +89,26 @@ impl Renamer {
     }
 
     /// Also lists the blocks that write each variable.
-    fn find_live_variables(&mut self, function: &Function, cfg: &Cfg, renaming: Renaming) -> Result<(), Unable> {
+    fn find_live_variables(
+        &mut self,
+        function: &Function,
+        cfg: &Cfg,
+        renaming: Renaming,
+    ) -> Result<(), Unable> {
         let count = renaming.count as usize;
         self.live.reset(function.blocks.len(), count)?;
         self.written.reset(function.blocks.len(), count)?;
         self.block_pairs.clear();
-        let variable =
-            |name: Value| Some(name.0.wrapping_sub(renaming.threshold) as usize).filter(|&variable| variable < count);
+        let variable = |name: Value| {
+            Some(name.0.wrapping_sub(renaming.threshold) as usize)
+                .filter(|&variable| variable < count)
+        };
         for &block in cfg.order() {
             let (row, insts) = (block.index(), function.insts_of(block));
             let mut write = |written: &mut BitRows, name: Value| {
-                if let Some(variable) = variable(name).filter(|&variable| !written.contains(row, variable)) {
+                if let Some(variable) =
+                    variable(name).filter(|&variable| !written.contains(row, variable))
+                {
                     written.insert(row, variable);
                     self.block_pairs.push((variable as u32, block));
                 }
@@ -96,7 +118,11 @@ impl Renamer {
             }
             let own_results = insts.len() - usize::from(function.blocks[block].handlers.len > 0);
             for (index, inst) in insts.iter().enumerate() {
-                for variable in function.args(inst).iter().filter_map(|&name| variable(name)) {
+                for variable in function
+                    .args(inst)
+                    .iter()
+                    .filter_map(|&name| variable(name))
+                {
                     if !self.written.contains(row, variable) {
                         self.live.insert(row, variable);
                     }
@@ -126,7 +152,8 @@ impl Renamer {
                 return Err(Unable::TooLarge);
             }
         }
-        self.frontiers.fill(function.blocks.len(), self.block_pairs.iter().copied());
+        self.frontiers
+            .fill(function.blocks.len(), self.block_pairs.iter().copied());
         Ok(())
     }
 
@@ -150,7 +177,8 @@ impl Renamer {
                 return Err(Unable::TooLarge);
             }
         }
-        self.meetings.fill(function.blocks.len(), self.variable_pairs.iter().copied());
+        self.meetings
+            .fill(function.blocks.len(), self.variable_pairs.iter().copied());
         Ok(())
     }
 
@@ -173,36 +201,67 @@ impl Renamer {
                 }
             }
             for &variable in variables {
-                let result = function.add_value(Def::Phi(function.phis.len() as u32), Kind::Unknown);
-                let inputs = std::iter::repeat_n(PhiInput::default(), cfg.predecessors(block).len());
-                function.phis.push(Phi { result, inputs: Span::append(&mut function.phi_inputs, inputs) });
+                let result =
+                    function.add_value(Def::Phi(function.phis.len() as u32), Kind::Unknown);
+                let inputs =
+                    std::iter::repeat_n(PhiInput::default(), cfg.predecessors(block).len());
+                function.phis.push(Phi {
+                    result,
+                    inputs: Span::append(&mut function.phi_inputs, inputs),
+                });
                 self.phi_variables.push(variable);
                 if function.phi_inputs.len() > MAX_PHI_INPUTS {
                     return Err(Unable::TooLarge);
                 }
             }
-            function.blocks[block].phis = Span { start: start as u32, len: (function.phis.len() - start) as u32 };
+            function.blocks[block].phis = Span {
+                start: start as u32,
+                len: (function.phis.len() - start) as u32,
+            };
         }
-        refill(&mut self.filled_inputs, function.blocks.len(), (0, BlockId::NONE));
+        refill(
+            &mut self.filled_inputs,
+            function.blocks.len(),
+            (0, BlockId::NONE),
+        );
         Ok(())
     }
 
     #[inline]
     fn set_name(&mut self, variable: u32, name: Value, copy: Option<InstPlace>) {
         let slot = variable as usize;
-        self.undo.push((variable, replace(&mut self.names[slot], name), replace(&mut self.copies[slot], copy)));
+        self.undo.push((
+            variable,
+            replace(&mut self.names[slot], name),
+            replace(&mut self.copies[slot], copy),
+        ));
     }
 
     /// The phis of `block` that this renaming added, with their variables.
-    fn new_phis(&self, function: &Function, block: BlockId, first_phi: usize) -> std::ops::Range<usize> {
+    fn new_phis(
+        &self,
+        function: &Function,
+        block: BlockId,
+        first_phi: usize,
+    ) -> std::ops::Range<usize> {
         let range = function.blocks[block].phis.range();
-        let is_old = |&index: &usize| index < first_phi || self.phi_variables[index - first_phi] == NO_INDEX;
+        let is_old =
+            |&index: &usize| index < first_phi || self.phi_variables[index - first_phi] == NO_INDEX;
         range.start + range.clone().take_while(is_old).count()..range.end
     }
 
     /// Down the dominator tree. An undo log stands in for the copy of the table that each child would get.
-    fn walk(&mut self, function: &mut Function, cfg: &Cfg, renaming: Renaming, has_joins: bool, first_phi: usize) {
-        let Renaming { threshold, count, .. } = renaming;
+    fn walk(
+        &mut self,
+        function: &mut Function,
+        cfg: &Cfg,
+        renaming: Renaming,
+        has_joins: bool,
+        first_phi: usize,
+    ) {
+        let Renaming {
+            threshold, count, ..
+        } = renaming;
         self.names.clear();
         self.names.extend((threshold..threshold + count).map(Value));
         refill(&mut self.copies, count as usize, None);
@@ -211,13 +270,23 @@ impl Renamer {
         self.written_names.clear();
         refill(
             &mut self.entry_names,
-            if renaming.record { function.blocks.len() * count as usize } else { 0 },
+            if renaming.record {
+                function.blocks.len() * count as usize
+            } else {
+                0
+            },
             Value(threshold),
         );
         for &block in cfg.tree_order() {
-            while let Some((_, mark)) = self.scopes.pop_if(|(scope, _)| *scope != cfg.dominator(block)) {
+            while let Some((_, mark)) = self
+                .scopes
+                .pop_if(|(scope, _)| *scope != cfg.dominator(block))
+            {
                 for (variable, name, copy) in self.undo.drain(mark..).rev() {
-                    (self.names[variable as usize], self.copies[variable as usize]) = (name, copy);
+                    (
+                        self.names[variable as usize],
+                        self.copies[variable as usize],
+                    ) = (name, copy);
                 }
             }
             self.scopes.push((block, self.undo.len()));
@@ -229,21 +298,28 @@ impl Renamer {
                 }
             }
             for index in self.new_phis(function, block, first_phi) {
-                self.set_name(self.phi_variables[index - first_phi], function.phis[index].result, None);
+                self.set_name(
+                    self.phi_variables[index - first_phi],
+                    function.phis[index].result,
+                    None,
+                );
             }
             if let Some(index) = function.inherited_inst(cfg, block) {
                 self.rename_result(function, block, index, renaming);
             }
             if renaming.record {
-                self.entry_names[block.index() * count as usize..][..count as usize].copy_from_slice(&self.names);
+                self.entry_names[block.index() * count as usize..][..count as usize]
+                    .copy_from_slice(&self.names);
             }
             let insts = function.blocks[block].insts.range();
             let own_results = insts.end - usize::from(function.blocks[block].handlers.len > 0);
             for index in insts {
                 for operand in &mut function.operands[function.insts[index].args.range()] {
-                    if let Some(&name) = self.names.get(operand.0.wrapping_sub(threshold) as usize) {
+                    if let Some(&name) = self.names.get(operand.0.wrapping_sub(threshold) as usize)
+                    {
                         // Marks a copy between variables for `rename_result`.
-                        function.insts[index].imm |= i64::from(function.insts[index].op == Opcode::MOVE);
+                        function.insts[index].imm |=
+                            i64::from(function.insts[index].op == Opcode::MOVE);
                         *operand = name;
                     }
                 }
@@ -258,14 +334,21 @@ impl Renamer {
     }
 
     #[inline]
-    fn rename_result(&mut self, function: &mut Function, block: BlockId, index: usize, renaming: Renaming) {
+    fn rename_result(
+        &mut self,
+        function: &mut Function,
+        block: BlockId,
+        index: usize,
+        renaming: Renaming,
+    ) {
         let inst = function.insts[index];
         let variable = inst.result.0.wrapping_sub(renaming.threshold);
         if variable >= renaming.count {
             return;
         }
-        let is_folded =
-            inst.op == Opcode::MOVE && inst.cause == CopyCause::Input && (renaming.fold_copies || inst.imm == 0);
+        let is_folded = inst.op == Opcode::MOVE
+            && inst.cause == CopyCause::Input
+            && (renaming.fold_copies || inst.imm == 0);
         let name = if is_folded {
             function.insts[index].remove();
             function.operands[inst.args.start as usize]
@@ -284,7 +367,11 @@ impl Renamer {
     }
 
     fn fill_inputs(&mut self, function: &mut Function, from: BlockId, first_phi: usize) {
-        for edge in function.blocks[from].successors.range().chain(function.blocks[from].handlers.range()) {
+        for edge in function.blocks[from]
+            .successors
+            .range()
+            .chain(function.blocks[from].handlers.range())
+        {
             let target = function.edges[edge].to;
             let (filled, last) = self.filled_inputs[target];
             if last != from {

@@ -44,16 +44,32 @@ impl BlockLiveness {
         self.values.clear();
         self.uses.clear();
         self.writes.clear();
-        refill(&mut self.states, function.values.len(), ValueState { column: NO_INDEX, seen_in: BlockId::NONE });
+        refill(
+            &mut self.states,
+            function.values.len(),
+            ValueState {
+                column: NO_INDEX,
+                seen_in: BlockId::NONE,
+            },
+        );
         for &block in cfg.order() {
             self.scan(function, cfg, block, &is_tracked);
         }
         let reads = self.uses.iter().copied();
-        let writes = self.writes.iter().map(|&(block, value)| (self.states[value].column, block));
+        let writes = self
+            .writes
+            .iter()
+            .map(|&(block, value)| (self.states[value].column, block));
         let writes = writes.filter(|&(column, _)| column != NO_INDEX);
         let (blocks, columns) = (function.blocks.len(), self.values.len());
         self.is_listed = blocks * columns > MAX_PLAIN_BITS
-            && self.lists.compute(cfg, (blocks, columns), reads.clone(), writes.clone(), blocks * columns / ENTRY_BITS);
+            && self.lists.compute(
+                cfg,
+                (blocks, columns),
+                reads.clone(),
+                writes.clone(),
+                blocks * columns / ENTRY_BITS,
+            );
         if self.is_listed {
             return self.live_in.reset(blocks, 0);
         }
@@ -64,14 +80,27 @@ impl BlockLiveness {
         self.live_in.propagate_backward(&self.defs, function, cfg)
     }
 
-    fn scan(&mut self, function: &Function, cfg: &Cfg, block: BlockId, is_tracked: impl Fn(Value) -> bool) {
-        let inherited = function.inherited_inst(cfg, block).map(|index| function.insts[index].result);
-        for result in function.phis_of(block).map(|phi| phi.result).chain(inherited) {
+    fn scan(
+        &mut self,
+        function: &Function,
+        cfg: &Cfg,
+        block: BlockId,
+        is_tracked: impl Fn(Value) -> bool,
+    ) {
+        let inherited = function
+            .inherited_inst(cfg, block)
+            .map(|index| function.insts[index].result);
+        for result in function
+            .phis_of(block)
+            .map(|phi| phi.result)
+            .chain(inherited)
+        {
             self.write(block, result);
         }
         let insts = function.insts_of(block);
         let own_results = insts.len() - usize::from(function.blocks[block].handlers.len > 0);
-        let is_variable = |&value: &Value| function.as_constant(value).is_none() && is_tracked(value);
+        let is_variable =
+            |&value: &Value| function.as_constant(value).is_none() && is_tracked(value);
         for (index, inst) in insts.iter().enumerate() {
             for &value in function.args(inst) {
                 if self.states[value].seen_in != block && is_variable(&value) {
@@ -113,7 +142,11 @@ impl BlockLiveness {
     /// The values that are live on entry to a block, before its phis and any result that it inherits.
     #[inline]
     pub fn live_in(&self, block: BlockId) -> impl Iterator<Item = Value> + '_ {
-        let listed = if self.is_listed { self.lists.live_in.of(block.0) } else { &[] };
+        let listed = if self.is_listed {
+            self.lists.live_in.of(block.0)
+        } else {
+            &[]
+        };
         self.live_in
             .ones(block.index())
             .chain(listed.iter().map(|&column| column as usize))
@@ -122,9 +155,13 @@ impl BlockLiveness {
 
     /// The values that are live on some edge out of a block, in order.
     pub fn live_out(&self, function: &Function, block: BlockId) -> Vec<Value> {
-        let inputs = phi_uses(function, block).filter(|&value| function.as_constant(value).is_none());
-        let mut values: Vec<Value> =
-            function.targets(block).flat_map(|target| self.live_in(target)).chain(inputs).collect();
+        let inputs =
+            phi_uses(function, block).filter(|&value| function.as_constant(value).is_none());
+        let mut values: Vec<Value> = function
+            .targets(block)
+            .flat_map(|target| self.live_in(target))
+            .chain(inputs)
+            .collect();
         values.sort_unstable();
         values.dedup();
         values
@@ -133,7 +170,11 @@ impl BlockLiveness {
 
 /// The values that phis take from `block`.
 fn phi_uses(function: &Function, block: BlockId) -> impl Iterator<Item = Value> + '_ {
-    let inputs =
-        function.targets(block).flat_map(|target| function.phis_of(target)).flat_map(|phi| function.inputs_of(phi));
-    inputs.filter(move |input| input.from == block).map(|input| input.value)
+    let inputs = function
+        .targets(block)
+        .flat_map(|target| function.phis_of(target))
+        .flat_map(|phi| function.inputs_of(phi));
+    inputs
+        .filter(move |input| input.from == block)
+        .map(|input| input.value)
 }

@@ -51,17 +51,30 @@ impl CallLiveness {
     /// `routines` is sorted by index, and holds each method that has, or reads the result of one that has, anything unused.
     pub fn solve(&mut self, symbols: &Symbols<'_>, routines: &mut [Routine]) {
         let indices: Vec<u32> = routines.iter().map(|routine| routine.index).collect();
-        let callee = |inst: &Inst| is_private_call(inst).then(|| indices.binary_search(&inst.index()).ok())?;
+        let callee = |inst: &Inst| {
+            is_private_call(inst).then(|| indices.binary_search(&inst.index()).ok())?
+        };
         self.calls.clear();
         for (caller, routine) in routines.iter().enumerate() {
-            self.calls.extend(routine.function.insts.iter().filter_map(callee).map(|callee| (callee, caller)));
+            self.calls.extend(
+                routine
+                    .function
+                    .insts
+                    .iter()
+                    .filter_map(callee)
+                    .map(|callee| (callee, caller)),
+            );
         }
         self.calls.sort_unstable();
         self.calls.dedup();
         self.pending = (0..routines.len()).collect();
         self.is_pending = vec![true; routines.len()];
         let mut unused: Vec<Unused> = routines.iter().map(|routine| routine.unused).collect();
-        let mut steps_left = MAX_PASSES * routines.iter().map(|routine| routine.function.insts.len()).sum::<usize>();
+        let mut steps_left = MAX_PASSES
+            * routines
+                .iter()
+                .map(|routine| routine.function.insts.len())
+                .sum::<usize>();
         while let Some(current) = self.pending.pop_front() {
             self.is_pending[current] = false;
             let Routine { function, cfg, .. } = &mut routines[current];
@@ -70,13 +83,18 @@ impl CallLiveness {
                 break;
             };
             steps_left = rest;
-            let of_call = |inst: &Inst| callee(inst).map_or(Unused::NOTHING, |callee| unused[callee]);
+            let of_call =
+                |inst: &Inst| callee(inst).map_or(Unused::NOTHING, |callee| unused[callee]);
             self.analyse(symbols, function, cfg, unused[current].result, of_call);
-            self.hidden.drain(..).for_each(|hidden| hidden.restore(function));
+            self.hidden
+                .drain(..)
+                .for_each(|hidden| hidden.restore(function));
 
             let parameters = function.parameters.iter().enumerate();
-            let live: u64 =
-                parameters.filter(|&(_, &value)| self.liveness.is_live(value)).map(|(at, _)| Unused::bit(at)).sum();
+            let live: u64 = parameters
+                .filter(|&(_, &value)| self.liveness.is_live(value))
+                .map(|(at, _)| Unused::bit(at))
+                .sum();
             if unused[current].arguments & live != 0 {
                 unused[current].arguments &= !live;
                 let first = self.calls.partition_point(|&(callee, _)| callee < current);
@@ -84,16 +102,26 @@ impl CallLiveness {
                     self.enqueue(self.calls[at].1);
                 }
             }
-            for inst in cfg.order().iter().flat_map(|&block| function.insts_of(block)) {
+            for inst in cfg
+                .order()
+                .iter()
+                .flat_map(|&block| function.insts_of(block))
+            {
                 if let Some(callee) = callee(inst)
-                    && inst.result.get().is_some_and(|result| self.liveness.is_live(result))
+                    && inst
+                        .result
+                        .get()
+                        .is_some_and(|result| self.liveness.is_live(result))
                     && std::mem::take(&mut unused[callee].result)
                 {
                     self.enqueue(callee);
                 }
             }
         }
-        routines.iter_mut().zip(unused).for_each(|(routine, unused)| routine.unused = unused);
+        routines
+            .iter_mut()
+            .zip(unused)
+            .for_each(|(routine, unused)| routine.unused = unused);
     }
 
     /// Puts a zero in the place of each unused operand that nothing else needs, which leaves its computation dead.
@@ -147,29 +175,43 @@ impl CallLiveness {
                 } else if is_private_call(&inst) {
                     let unused = of_call(&inst);
                     let proto = symbols.proto_of_call(&Insn::new(inst.op, [0; 3], inst.imm));
-                    let types =
-                        proto.filter(|_| unused.arguments != 0).map_or(&[][..], |proto| symbols.parameters_of(proto));
-                    let numbered = types.iter().zip(u32::from(inst.op == Opcode::INVOKE_DIRECT)..);
-                    for (ty, number) in numbered.filter(|&(_, number)| unused.has_argument(number as usize)) {
+                    let types = proto
+                        .filter(|_| unused.arguments != 0)
+                        .map_or(&[][..], |proto| symbols.parameters_of(proto));
+                    let numbered = types
+                        .iter()
+                        .zip(u32::from(inst.op == Opcode::INVOKE_DIRECT)..);
+                    for (ty, number) in
+                        numbered.filter(|&(_, number)| unused.has_argument(number as usize))
+                    {
                         self.hide(function, index, number, ty.is_wide());
                     }
                 }
             }
         }
         let function = &*function;
-        self.liveness.compute(function, cfg, |inst| SparseLiveness::has_effect(function, inst));
+        self.liveness.compute(function, cfg, |inst| {
+            SparseLiveness::has_effect(function, inst)
+        });
     }
 
     fn hide(&mut self, function: &mut Function, inst: usize, number: u32, is_wide: bool) {
         let zero = function.constant(0, is_wide);
-        let value =
-            std::mem::replace(&mut function.operands[(function.insts[inst].args.start + number) as usize], zero);
-        self.hidden.push(Hidden { inst, number, value });
+        let value = std::mem::replace(
+            &mut function.operands[(function.insts[inst].args.start + number) as usize],
+            zero,
+        );
+        self.hidden.push(Hidden {
+            inst,
+            number,
+            value,
+        });
     }
 }
 
 impl Hidden {
     fn restore(&self, function: &mut Function) {
-        function.operands[(function.insts[self.inst].args.start + self.number) as usize] = self.value;
+        function.operands[(function.insts[self.inst].args.start + self.number) as usize] =
+            self.value;
     }
 }

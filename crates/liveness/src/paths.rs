@@ -32,8 +32,12 @@ impl LiveLists {
         refill(&mut self.stops, blocks, NO_INDEX);
         for column in 0..columns as u32 {
             let (readers, mut next) = (self.readers.of(column), self.found.len());
-            readers.iter().chain(self.writers.of(column)).for_each(|&block| self.stops[block] = column);
-            self.found.extend(readers.iter().map(|block| (block.0, column)));
+            readers
+                .iter()
+                .chain(self.writers.of(column))
+                .for_each(|&block| self.stops[block] = column);
+            self.found
+                .extend(readers.iter().map(|block| (block.0, column)));
             while let Some(&(block, _)) = self.found.get(next) {
                 next += 1;
                 for &from in cfg.predecessors(BlockId(block)) {

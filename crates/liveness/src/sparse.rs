@@ -41,9 +41,9 @@ impl SparseLiveness {
     pub fn has_effect(function: &Function, inst: &Inst) -> bool {
         match inst.op {
             Opcode::CONST_STRING => false,
-            Opcode::DIV_INT | Opcode::REM_INT | Opcode::DIV_LONG | Opcode::REM_LONG => {
-                function.as_constant(function.args(inst)[1]).is_none_or(|divisor| divisor == 0)
-            }
+            Opcode::DIV_INT | Opcode::REM_INT | Opcode::DIV_LONG | Opcode::REM_LONG => function
+                .as_constant(function.args(inst)[1])
+                .is_none_or(|divisor| divisor == 0),
             op => op.can_throw() || op.is_return(),
         }
     }
@@ -126,15 +126,27 @@ impl SparseLiveness {
             // A way back counts as an effect, since the loop may never end.
             let arrival = |this: &Self, to: BlockId| match this.arrivals[to] {
                 Some(arrival) if cfg.rank(to) > cfg.rank(block) => arrival,
-                _ => Arrival { at: to, from: block },
+                _ => Arrival {
+                    at: to,
+                    from: block,
+                },
             };
             let first = successors.first().map(|edge| arrival(self, edge.to));
             let insts = function.blocks[block].insts.range();
-            if let Some(first) = first.filter(|_| successors.len() > 1 && !self.needed[insts.end - 1]) {
-                if successors[1..].iter().all(|edge| self.are_alike(function, first, arrival(self, edge.to))) {
+            if let Some(first) =
+                first.filter(|_| successors.len() > 1 && !self.needed[insts.end - 1])
+            {
+                if successors[1..]
+                    .iter()
+                    .all(|edge| self.are_alike(function, first, arrival(self, edge.to)))
+                {
                     passed_over = true;
                 } else {
-                    self.need(function, insts.end - 1, Reason::Branch(insts.end as u32 - 1));
+                    self.need(
+                        function,
+                        insts.end - 1,
+                        Reason::Branch(insts.end as u32 - 1),
+                    );
                     self.propagate(function);
                     marked_since = true;
                 }
@@ -149,10 +161,18 @@ impl SparseLiveness {
 
     fn are_alike(&self, function: &Function, a: Arrival, b: Arrival) -> bool {
         a.at == b.at
-            && function.phis_of(a.at).filter(|phi| self.is_live(phi.result)).all(|phi| {
-                let input =
-                    |from| function.inputs_of(phi).iter().find(|input| input.from == from).map(|input| input.value);
-                input(a.from) == input(b.from)
-            })
+            && function
+                .phis_of(a.at)
+                .filter(|phi| self.is_live(phi.result))
+                .all(|phi| {
+                    let input = |from| {
+                        function
+                            .inputs_of(phi)
+                            .iter()
+                            .find(|input| input.from == from)
+                            .map(|input| input.value)
+                    };
+                    input(a.from) == input(b.from)
+                })
     }
 }

@@ -11,7 +11,10 @@ pub(crate) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
-        Cursor { rest: bytes, offset: 0 }
+        Cursor {
+            rest: bytes,
+            offset: 0,
+        }
     }
 
     pub(crate) fn rest(&self) -> &'a [u8] {
@@ -29,11 +32,23 @@ impl<'a> Cursor<'a> {
     /// Splits off the next `length` bytes.
     pub(crate) fn part(&mut self, length: impl Into<u64>) -> Result<Cursor<'a>, Error> {
         let length = length.into();
-        let split = usize::try_from(length).ok().and_then(|length| self.rest.split_at_checked(length));
-        let (taken, rest) =
-            split.ok_or_else(|| self.fault(format!("{length} bytes are needed, but {} are left", self.rest.len())))?;
-        let part = Cursor { rest: taken, offset: self.offset };
-        *self = Cursor { rest, offset: self.offset + length };
+        let split = usize::try_from(length)
+            .ok()
+            .and_then(|length| self.rest.split_at_checked(length));
+        let (taken, rest) = split.ok_or_else(|| {
+            self.fault(format!(
+                "{length} bytes are needed, but {} are left",
+                self.rest.len()
+            ))
+        })?;
+        let part = Cursor {
+            rest: taken,
+            offset: self.offset,
+        };
+        *self = Cursor {
+            rest,
+            offset: self.offset + length,
+        };
         Ok(part)
     }
 
@@ -61,6 +76,10 @@ impl<'a> Cursor<'a> {
     }
 
     pub(crate) fn expect_end(&self) -> Result<(), Error> {
-        if self.is_empty() { Ok(()) } else { Err(self.fault(format!("{} bytes are left over", self.rest.len()))) }
+        if self.is_empty() {
+            Ok(())
+        } else {
+            Err(self.fault(format!("{} bytes are left over", self.rest.len())))
+        }
     }
 }

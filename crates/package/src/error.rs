@@ -32,7 +32,11 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(place: Place, reason: impl fmt::Display) -> Self {
-        Error { entry: None, place, reason: reason.to_string() }
+        Error {
+            entry: None,
+            place,
+            reason: reason.to_string(),
+        }
     }
 
     pub(crate) fn at(offset: u64, reason: impl fmt::Display) -> Self {

@@ -25,17 +25,26 @@ pub struct Input<'a> {
 impl<'a> Input<'a> {
     pub fn from_bytes(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
         let bytes = bytes.into();
-        Input { size: bytes.len() as u64, storage: Storage::Memory(bytes) }
+        Input {
+            size: bytes.len() as u64,
+            storage: Storage::Memory(bytes),
+        }
     }
 
     pub fn from_file(file: File) -> Result<Self, Error> {
         let metadata = file.metadata()?;
         if metadata.is_file() {
-            return Ok(Input { size: metadata.len(), storage: Storage::File(file.into()) });
+            return Ok(Input {
+                size: metadata.len(),
+                storage: Storage::File(file.into()),
+            });
         }
         let mut bytes = Vec::new();
         if file.take(MAX_PIPED_BYTES).read_to_end(&mut bytes)? as u64 == MAX_PIPED_BYTES {
-            let reason = format!("input that is not a regular file must be under {} MiB", MAX_PIPED_BYTES >> 20);
+            let reason = format!(
+                "input that is not a regular file must be under {} MiB",
+                MAX_PIPED_BYTES >> 20
+            );
             return Err(Error::new(Place::Nowhere, reason));
         }
         Ok(Input::from_bytes(bytes))
@@ -50,19 +59,27 @@ impl<'a> Input<'a> {
             return Err(Error::at(range.start, "the file is cut short"));
         }
         match &self.storage {
-            Storage::Memory(bytes) => Ok(Cow::Borrowed(&bytes[range.start as usize..range.end as usize])),
+            Storage::Memory(bytes) => Ok(Cow::Borrowed(
+                &bytes[range.start as usize..range.end as usize],
+            )),
             Storage::File(file) => {
                 let mut bytes = vec![0; (range.end - range.start) as usize];
-                file.read_exact_at(&mut bytes, range.start).map_err(|error| Error::at(range.start, error))?;
+                file.read_exact_at(&mut bytes, range.start)
+                    .map_err(|error| Error::at(range.start, error))?;
                 Ok(Cow::Owned(bytes))
             }
         }
     }
 
     /// Reads a range of any length in little memory.
-    pub(crate) fn chunks(&self, range: Range<u64>) -> impl Iterator<Item = Result<Cow<'_, [u8]>, Error>> {
+    pub(crate) fn chunks(
+        &self,
+        range: Range<u64>,
+    ) -> impl Iterator<Item = Result<Cow<'_, [u8]>, Error>> {
         let end = range.end;
-        range.step_by(CHUNK_BYTES as usize).map(move |start| self.read(start..end.min(start + CHUNK_BYTES)))
+        range
+            .step_by(CHUNK_BYTES as usize)
+            .map(move |start| self.read(start..end.min(start + CHUNK_BYTES)))
     }
 }
 

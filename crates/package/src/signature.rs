@@ -5,7 +5,10 @@ pub fn is_signature_file(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     name.strip_prefix("META-INF/").is_some_and(|file| {
         !file.contains('/')
-            && (file.starts_with("SIG-") || [".SF", ".RSA", ".DSA", ".EC"].iter().any(|end| file.ends_with(end)))
+            && (file.starts_with("SIG-")
+                || [".SF", ".RSA", ".DSA", ".EC"]
+                    .iter()
+                    .any(|end| file.ends_with(end)))
     })
 }
 
@@ -29,10 +32,17 @@ pub fn without_digests(manifest: &[u8]) -> Unsigned {
     let (mut section_start, mut section_matters) = (0, true);
     let mut in_digest = false;
     // The empty line at the end closes the last section.
-    for line in manifest.split_inclusive(|&byte| byte == b'\n').chain([&[][..]]) {
+    for line in manifest
+        .split_inclusive(|&byte| byte == b'\n')
+        .chain([&[][..]])
+    {
         if matches!(line, b"" | b"\n" | b"\r\n") {
             kept.extend(line);
-            kept.truncate(if section_matters { kept.len() } else { section_start });
+            kept.truncate(if section_matters {
+                kept.len()
+            } else {
+                section_start
+            });
             (section_start, section_matters) = (kept.len(), false);
             continue;
         }
@@ -62,10 +72,21 @@ mod tests {
 
     #[test]
     fn only_the_signers_files_are_signature_files() {
-        for name in ["META-INF/CERT.SF", "META-INF/CERT.RSA", "meta-inf/key.ec", "META-INF/A.DSA", "META-INF/SIG-X"] {
+        for name in [
+            "META-INF/CERT.SF",
+            "META-INF/CERT.RSA",
+            "meta-inf/key.ec",
+            "META-INF/A.DSA",
+            "META-INF/SIG-X",
+        ] {
             assert!(is_signature_file(name), "{name}");
         }
-        for name in ["META-INF/MANIFEST.MF", "META-INF/services/a.RSA", "assets/META-INF/CERT.SF", "CERT.RSA"] {
+        for name in [
+            "META-INF/MANIFEST.MF",
+            "META-INF/services/a.RSA",
+            "assets/META-INF/CERT.SF",
+            "CERT.RSA",
+        ] {
             assert!(!is_signature_file(name), "{name}");
         }
     }
@@ -76,9 +97,13 @@ mod tests {
         let sealed = "Name: b/\r\nSealed: true\r\n";
         let main = "Manifest-Version: 1.0\r\nMain-Class: a.Main\r\n\r\n";
         let signed = format!("{main}{digests}{sealed}SHA1-Digest: x\r\n");
-        assert_eq!(without_digests(signed.as_bytes()), Unsigned::Rest(format!("{main}{sealed}").into_bytes()));
+        assert_eq!(
+            without_digests(signed.as_bytes()),
+            Unsigned::Rest(format!("{main}{sealed}").into_bytes())
+        );
         assert_eq!(without_digests(main.as_bytes()), Unsigned::Same);
-        let signers = format!("Manifest-Version: 1.0\r\nCreated-By: 1.0 (Android)\r\n\r\n{digests}");
+        let signers =
+            format!("Manifest-Version: 1.0\r\nCreated-By: 1.0 (Android)\r\n\r\n{digests}");
         assert_eq!(without_digests(signers.as_bytes()), Unsigned::Nothing);
     }
 }

@@ -24,13 +24,19 @@ impl StagedFile {
     /// Fails at once if `path` is a folder, or lies in one that cannot be written.
     pub fn create(path: &Path) -> io::Result<Self> {
         let file = StagedFile::unwritten(path)?;
-        file.destination.temporary().map_err(|error| blame(path, &error))?;
+        file.destination
+            .temporary()
+            .map_err(|error| blame(path, &error))?;
         Ok(file)
     }
 
     fn unwritten(path: &Path) -> io::Result<Self> {
         let destination = Destination::of(path).map_err(|error| blame(path, &error))?;
-        Ok(StagedFile { path: path.to_owned(), destination, temporary: None })
+        Ok(StagedFile {
+            path: path.to_owned(),
+            destination,
+            temporary: None,
+        })
     }
 
     pub fn with_contents(path: &Path, contents: &[u8]) -> io::Result<Self> {
@@ -52,13 +58,17 @@ impl StagedFile {
             if let Destination::File(target, _) = &file.destination
                 && !targets.insert(target.clone())
             {
-                return Err(blame(&file.path, &io::Error::other("two outputs have this path")));
+                return Err(blame(
+                    &file.path,
+                    &io::Error::other("two outputs have this path"),
+                ));
             }
         }
         // Writing to a stream can still fail, so the streams go first.
         files.sort_by_key(|file| matches!(file.destination, Destination::File(..)));
         for mut file in files {
-            file.put_in_place().map_err(|error| blame(&file.path, &error))?;
+            file.put_in_place()
+                .map_err(|error| blame(&file.path, &error))?;
         }
         Ok(())
     }
@@ -69,7 +79,10 @@ impl StagedFile {
             Destination::File(target, _) => drop(temporary.persist(target)?),
             Destination::Stream => {
                 temporary.rewind()?;
-                io::copy(&mut temporary, &mut File::options().write(true).open(&self.path)?)?;
+                io::copy(
+                    &mut temporary,
+                    &mut File::options().write(true).open(&self.path)?,
+                )?;
             }
         }
         Ok(())
@@ -78,12 +91,20 @@ impl StagedFile {
     fn take_temporary(&mut self) -> io::Result<BufWriter<NamedTempFile>> {
         match self.temporary.take() {
             Some(temporary) => Ok(temporary),
-            None => Ok(BufWriter::with_capacity(64 << 10, self.destination.temporary()?)),
+            None => Ok(BufWriter::with_capacity(
+                64 << 10,
+                self.destination.temporary()?,
+            )),
         }
     }
 
-    fn with_temporary<T>(&mut self, action: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
-        let result = self.take_temporary().and_then(|temporary| action(self.temporary.insert(temporary)));
+    fn with_temporary<T>(
+        &mut self,
+        action: impl FnOnce(&mut dyn Write) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let result = self
+            .take_temporary()
+            .and_then(|temporary| action(self.temporary.insert(temporary)));
         result.map_err(|error| blame(&self.path, &error))
     }
 }
@@ -102,14 +123,19 @@ impl Destination {
     fn of(path: &Path) -> io::Result<Self> {
         match fs::metadata(path) {
             Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-            Ok(found) if found.is_file() => Ok(Destination::File(path.canonicalize()?, Some(found.permissions()))),
+            Ok(found) if found.is_file() => Ok(Destination::File(
+                path.canonicalize()?,
+                Some(found.permissions()),
+            )),
             Ok(_) => Ok(Destination::Stream),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 if path.to_string_lossy().ends_with(std::path::is_separator) {
                     return Err(error);
                 }
                 let path = std::path::absolute(path)?;
-                let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return Err(error) };
+                let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
+                    return Err(error);
+                };
                 Ok(Destination::File(folder.canonicalize()?.join(name), None))
             }
             Err(error) => Err(error),
@@ -117,10 +143,14 @@ impl Destination {
     }
 
     fn temporary(&self) -> io::Result<NamedTempFile> {
-        let Destination::File(target, permissions) = self else { return NamedTempFile::new() };
+        let Destination::File(target, permissions) = self else {
+            return NamedTempFile::new();
+        };
         let folder = target.parent().unwrap_or(target);
         // `create_new` gives the permissions of any other new file; those of `tempfile` are private.
-        let file = tempfile::Builder::new().prefix(".dexalloc-").make_in(folder, |path| File::create_new(path))?;
+        let file = tempfile::Builder::new()
+            .prefix(".dexalloc-")
+            .make_in(folder, |path| File::create_new(path))?;
         if let Some(permissions) = permissions {
             file.as_file().set_permissions(permissions.clone())?;
         }
@@ -129,5 +159,8 @@ impl Destination {
 }
 
 fn blame(path: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
+    io::Error::new(
+        error.kind(),
+        format!("cannot write {}: {error}", path.display()),
+    )
 }

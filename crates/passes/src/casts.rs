@@ -20,20 +20,31 @@ pub fn cast_sites(function: &Function, cfg: &Cfg, sites: &mut Vec<Site>) {
 
 /// The test of the watch list: whether the type found so far passes the cast.
 pub fn is_redundant_cast(function: &Function, method: Method<'_>, site: &Site) -> bool {
-    site.ty.is_within(target_of(function, method, site), method.symbols.classes)
+    site.ty
+        .is_within(target_of(function, method, site), method.symbols.classes)
 }
 
 fn target_of(function: &Function, method: Method<'_>, site: &Site) -> TypeId {
     method.symbols.types[function.insts[site.inst as usize].index() as usize]
 }
 
-pub(crate) fn remove_redundant(subject: &mut Subject<'_>, types: &mut TypeFlow, sites: &mut Vec<Site>) {
+pub(crate) fn remove_redundant(
+    subject: &mut Subject<'_>,
+    types: &mut TypeFlow,
+    sites: &mut Vec<Site>,
+) {
     let method = subject.method;
     cast_sites(subject.function, subject.cfg, sites);
-    types.watch(subject.function, subject.cfg, method.symbols, sites, |site| {
-        is_redundant_cast(subject.function, method, site)
+    types.watch(
+        subject.function,
+        subject.cfg,
+        method.symbols,
+        sites,
+        |site| is_redundant_cast(subject.function, method, site),
+    );
+    sites.retain(|site| {
+        is_safe_to_remove(method, site.ty, target_of(subject.function, method, site))
     });
-    sites.retain(|site| is_safe_to_remove(method, site.ty, target_of(subject.function, method, site)));
     let mut edges_changed = false;
     for site in sites.iter() {
         let inst = subject.function.insts[site.inst as usize];
@@ -50,25 +61,42 @@ pub(crate) fn remove_redundant(subject: &mut Subject<'_>, types: &mut TypeFlow, 
 pub(crate) fn mark_in_place(subject: &mut Subject<'_>, sites: &mut Vec<Site>) {
     let (function, method) = (&mut *subject.function, subject.method);
     // Android 6 forgets that a register is locked when it is cast.
-    if function.insts.iter().any(|inst| inst.op == Opcode::MONITOR_ENTER) {
+    if function
+        .insts
+        .iter()
+        .any(|inst| inst.op == Opcode::MONITOR_ENTER)
+    {
         return;
     }
     // Each tested value, with the rank of the test and its type index.
     let mut tests: Vec<(Value, u32, u32)> = Vec::new();
     for &block in subject.cfg.order() {
-        let own = function.insts_of(block).iter().filter(|inst| inst.op == Opcode::INSTANCE_OF);
-        tests.extend(own.map(|test| (function.args(test)[0], subject.cfg.rank(block), test.index())));
+        let own = function
+            .insts_of(block)
+            .iter()
+            .filter(|inst| inst.op == Opcode::INSTANCE_OF);
+        tests.extend(own.map(|test| {
+            (
+                function.args(test)[0],
+                subject.cfg.rank(block),
+                test.index(),
+            )
+        }));
     }
     tests.sort_unstable();
     cast_sites(function, subject.cfg, sites);
     for site in sites.iter() {
-        let (rank, target) = (subject.cfg.rank(site.block), function.insts[site.inst as usize].index());
+        let (rank, target) = (
+            subject.cfg.rank(site.block),
+            function.insts[site.inst as usize].index(),
+        );
         let from_first = &tests[tests.partition_point(|test| test.0 < site.value)..];
         // A later test could replace the class of the cast, and the cast that of an earlier test.
         let mut own_tests = from_first.iter().take_while(|test| test.0 == site.value);
         let is_this = !method.is_static() && site.value == function.parameters[0];
         function.insts[site.inst as usize].casts_in_place = !is_this
-            && stated_type(function, method.symbols, site.value) == Some(Type::Declared(TypeId::OBJECT))
+            && stated_type(function, method.symbols, site.value)
+                == Some(Type::Declared(TypeId::OBJECT))
             && own_tests.all(|&(_, test_rank, tested)| test_rank < rank && tested == target);
     }
 }
@@ -78,7 +106,10 @@ fn is_safe_to_remove(method: Method<'_>, source: Type, target: TypeId) -> bool {
     // A cast gives a null the type that old verifiers need, and a library's class may be missing on an old device.
     let keeps_verifying = match source.id() {
         Some(ty) => {
-            ty == target || classes.class(element_of(classes, ty)).is_none_or(|class| class.origin != Origin::Library)
+            ty == target
+                || classes
+                    .class(element_of(classes, ty))
+                    .is_none_or(|class| class.origin != Origin::Library)
         }
         None => source == Type::Unknown,
     };
@@ -86,12 +117,21 @@ fn is_safe_to_remove(method: Method<'_>, source: Type, target: TypeId) -> bool {
 }
 
 fn element_of(classes: &ClassTable, ty: TypeId) -> TypeId {
-    std::iter::successors(Some(ty), |&ty| classes.component(ty)).last().unwrap_or(ty)
+    std::iter::successors(Some(ty), |&ty| classes.component(ty))
+        .last()
+        .unwrap_or(ty)
 }
 
 /// A cast to a class that is missing or out of reach throws.
 fn is_accessible(classes: &ClassTable, from: TypeId, ty: TypeId) -> bool {
-    let package = |ty| classes.descriptor(ty).rsplitn(2, |&byte| byte == b'/').nth(1);
+    let package = |ty| {
+        classes
+            .descriptor(ty)
+            .rsplitn(2, |&byte| byte == b'/')
+            .nth(1)
+    };
     ty <= TypeId::STRING_BUFFER
-        || classes.class(ty).is_some_and(|class| class.access & access::PUBLIC != 0 || package(ty) == package(from))
+        || classes
+            .class(ty)
+            .is_some_and(|class| class.access & access::PUBLIC != 0 || package(ty) == package(from))
 }

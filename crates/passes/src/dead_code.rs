@@ -14,9 +14,13 @@ pub(crate) fn remove(subject: &mut Subject<'_>, liveness: &mut SparseLiveness) {
     for _ in 0..MAX_ROUNDS {
         let function = &*subject.function;
         if is_on {
-            liveness.compute(function, subject.cfg, |inst| SparseLiveness::has_effect(function, inst));
+            liveness.compute(function, subject.cfg, |inst| {
+                SparseLiveness::has_effect(function, inst)
+            });
         } else {
-            liveness.compute(function, subject.cfg, |inst: &Inst| !inst.is_removed() && inst.op != Opcode::MOVE);
+            liveness.compute(function, subject.cfg, |inst: &Inst| {
+                !inst.is_removed() && inst.op != Opcode::MOVE
+            });
         }
         if !sweep(subject, liveness, is_on) {
             return;
@@ -29,7 +33,11 @@ pub(crate) fn remove(subject: &mut Subject<'_>, liveness: &mut SparseLiveness) {
 fn sweep(subject: &mut Subject<'_>, liveness: &SparseLiveness, drops_results: bool) -> bool {
     let mut edges_changed = false;
     for phi in &mut subject.function.phis {
-        if phi.result.get().is_some_and(|result| !liveness.is_live(result)) {
+        if phi
+            .result
+            .get()
+            .is_some_and(|result| !liveness.is_live(result))
+        {
             phi.result = Value::NONE;
         }
     }
@@ -40,7 +48,10 @@ fn sweep(subject: &mut Subject<'_>, liveness: &SparseLiveness, drops_results: bo
             if liveness.is_needed(index) {
                 if drops_results
                     && inst.op.has_arguments()
-                    && inst.result.get().is_some_and(|result| !liveness.is_live(result))
+                    && inst
+                        .result
+                        .get()
+                        .is_some_and(|result| !liveness.is_live(result))
                 {
                     subject.ledger.credit(Pass::DeadCode, 1);
                     subject.function.insts[index].result = Value::NONE;

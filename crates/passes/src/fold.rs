@@ -63,7 +63,9 @@ pub(crate) fn identity(op: Opcode, operand: usize, constant: i64) -> Option<usiz
         | (Opcode::MUL_INT, 1, _)
         | (Opcode::AND_INT, -1, _) => Some(1 - operand),
         (Opcode::SUB_INT, 0, 1) | (Opcode::DIV_INT, 1, 1) => Some(0),
-        (Opcode::SHL_INT | Opcode::SHR_INT | Opcode::USHR_INT, count, 1) if (count as u32).is_multiple_of(bits) => {
+        (Opcode::SHL_INT | Opcode::SHR_INT | Opcode::USHR_INT, count, 1)
+            if (count as u32).is_multiple_of(bits) =>
+        {
             Some(0)
         }
         (Opcode::MUL_INT | Opcode::AND_INT, 0, _) => Some(operand),

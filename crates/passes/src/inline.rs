@@ -5,7 +5,8 @@
 
 use dexalloc_dex::{Body, IndexKind, Method, NO_INDEX, Opcode, ResolvedMethod, Span, access};
 use dexalloc_ir::{
-    BlockId, Cfg, CopyCause, Def, Function, Inst, Kind, Lifter, Renamer, Renaming, Unable, Value, refill,
+    BlockId, Cfg, CopyCause, Def, Function, Inst, Kind, Lifter, Renamer, Renaming, Unable, Value,
+    refill,
 };
 use dexalloc_typeflow::{Site, Type, TypeFlow};
 
@@ -69,11 +70,17 @@ impl Inliner {
             self.changed.clear();
             self.sites.retain(|site| {
                 let call = &function.insts[site.inst as usize];
-                let Some((inlinee, saved)) = choice(method, function, callees, site) else { return true };
+                let Some((inlinee, saved)) = choice(method, function, callees, site) else {
+                    return true;
+                };
                 self.inlined.push((call.origin, inlinee.method));
                 self.saved += saved;
-                self.changed
-                    .extend(call.result.get().filter(|&result| function.kind(result) == Kind::Ref).map(|_| site.block));
+                self.changed.extend(
+                    call.result
+                        .get()
+                        .filter(|&result| function.kind(result) == Kind::Ref)
+                        .map(|_| site.block),
+                );
                 chosen.push((*site, inlinee));
                 false
             });
@@ -94,7 +101,13 @@ impl Inliner {
     }
 
     /// Brings the type at each site up to date. A site that drops off the watch list is left with an unknown one.
-    fn find_receivers(&mut self, method: Method<'_>, function: &Function, cfg: &Cfg, callees: &impl Callees) {
+    fn find_receivers(
+        &mut self,
+        method: Method<'_>,
+        function: &Function,
+        cfg: &Cfg,
+        callees: &impl Callees,
+    ) {
         let needs_type = |site: &&Site| {
             let call = &function.insts[site.inst as usize];
             matches!(call.op, Opcode::INVOKE_VIRTUAL | Opcode::INVOKE_INTERFACE)
@@ -106,10 +119,19 @@ impl Inliner {
             return;
         }
         let is_wanted = |site: &Site| has_one_target(function, callees, site);
-        self.types.watch_downstream(function, cfg, method.symbols, &self.changed, &mut self.watched, is_wanted);
+        self.types.watch_downstream(
+            function,
+            cfg,
+            method.symbols,
+            &self.changed,
+            &mut self.watched,
+            is_wanted,
+        );
         self.watched.sort_unstable_by_key(|site| site.inst);
         for site in &mut self.sites {
-            let found = self.watched.binary_search_by_key(&site.inst, |site| site.inst);
+            let found = self
+                .watched
+                .binary_search_by_key(&site.inst, |site| site.inst);
             site.ty = found.map_or(Type::Unknown, |found| self.watched[found].ty);
         }
     }
@@ -119,10 +141,21 @@ impl Inliner {
 fn call_sites(function: &Function, cfg: &Cfg, callees: &impl Callees, sites: &mut Vec<Site>) {
     sites.clear();
     for &block in cfg.order() {
-        for index in function.blocks[block].insts.range().filter(|&index| callees.may_inline(&function.insts[index])) {
+        for index in function.blocks[block]
+            .insts
+            .range()
+            .filter(|&index| callees.may_inline(&function.insts[index]))
+        {
             // A call without arguments has no use for a value.
-            let receiver = function.args(&function.insts[index]).first().copied().unwrap_or_default();
-            sites.push(Site { ty: Type::Unknown, ..Site::new(block, index, receiver) });
+            let receiver = function
+                .args(&function.insts[index])
+                .first()
+                .copied()
+                .unwrap_or_default();
+            sites.push(Site {
+                ty: Type::Unknown,
+                ..Site::new(block, index, receiver)
+            });
         }
     }
 }
@@ -130,7 +163,9 @@ fn call_sites(function: &Function, cfg: &Cfg, callees: &impl Callees, sites: &mu
 /// The test of the watch list.
 fn has_one_target(function: &Function, callees: &impl Callees, site: &Site) -> bool {
     matches!(site.ty, Type::Unreached | Type::Null)
-        || callees.choose(&function.insts[site.inst as usize], site.ty).is_some()
+        || callees
+            .choose(&function.insts[site.inst as usize], site.ty)
+            .is_some()
 }
 
 /// The body to put at a site, and the code units that it saves.
@@ -143,20 +178,34 @@ fn choice<'a>(
     let call = &function.insts[site.inst as usize];
     let inlinee = callees.choose(call, site.ty)?;
     let reads_result = call.result != Value::NONE;
-    let steps = inlinee.body.insns.iter().map(|insn| insn.op).filter(|op| !op.is_move() && !op.is_return());
+    let steps = inlinee
+        .body
+        .insns
+        .iter()
+        .map(|insn| insn.op)
+        .filter(|op| !op.is_move() && !op.is_return());
     let stays = reads_result || steps.clone().any(Opcode::can_throw);
-    let units = if stays { steps.map(|op| op.info().format.units()).sum() } else { 0 };
+    let units = if stays {
+        steps.map(|op| op.info().format.units()).sum()
+    } else {
+        0
+    };
     let saved = (CALL_UNITS + u32::from(reads_result)).checked_sub(units)?;
     (!inlinee.needs_object || is_object(method, function, site.value)).then_some((inlinee, saved))
 }
 
 /// Whether a reference is certainly not null.
 pub fn is_object(method: Method<'_>, function: &Function, mut value: Value) -> bool {
-    while let Some(copy) = function.definition(value).filter(|inst| inst.op == Opcode::MOVE) {
+    while let Some(copy) = function
+        .definition(value)
+        .filter(|inst| inst.op == Opcode::MOVE)
+    {
         value = function.args(copy)[0];
     }
     (!method.is_static() && value == function.parameters[0])
-        || function.definition(value).is_some_and(|inst| inst.op == Opcode::NEW_INSTANCE)
+        || function
+            .definition(value)
+            .is_some_and(|inst| inst.op == Opcode::NEW_INSTANCE)
 }
 
 /// Puts bodies in the place of calls. Their registers become new variables, which the renamer then puts into SSA form.
@@ -185,7 +234,11 @@ impl Splicer {
     ) -> Result<(), Unable> {
         // Each body writes a register before it reads it, so they can all use the same variables.
         let threshold = function.values.len() as u32;
-        let count = chosen.iter().map(|(_, inlinee)| inlinee.body.registers).max().unwrap_or(0);
+        let count = chosen
+            .iter()
+            .map(|(_, inlinee)| inlinee.body.registers)
+            .max()
+            .unwrap_or(0);
         for _ in 0..count {
             function.add_value(Def::Variable, Kind::Unknown);
         }
@@ -201,10 +254,15 @@ impl Splicer {
             let block = function.blocks[site.block];
             if block.handlers.len > 0 && site.inst as usize + 1 == block.insts.range().end {
                 // Only the last instruction of a block has handlers.
-                if let Some(throwing) = self.pool[insts.range()].iter().position(|inst| inst.op.can_throw()) {
+                if let Some(throwing) = self.pool[insts.range()]
+                    .iter()
+                    .position(|inst| inst.op.can_throw())
+                {
                     let head = throwing as u32 + 1;
-                    self.prefixes[function.successors(site.block)[0].to] =
-                        Span { start: insts.start + head, len: insts.len - head };
+                    self.prefixes[function.successors(site.block)[0].to] = Span {
+                        start: insts.start + head,
+                        len: insts.len - head,
+                    };
                     insts.len = head;
                 } else {
                     function.blocks[site.block].handlers.len = 0;
@@ -217,7 +275,16 @@ impl Splicer {
         if edges_changed {
             cfg.update(function);
         }
-        self.renamer.rename(function, cfg, Renaming { threshold, count, fold_copies: true, record: false })?;
+        self.renamer.rename(
+            function,
+            cfg,
+            Renaming {
+                threshold,
+                count,
+                fold_copies: true,
+                record: false,
+            },
+        )?;
         for result in results {
             if let Def::Inst(index) = function.values[result].def {
                 function.replace(result, function.args(&function.insts[index as usize])[0]);
@@ -238,32 +305,62 @@ impl Splicer {
         threshold: u32,
     ) -> Span {
         // The callee may lie in another DEX file, but the id that the call names has the same prototype.
-        let callee = Method { index: call.index(), access: inlinee.method.access & access::STATIC, ..method };
+        let callee = Method {
+            index: call.index(),
+            access: inlinee.method.access & access::STATIC,
+            ..method
+        };
         self.lifter.lift(callee, inlinee.body, &mut self.callee);
         let start = self.pool.len();
         for inst in &self.callee.insts {
             let first = function.operands.len() as u32;
             for &operand in self.callee.args(inst) {
-                let value = match self.callee.parameters.iter().position(|&parameter| parameter == operand) {
+                let value = match self
+                    .callee
+                    .parameters
+                    .iter()
+                    .position(|&parameter| parameter == operand)
+                {
                     Some(number) => function.args(call)[number],
                     None => match self.callee.as_constant(operand) {
-                        Some(bits) => function.constant(bits, self.callee.kind(operand) == Kind::Wide),
+                        Some(bits) => {
+                            function.constant(bits, self.callee.kind(operand) == Kind::Wide)
+                        }
                         None => Value(threshold + operand.0),
                     },
                 };
                 function.operands.push(value);
             }
-            let args = Span { start: first, len: inst.args.len };
+            let args = Span {
+                start: first,
+                len: inst.args.len,
+            };
             if !inst.op.is_return() {
-                let result = inst.result.get().map_or(Value::NONE, |register| Value(threshold + register.0));
-                let index = inlinee.index.filter(|_| inst.op.info().index != IndexKind::None);
+                let result = inst
+                    .result
+                    .get()
+                    .map_or(Value::NONE, |register| Value(threshold + register.0));
+                let index = inlinee
+                    .index
+                    .filter(|_| inst.op.info().index != IndexKind::None);
                 let (imm, cause) = (index.map_or(inst.imm, i64::from), CopyCause::Input);
-                self.pool.push(Inst { result, args, imm, cause, origin: call.origin, ..*inst });
+                self.pool.push(Inst {
+                    result,
+                    args,
+                    imm,
+                    cause,
+                    origin: call.origin,
+                    ..*inst
+                });
             } else if call.result != Value::NONE {
-                self.pool.push(Inst::new(Opcode::MOVE, call.result, args, 0, call.origin));
+                self.pool
+                    .push(Inst::new(Opcode::MOVE, call.result, args, 0, call.origin));
             }
         }
-        Span { start: start as u32, len: (self.pool.len() - start) as u32 }
+        Span {
+            start: start as u32,
+            len: (self.pool.len() - start) as u32,
+        }
     }
 
     /// Lays the instructions out anew, and mends all that points to one.
@@ -274,7 +371,9 @@ impl Splicer {
         let mut next = Some(BlockId::ENTRY);
         while let Some(block) = next {
             let start = function.insts.len() as u32;
-            function.insts.extend_from_slice(&self.pool[self.prefixes[block].range()]);
+            function
+                .insts
+                .extend_from_slice(&self.pool[self.prefixes[block].range()]);
             for index in function.blocks[block].insts.range() {
                 self.new_indices[index] = function.insts.len() as u32;
                 match self.replacements[index] {
@@ -282,15 +381,27 @@ impl Splicer {
                     None => function.insts.push(self.old_insts[index]),
                 }
             }
-            function.blocks[block].insts = Span { start, len: function.insts.len() as u32 - start };
+            function.blocks[block].insts = Span {
+                start,
+                len: function.insts.len() as u32 - start,
+            };
             next = function.blocks[block].next.get();
         }
-        for (inst, index) in function.insts.iter().zip(0..).filter(|(inst, _)| inst.result.0 < threshold) {
+        for (inst, index) in function
+            .insts
+            .iter()
+            .zip(0..)
+            .filter(|(inst, _)| inst.result.0 < threshold)
+        {
             if let Def::Inst(old) = &mut function.values[inst.result].def {
                 *old = index;
             }
         }
-        for (_, index) in function.phi_inputs.iter_mut().filter_map(|input| input.copy.as_mut()) {
+        for (_, index) in function
+            .phi_inputs
+            .iter_mut()
+            .filter_map(|input| input.copy.as_mut())
+        {
             *index = self.new_indices[*index as usize];
         }
     }

@@ -39,7 +39,11 @@ pub struct Subject<'a> {
 impl Subject<'_> {
     /// Books the removal of an instruction to a pass.
     fn credit(&mut self, pass: Pass, inst: &Inst) {
-        let units = self.body.insns.get(inst.origin as usize).map_or(0, |insn| insn.op.info().format.units());
+        let units = self
+            .body
+            .insns
+            .get(inst.origin as usize)
+            .map_or(0, |insn| insn.op.info().format.units());
         self.ledger.credit(pass, units);
     }
 
@@ -109,7 +113,9 @@ impl Passes {
             casts::remove_redundant(subject, &mut self.types, &mut self.sites);
         }
         dead_code::remove(subject, &mut self.liveness);
-        if subject.ledger.allows(Pass::Branches) && threading::thread_constants(subject, &mut self.uses) {
+        if subject.ledger.allows(Pass::Branches)
+            && threading::thread_constants(subject, &mut self.uses)
+        {
             dead_code::remove(subject, &mut self.liveness);
         }
         if census.switches && subject.ledger.allows(Pass::Switches) {

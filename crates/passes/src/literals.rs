@@ -26,11 +26,19 @@ pub(crate) fn choose(subject: &mut Subject<'_>, uses: &mut UseCounts) {
                     uses.count(function, subject.cfg);
                 }
                 let inst = &function.insts[index];
-                let (constant, other) = (function.args(inst)[operand], function.args(inst)[1 - operand]);
+                let (constant, other) = (
+                    function.args(inst)[operand],
+                    function.args(inst)[1 - operand],
+                );
                 let has_2addr = (operand == 1 || function.commutes(inst))
                     && !(inst.op == Opcode::MUL_INT && subject.device.may_be_lollipop());
-                let is_in_place = has_2addr && (uses.of(other) == 1 || steps_variable(function, inst, other));
-                candidates.push(Candidate { index, constant, is_in_place });
+                let is_in_place =
+                    has_2addr && (uses.of(other) == 1 || steps_variable(function, inst, other));
+                candidates.push(Candidate {
+                    index,
+                    constant,
+                    is_in_place,
+                });
             }
         }
     }
@@ -38,12 +46,25 @@ pub(crate) fn choose(subject: &mut Subject<'_>, uses: &mut UseCounts) {
     for group in candidates.chunk_by(|a, b| a.constant == b.constant) {
         let bits = function.as_constant(group[0].constant).unwrap_or(0);
         let has_other_uses = uses.of(group[0].constant) > group.len() as u32;
-        let load_units = if has_other_uses { 0 } else { constant_form(bits, false, 0).info().format.units() };
-        let in_place = group.iter().filter(|candidate| candidate.is_in_place).count() as u32;
+        let load_units = if has_other_uses {
+            0
+        } else {
+            constant_form(bits, false, 0).info().format.units()
+        };
+        let in_place = group
+            .iter()
+            .filter(|candidate| candidate.is_in_place)
+            .count() as u32;
         let keeps_register = subject.ledger.allows(Pass::Constants) && in_place > load_units;
-        for candidate in group.iter().filter(|candidate| !(keeps_register && candidate.is_in_place)) {
+        for candidate in group
+            .iter()
+            .filter(|candidate| !(keeps_register && candidate.is_in_place))
+        {
             let original = &subject.body.insns[function.insts[candidate.index].origin as usize];
-            subject.ledger.credit(Pass::Literals, u32::from(original.op < Opcode::ADD_INT_LIT16));
+            subject.ledger.credit(
+                Pass::Literals,
+                u32::from(original.op < Opcode::ADD_INT_LIT16),
+            );
             function.use_literal(candidate.index);
         }
     }
@@ -51,6 +72,13 @@ pub(crate) fn choose(subject: &mut Subject<'_>, uses: &mut UseCounts) {
 
 /// Whether `inst` computes the next value of the phi `variable`, as in `i += 1`.
 fn steps_variable(function: &Function, inst: &Inst, variable: Value) -> bool {
-    let Def::Phi(index) = function.values[variable].def else { return false };
-    function.inputs_of(&function.phis[index as usize]).iter().rev().take(4).any(|input| input.value == inst.result)
+    let Def::Phi(index) = function.values[variable].def else {
+        return false;
+    };
+    function
+        .inputs_of(&function.phis[index as usize])
+        .iter()
+        .rev()
+        .take(4)
+        .any(|input| input.value == inst.result)
 }

@@ -12,7 +12,11 @@ enum Place {
     /// A static field has no object.
     Field { field: ResolvedField, object: Value },
     /// `load` is the opcode that reads the element.
-    Element { load: Opcode, array: Value, index: Value },
+    Element {
+        load: Opcode,
+        array: Value,
+        index: Value,
+    },
 }
 
 /// A forward analysis, fed the blocks in an order that has a block after its forward predecessors.
@@ -35,9 +39,11 @@ impl KnownMemory {
         if let [first, others @ ..] = cfg.predecessors(block)
             && !function.blocks[block].is_handler
         {
-            self.known.extend_from_slice(&self.saved[self.at_exit[*first].range()]);
+            self.known
+                .extend_from_slice(&self.saved[self.at_exit[*first].range()]);
             for &other in others {
-                self.known.retain(|entry| self.saved[self.at_exit[other].range()].contains(entry));
+                self.known
+                    .retain(|entry| self.saved[self.at_exit[other].range()].contains(entry));
             }
         }
     }
@@ -48,14 +54,25 @@ impl KnownMemory {
 
     /// Steps over an instruction. If it loads a known value, returns that.
     #[inline]
-    pub(crate) fn step(&mut self, function: &Function, method: Method<'_>, inst: &Inst) -> Option<Value> {
+    pub(crate) fn step(
+        &mut self,
+        function: &Function,
+        method: Method<'_>,
+        inst: &Inst,
+    ) -> Option<Value> {
         match inst.op {
-            op if op.is_array_get() || op.is_array_put() => return self.access_element(function, inst),
+            op if op.is_array_get() || op.is_array_put() => {
+                return self.access_element(function, inst);
+            }
             op if (Opcode::IGET..=Opcode::SPUT_SHORT).contains(&op) => {
                 return self.access_field(function, method, inst);
             }
-            Opcode::FILL_ARRAY_DATA => self.known.retain(|(place, _)| matches!(place, Place::Field { .. })),
-            Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT | Opcode::NEW_INSTANCE => self.known.clear(),
+            Opcode::FILL_ARRAY_DATA => self
+                .known
+                .retain(|(place, _)| matches!(place, Place::Field { .. })),
+            Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT | Opcode::NEW_INSTANCE => {
+                self.known.clear()
+            }
             op if op.is_invoke() || op >= Opcode::CONST_METHOD_HANDLE => self.known.clear(),
             _ => {}
         }
@@ -64,12 +81,23 @@ impl KnownMemory {
 
     fn access_element(&mut self, function: &Function, inst: &Inst) -> Option<Value> {
         match *function.args(inst) {
-            [array, index] => self.load(Place::Element { load: inst.op, array, index }, inst.result),
+            [array, index] => self.load(
+                Place::Element {
+                    load: inst.op,
+                    array,
+                    index,
+                },
+                inst.result,
+            ),
             [value, array, index] => {
                 let load = Opcode(inst.op.0 - (Opcode::APUT.0 - Opcode::AGET.0));
                 // Bytes and booleans, and chars and shorts, are kept together to be safe.
                 let width = |op: Opcode| {
-                    if op < Opcode::AGET_BOOLEAN { op.0 } else { op.0 - (op.0 - Opcode::AGET_BOOLEAN.0) % 2 }
+                    if op < Opcode::AGET_BOOLEAN {
+                        op.0
+                    } else {
+                        op.0 - (op.0 - Opcode::AGET_BOOLEAN.0) % 2
+                    }
                 };
                 self.known.retain(
                     |(place, _)| !matches!(place, Place::Element { load: other, .. } if width(*other) == width(load)),
@@ -84,9 +112,17 @@ impl KnownMemory {
         }
     }
 
-    fn access_field(&mut self, function: &Function, method: Method<'_>, inst: &Inst) -> Option<Value> {
+    fn access_field(
+        &mut self,
+        function: &Function,
+        method: Method<'_>,
+        inst: &Inst,
+    ) -> Option<Value> {
         let reference = &method.symbols.fields[inst.index() as usize];
-        let Some(field) = reference.resolved.filter(|field| field.access & access::VOLATILE == 0) else {
+        let Some(field) = reference
+            .resolved
+            .filter(|field| field.access & access::VOLATILE == 0)
+        else {
             self.known.clear();
             return None;
         };
@@ -95,15 +131,25 @@ impl KnownMemory {
             self.known.clear();
         }
         let args = function.args(inst);
-        let place = Place::Field { field, object: args.last().copied().filter(|_| !is_static).unwrap_or(Value::NONE) };
+        let place = Place::Field {
+            field,
+            object: args
+                .last()
+                .copied()
+                .filter(|_| !is_static)
+                .unwrap_or(Value::NONE),
+        };
         if inst.op.writes_first() {
             return self.load(place, inst.result);
         }
-        self.known.retain(|(place, _)| !matches!(place, Place::Field { field: other, .. } if *other == field));
+        self.known.retain(
+            |(place, _)| !matches!(place, Place::Field { field: other, .. } if *other == field),
+        );
         let reads_back_the_same = match reference.ty {
             TypeId::BOOLEAN | TypeId::BYTE | TypeId::SHORT | TypeId::CHAR => false,
             ty if ty.is_reference() => {
-                stated_type(function, method.symbols, args[0]).and_then(|stated| stated.id()) == Some(ty)
+                stated_type(function, method.symbols, args[0]).and_then(|stated| stated.id())
+                    == Some(ty)
             }
             _ => true,
         };
@@ -115,14 +161,21 @@ impl KnownMemory {
 
     /// Whether a static access of `class` is certain to run no initialiser.
     fn is_initialised(&self, method: Method<'_>, class: TypeId) -> bool {
-        let is_own_static =
-            |place: &Place| matches!(place, Place::Field { field, object: Value::NONE } if field.owner == class);
-        method.symbols.classes.superclasses(method.id().class).any(|own| own == class)
+        let is_own_static = |place: &Place| matches!(place, Place::Field { field, object: Value::NONE } if field.owner == class);
+        method
+            .symbols
+            .classes
+            .superclasses(method.id().class)
+            .any(|own| own == class)
             || self.known.iter().any(|(place, _)| is_own_static(place))
     }
 
     fn load(&mut self, place: Place, result: Value) -> Option<Value> {
-        let known = self.known.iter().find(|(other, _)| *other == place).map(|&(_, value)| value);
+        let known = self
+            .known
+            .iter()
+            .find(|(other, _)| *other == place)
+            .map(|&(_, value)| value);
         if known.is_none() {
             self.remember(place, result);
         }

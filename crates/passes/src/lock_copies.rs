@@ -9,19 +9,36 @@ use dexalloc_ir::{CopyCause, Def, Function, Value};
 
 pub(crate) fn remove_needless(subject: &mut Subject<'_>) {
     let function = &mut *subject.function;
-    let places = || subject.cfg.order().iter().flat_map(|&block| function.blocks[block].insts.range());
-    let locks = places().map(|index| &function.insts[index]).filter(|inst| inst.op == Opcode::MONITOR_ENTER);
-    let mut locked: Vec<Value> = locks.map(|lock| original(function, function.args(lock)[0])).collect();
+    let places = || {
+        subject
+            .cfg
+            .order()
+            .iter()
+            .flat_map(|&block| function.blocks[block].insts.range())
+    };
+    let locks = places()
+        .map(|index| &function.insts[index])
+        .filter(|inst| inst.op == Opcode::MONITOR_ENTER);
+    let mut locked: Vec<Value> = locks
+        .map(|lock| original(function, function.args(lock)[0]))
+        .collect();
     locked.sort_unstable();
     // A phi may be any of the others.
-    if locked.len() > 1 && locked.iter().any(|&value| matches!(function.values[value].def, Def::Phi(_))) {
+    if locked.len() > 1
+        && locked
+            .iter()
+            .any(|&value| matches!(function.values[value].def, Def::Phi(_)))
+    {
         return;
     }
-    let is_locked_twice = |value| locked.get(locked.partition_point(|&other| other < value) + 1) == Some(&value);
+    let is_locked_twice =
+        |value| locked.get(locked.partition_point(|&other| other < value) + 1) == Some(&value);
     let needless: Vec<usize> = places()
         .filter(|&index| {
             let inst = &function.insts[index];
-            inst.cause == CopyCause::Lock && !inst.is_removed() && !is_locked_twice(original(function, inst.result))
+            inst.cause == CopyCause::Lock
+                && !inst.is_removed()
+                && !is_locked_twice(original(function, inst.result))
         })
         .collect();
     for index in needless {
@@ -33,7 +50,10 @@ pub(crate) fn remove_needless(subject: &mut Subject<'_>) {
 }
 
 fn original(function: &Function, mut value: Value) -> Value {
-    while let Some(copy) = function.definition(value).filter(|inst| inst.op == Opcode::MOVE) {
+    while let Some(copy) = function
+        .definition(value)
+        .filter(|inst| inst.op == Opcode::MOVE)
+    {
         value = function.args(copy)[0];
     }
     value

@@ -31,8 +31,11 @@ pub(crate) fn remove_trivial(function: &mut Function, cfg: &Cfg) {
 
 fn only_input(function: &Function, index: usize) -> Option<Value> {
     let phi = &function.phis[index];
-    let mut inputs =
-        function.inputs_of(phi).iter().map(|input| function.resolve(input.value)).filter(|&value| value != phi.result);
+    let mut inputs = function
+        .inputs_of(phi)
+        .iter()
+        .map(|input| function.resolve(input.value))
+        .filter(|&value| value != phi.result);
     let first = inputs.next()?;
     inputs.all(|value| value == first).then_some(first)
 }

@@ -39,13 +39,16 @@ impl Simplifier {
                     }
                 }
                 if inst.is_branch() {
-                    edges_changed |=
-                        subject.ledger.allows(Pass::Branches) && self.simplify_branch(subject, block, index);
+                    edges_changed |= subject.ledger.allows(Pass::Branches)
+                        && self.simplify_branch(subject, block, index);
                     continue;
                 }
-                let load = reuses_loads.then(|| self.memory.step(subject.function, subject.method, &inst)).flatten();
-                if let Some((value, pass)) =
-                    load.map(|value| (value, Pass::Loads)).or_else(|| self.equal_value(subject, block, index))
+                let load = reuses_loads
+                    .then(|| self.memory.step(subject.function, subject.method, &inst))
+                    .flatten();
+                if let Some((value, pass)) = load
+                    .map(|value| (value, Pass::Loads))
+                    .or_else(|| self.equal_value(subject, block, index))
                 {
                     subject.credit(pass, &inst);
                     subject.function.replace(inst.result, value);
@@ -56,7 +59,9 @@ impl Simplifier {
                     && returns_receiver(subject, &inst)
                 {
                     subject.ledger.credit(Pass::Builders, 1);
-                    subject.function.replace(inst.result, subject.function.args(&inst)[0]);
+                    subject
+                        .function
+                        .replace(inst.result, subject.function.args(&inst)[0]);
                     subject.function.insts[index].result = Value::NONE;
                     replaced = true;
                 }
@@ -70,7 +75,12 @@ impl Simplifier {
 
     /// A value that can stand for the result of an instruction, and the pass that found it.
     #[inline]
-    fn equal_value(&mut self, subject: &mut Subject<'_>, block: BlockId, index: usize) -> Option<(Value, Pass)> {
+    fn equal_value(
+        &mut self,
+        subject: &mut Subject<'_>,
+        block: BlockId,
+        index: usize,
+    ) -> Option<(Value, Pass)> {
         let inst = subject.function.insts[index];
         if inst.is_arithmetic()
             && subject.ledger.allows(Pass::Fold)
@@ -80,7 +90,9 @@ impl Simplifier {
         }
         let function = &*subject.function;
         let (expression, pass) = match (inst.op, function.args(&inst)) {
-            (Opcode::CONST_STRING | Opcode::CONST_CLASS, _) => ((inst.op, Value::NONE, inst.index()), Pass::Values),
+            (Opcode::CONST_STRING | Opcode::CONST_CLASS, _) => {
+                ((inst.op, Value::NONE, inst.index()), Pass::Values)
+            }
             (Opcode::CHECK_CAST, &[value]) if function.as_constant(value).is_none() => {
                 ((inst.op, value, inst.index()), Pass::Casts)
             }
@@ -101,9 +113,16 @@ impl Simplifier {
         if !subject.ledger.allows(pass) {
             return None;
         }
-        let has_handlers =
-            function.blocks[block].handlers.len > 0 && index + 1 == function.blocks[block].insts.range().end;
-        let own = (inst.result, if has_handlers { function.successors(block)[0].to } else { block });
+        let has_handlers = function.blocks[block].handlers.len > 0
+            && index + 1 == function.blocks[block].insts.range().end;
+        let own = (
+            inst.result,
+            if has_handlers {
+                function.successors(block)[0].to
+            } else {
+                block
+            },
+        );
         match self.expressions.entry(expression) {
             Entry::Occupied(known) if subject.cfg.dominates(known.get().1, block) => {
                 return Some((known.get().0, pass));
@@ -111,7 +130,8 @@ impl Simplifier {
             entry => entry.insert(own),
         };
         if inst.op == Opcode::CHECK_CAST {
-            self.expressions.insert((inst.op, inst.result, inst.index()), own);
+            self.expressions
+                .insert((inst.op, inst.result, inst.index()), own);
         }
         None
     }
@@ -121,8 +141,8 @@ impl Simplifier {
         compare_with_zero(subject.function, index);
         let inst = subject.function.insts[index];
         let constant = |value| subject.function.as_constant(value);
-        let Some(successor) =
-            decided_successor(subject.function, block, constant).or_else(|| self.repeated_test(subject, block, &inst))
+        let Some(successor) = decided_successor(subject.function, block, constant)
+            .or_else(|| self.repeated_test(subject, block, &inst))
         else {
             return false;
         };
@@ -132,18 +152,31 @@ impl Simplifier {
     }
 
     /// The successor that an `if` takes because a dominating one has tested the same.
-    fn repeated_test(&mut self, subject: &Subject<'_>, block: BlockId, inst: &Inst) -> Option<usize> {
+    fn repeated_test(
+        &mut self,
+        subject: &Subject<'_>,
+        block: BlockId,
+        inst: &Inst,
+    ) -> Option<usize> {
         if !inst.op.is_if() {
             return None;
         }
         let (function, cfg) = (&*subject.function, &*subject.cfg);
         let args = function.args(inst);
         let negation = fold::condition(inst.op) & 1;
-        let test = (Opcode(inst.op.0 - negation), args[0], args.get(1).map_or(0, |value| value.0));
+        let test = (
+            Opcode(inst.op.0 - negation),
+            args[0],
+            args.get(1).map_or(0, |value| value.0),
+        );
         let (_, earlier) = self.expressions.entry(test).or_insert((Value::NONE, block));
-        if let (Some(first), [way_on, taken]) = (function.insts_of(*earlier).last(), function.successors(*earlier)) {
-            let leads_here =
-                |to: BlockId| way_on.to != taken.to && cfg.predecessors(to).len() == 1 && cfg.dominates(to, block);
+        if let (Some(first), [way_on, taken]) = (
+            function.insts_of(*earlier).last(),
+            function.successors(*earlier),
+        ) {
+            let leads_here = |to: BlockId| {
+                way_on.to != taken.to && cfg.predecessors(to).len() == 1 && cfg.dominates(to, block)
+            };
             if let Some(successor) = [way_on.to, taken.to].into_iter().position(leads_here) {
                 return Some(successor ^ usize::from(negation ^ fold::condition(first.op) & 1));
             }
@@ -164,7 +197,11 @@ pub(crate) fn decided_successor(
     let a = constant(args[0])?;
     if inst.op.is_switch() {
         let cases = &function.successors(block)[1..];
-        return Some(cases.binary_search_by_key(&a, |case| i64::from(case.label as i32)).map_or(0, |case| case + 1));
+        return Some(
+            cases
+                .binary_search_by_key(&a, |case| i64::from(case.label as i32))
+                .map_or(0, |case| case + 1),
+        );
     }
     let b = args.get(1).map_or(Some(0), |&value| constant(value))?;
     Some(usize::from(fold::is_taken(inst.op, a, b)))
@@ -181,14 +218,20 @@ fn compare_with_zero(function: &mut Function, index: usize) {
             _ => return,
         };
         let inst = &mut function.insts[index];
-        (inst.op, inst.args.start, inst.args.len) =
-            (Opcode(Opcode::IF_EQZ.0 + condition), inst.args.start + skipped, 1);
+        (inst.op, inst.args.start, inst.args.len) = (
+            Opcode(Opcode::IF_EQZ.0 + condition),
+            inst.args.start + skipped,
+            1,
+        );
     }
 }
 
 fn folded(function: &mut Function, inst: &Inst) -> Option<Value> {
     let args = function.args(inst);
-    let bits = match (function.as_constant(args[0]), args.get(1).map(|&value| function.as_constant(value))) {
+    let bits = match (
+        function.as_constant(args[0]),
+        args.get(1).map(|&value| function.as_constant(value)),
+    ) {
         (Some(a), None) => fold::unary(inst.op, a)?,
         (Some(a), Some(Some(b))) => fold::binary(inst.op, a, b)?,
         (Some(a), Some(None)) => return Some(args[fold::identity(inst.op, 0, a)?]),
@@ -197,7 +240,8 @@ fn folded(function: &mut Function, inst: &Inst) -> Option<Value> {
     };
     // A long constant can take more room than the instructions that compute it.
     let wide = inst.kind == Kind::Wide;
-    (constant_form(bits, wide, 0).info().format.units() <= 1 + inst.args.len).then(|| function.constant(bits, wide))
+    (constant_form(bits, wide, 0).info().format.units() <= 1 + inst.args.len)
+        .then(|| function.constant(bits, wide))
 }
 
 fn returns_receiver(subject: &Subject<'_>, inst: &Inst) -> bool {
@@ -205,11 +249,14 @@ fn returns_receiver(subject: &Subject<'_>, inst: &Inst) -> bool {
     let callee = &symbols.methods[inst.index() as usize];
     // A receiver of another class is no sound stand-in for the result, whatever the verifier makes of the call.
     let function = &*subject.function;
-    let is_declared = |value| stated_type(function, symbols, value).and_then(|ty| ty.id()) == Some(callee.class);
+    let is_declared =
+        |value| stated_type(function, symbols, value).and_then(|ty| ty.id()) == Some(callee.class);
     let is_builder = |&receiver: &Value| match function.values[receiver].def {
         Def::Phi(index) => {
             let inputs = function.inputs_of(&function.phis[index as usize]).iter();
-            inputs.map(|input| function.resolve(input.value)).all(|value| value == receiver || is_declared(value))
+            inputs
+                .map(|input| function.resolve(input.value))
+                .all(|value| value == receiver || is_declared(value))
         }
         _ => is_declared(receiver),
     };

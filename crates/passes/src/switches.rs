@@ -23,7 +23,15 @@ impl Run {
         } else {
             (Opcode::IF_EQ, self.first, Some(self.to))
         };
-        let last = (if self.last - self.first > 1 { Opcode::IF_LE } else { Opcode::IF_EQ }, self.last, Some(self.to));
+        let last = (
+            if self.last - self.first > 1 {
+                Opcode::IF_LE
+            } else {
+                Opcode::IF_EQ
+            },
+            self.last,
+            Some(self.to),
+        );
         std::iter::once(first).chain((self.last > self.first).then_some(last))
     }
 }
@@ -32,16 +40,35 @@ pub(crate) fn shorten(subject: &mut Subject<'_>) {
     let mut changed = false;
     for &block in subject.cfg.order() {
         let function = &mut *subject.function;
-        let Some(&switch) = function.insts_of(block).last().filter(|inst| inst.op.is_switch()) else { continue };
+        let Some(&switch) = function
+            .insts_of(block)
+            .last()
+            .filter(|inst| inst.op.is_switch())
+        else {
+            continue;
+        };
         let runs = runs_of(function, block);
         let tests = || runs.iter().flat_map(|run| run.tests());
-        let key_units = |key| if key == 0 { 0 } else { constant_form(key, false, 0).info().format.units() };
-        let as_chain: i64 = tests().map(|(_, key, _)| i64::from(2 + key_units(key))).sum();
+        let key_units = |key| {
+            if key == 0 {
+                0
+            } else {
+                constant_form(key, false, 0).info().format.units()
+            }
+        };
+        let as_chain: i64 = tests()
+            .map(|(_, key, _)| i64::from(2 + key_units(key)))
+            .sum();
         let keys: i64 = runs.iter().map(|run| run.last - run.first + 1).sum();
-        let range = runs.first().zip(runs.last()).map_or(0, |(first, last)| last.last - first.first + 1);
+        let range = runs
+            .first()
+            .zip(runs.last())
+            .map_or(0, |(first, last)| last.last - first.first + 1);
         let as_switch = 3 + (4 + 2 * range).min(2 + 4 * keys);
         if tests().count() <= MAX_TESTS && as_chain <= as_switch {
-            subject.ledger.credit(Pass::Switches, (as_switch - as_chain) as u32);
+            subject
+                .ledger
+                .credit(Pass::Switches, (as_switch - as_chain) as u32);
             make_chain(function, block, &switch, &runs);
             changed = true;
         }
@@ -61,15 +88,28 @@ fn runs_of(function: &Function, block: BlockId) -> Vec<Run> {
         _ => default,
     };
     let agrees = function.phis_of(beyond).all(|phi| {
-        let input = |from| function.inputs_of(phi).iter().find(|input| input.from == from).map(|input| input.value);
+        let input = |from| {
+            function
+                .inputs_of(phi)
+                .iter()
+                .find(|input| input.from == from)
+                .map(|input| input.value)
+        };
         input(block) == input(default)
     });
     let mut runs: Vec<Run> = Vec::new();
-    for case in edges[1..].iter().filter(|case| case.to != default && !(agrees && case.to == beyond)) {
+    for case in edges[1..]
+        .iter()
+        .filter(|case| case.to != default && !(agrees && case.to == beyond))
+    {
         let key = i64::from(case.label as i32);
         match runs.last_mut() {
             Some(run) if run.to == case.to && run.last + 1 == key => run.last = key,
-            _ => runs.push(Run { first: key, last: key, to: case.to }),
+            _ => runs.push(Run {
+                first: key,
+                last: key,
+                to: case.to,
+            }),
         }
     }
     runs
@@ -85,10 +125,19 @@ fn make_chain(function: &mut Function, block: BlockId, switch: &Inst, runs: &[Ru
     }
     for (index, &(op, key, to)) in tests.iter().enumerate() {
         let constant = (key != 0).then(|| function.constant(key, false));
-        let op = if key == 0 { Opcode(op.0 + (Opcode::IF_EQZ.0 - Opcode::IF_EQ.0)) } else { op };
-        let args = Span::append(&mut function.operands, std::iter::once(value).chain(constant));
-        function.blocks[links[index]].insts =
-            Span::append(&mut function.insts, [Inst::new(op, Value::NONE, args, 0, switch.origin)]);
+        let op = if key == 0 {
+            Opcode(op.0 + (Opcode::IF_EQZ.0 - Opcode::IF_EQ.0))
+        } else {
+            op
+        };
+        let args = Span::append(
+            &mut function.operands,
+            std::iter::once(value).chain(constant),
+        );
+        function.blocks[links[index]].insts = Span::append(
+            &mut function.insts,
+            [Inst::new(op, Value::NONE, args, 0, switch.origin)],
+        );
         let to = to.unwrap_or_else(|| links[index + 2]);
         function.set_successors(links[index], [links[index + 1], to]);
         function.add_phi_inputs(to, block, links[index]);

@@ -20,7 +20,10 @@ pub(crate) fn thread_constants(subject: &mut Subject<'_>, uses: &mut UseCounts) 
         let (mut counted, mut threaded, mut bypassed) = (false, false, Vec::new());
         let mut touched: Vec<BlockId> = Vec::new();
         for &block in cfg.order() {
-            let Some(phi) = lone_phi(function, cfg, block).filter(|_| !touched.contains(&block)) else { continue };
+            let Some(phi) = lone_phi(function, cfg, block).filter(|_| !touched.contains(&block))
+            else {
+                continue;
+            };
             if !std::mem::replace(&mut counted, true) {
                 uses.count(function, cfg);
             }
@@ -28,14 +31,25 @@ pub(crate) fn thread_constants(subject: &mut Subject<'_>, uses: &mut UseCounts) 
                 continue;
             }
             let inputs: Vec<PhiInput> = function.inputs_of(&phi).to_vec();
-            let count = inputs.iter().filter(|&&input| thread(function, cfg, block, &phi, input, &mut touched)).count();
+            let count = inputs
+                .iter()
+                .filter(|&&input| thread(function, cfg, block, &phi, input, &mut touched))
+                .count();
             threaded |= count > 0;
-            bypassed.extend(function.insts_of(block).last().filter(|_| count == inputs.len()).copied());
+            bypassed.extend(
+                function
+                    .insts_of(block)
+                    .last()
+                    .filter(|_| count == inputs.len())
+                    .copied(),
+            );
         }
         if !threaded {
             break;
         }
-        bypassed.iter().for_each(|branch| subject.credit(Pass::Branches, branch));
+        bypassed
+            .iter()
+            .for_each(|branch| subject.credit(Pass::Branches, branch));
         subject.settle(true);
         changed = true;
     }
@@ -45,7 +59,9 @@ pub(crate) fn thread_constants(subject: &mut Subject<'_>, uses: &mut UseCounts) 
 /// The phi of a block that holds nothing else but a branch on it. Jumping past a loop's header would give it two entries.
 fn lone_phi(function: &Function, cfg: &Cfg, block: BlockId) -> Option<Phi> {
     let mut phis = function.phis_of(block);
-    let (phi, None) = (phis.next()?, phis.next()) else { return None };
+    let (phi, None) = (phis.next()?, phis.next()) else {
+        return None;
+    };
     let (branch, others) = function.insts_of(block).split_last()?;
     let is_plain = !function.blocks[block].is_handler
         && !cfg.is_loop_header(block)
@@ -65,13 +81,22 @@ fn thread(
     input: PhiInput,
     touched: &mut Vec<BlockId>,
 ) -> bool {
-    let constant = |value| function.as_constant(if value == phi.result { input.value } else { value });
-    let Some(successor) = decided_successor(function, block, constant) else { return false };
+    let constant = |value| {
+        function.as_constant(if value == phi.result {
+            input.value
+        } else {
+            value
+        })
+    };
+    let Some(successor) = decided_successor(function, block, constant) else {
+        return false;
+    };
     let target = function.successors(block)[successor].to;
     // Two edges from one block cannot bring a phi different inputs.
     let has_phis = function.phis_of(target).next().is_some();
     if has_phis
-        && (cfg.predecessors(target).len() > MAX_WAYS_IN || function.targets(input.from).any(|other| other == target))
+        && (cfg.predecessors(target).len() > MAX_WAYS_IN
+            || function.targets(input.from).any(|other| other == target))
     {
         return false;
     }

@@ -21,8 +21,16 @@ pub(crate) fn remove_needless_pins(subject: &mut Subject<'_>) {
             if inst.op == Opcode::MOVE && inst.cause == CopyCause::TypeTest {
                 pin = Some(index);
             } else if let Some(pin) = pin.take_if(|_| inst.op == Opcode::INSTANCE_OF) {
-                let (copy, source) = (function.insts[pin].result, function.args(&function.insts[pin])[0]);
-                if !may_lose_type(function, symbols, source, symbols.types[inst.index() as usize]) {
+                let (copy, source) = (
+                    function.insts[pin].result,
+                    function.args(&function.insts[pin])[0],
+                );
+                if !may_lose_type(
+                    function,
+                    symbols,
+                    source,
+                    symbols.types[inst.index() as usize],
+                ) {
                     function.replace(copy, source);
                     function.insts[pin].remove();
                 } else if inst.narrowing == Narrowing::Harmless {
@@ -37,7 +45,8 @@ pub(crate) fn remove_needless_pins(subject: &mut Subject<'_>) {
 fn may_lose_type(function: &Function, symbols: &Symbols<'_>, value: Value, tested: TypeId) -> bool {
     let classes = symbols.classes;
     // Each with the number of array loads between it and the tested value.
-    let mut sources = smallvec::SmallVec::<[(Value, usize); 8]>::from_slice(&[(function.resolve(value), 0)]);
+    let mut sources =
+        smallvec::SmallVec::<[(Value, usize); 8]>::from_slice(&[(function.resolve(value), 0)]);
     let mut next = 0;
     while let Some(&(source, loads)) = sources.get(next) {
         next += 1;
@@ -47,19 +56,29 @@ fn may_lose_type(function: &Function, symbols: &Symbols<'_>, value: Value, teste
                 sources.push(source);
             }
         };
-        match (function.values[source].def, stated_type(function, symbols, source)) {
+        match (
+            function.values[source].def,
+            stated_type(function, symbols, source),
+        ) {
             (Def::Constant(_), _) => return true,
-            (Def::Phi(index), _) => {
-                function.inputs_of(&function.phis[index as usize]).iter().for_each(|input| add(input.value, loads))
-            }
+            (Def::Phi(index), _) => function
+                .inputs_of(&function.phis[index as usize])
+                .iter()
+                .for_each(|input| add(input.value, loads)),
             // An element of a null array is null to the verifier.
             (Def::Inst(index), None) => {
                 let inst = &function.insts[index as usize];
-                add(function.args(inst)[0], loads + usize::from(inst.op == Opcode::AGET_OBJECT))
+                add(
+                    function.args(inst)[0],
+                    loads + usize::from(inst.op == Opcode::AGET_OBJECT),
+                )
             }
             (_, stated) => {
                 // A later pass may remove the cast, and the register then has the type of its operand.
-                if let Some(cast) = function.definition(source).filter(|inst| inst.op == Opcode::CHECK_CAST) {
+                if let Some(cast) = function
+                    .definition(source)
+                    .filter(|inst| inst.op == Opcode::CHECK_CAST)
+                {
                     add(function.args(cast)[0], loads);
                 }
                 let stated = stated.and_then(|stated| stated.id());
@@ -80,7 +99,8 @@ fn is_unrelated(classes: &ClassTable, ty: TypeId, tested: TypeId) -> bool {
     let is_defined = |ty| classes.class(ty).is_some_and(|class| !class.is_interface());
     let has_known_ancestry = |ty| classes.superclasses(ty).last().is_some_and(is_built_in);
     let both = [ty, tested];
-    both.iter().all(|&ty| is_defined(ty) || is_built_in(ty) || is_array(ty))
+    both.iter()
+        .all(|&ty| is_defined(ty) || is_built_in(ty) || is_array(ty))
         && !classes.is_subtype(tested, ty)
         && (both.into_iter().all(is_defined)
             || both.into_iter().all(has_known_ancestry)

@@ -9,9 +9,17 @@ impl UseCounts {
     pub(crate) fn count(&mut self, function: &Function, cfg: &Cfg) {
         refill(&mut self.0, function.values.len(), 0);
         for &block in cfg.order() {
-            let inputs = function.phis_of(block).flat_map(|phi| function.inputs_of(phi)).map(|input| &input.value);
+            let inputs = function
+                .phis_of(block)
+                .flat_map(|phi| function.inputs_of(phi))
+                .map(|input| &input.value);
             inputs
-                .chain(function.insts_of(block).iter().flat_map(|inst| function.args(inst)))
+                .chain(
+                    function
+                        .insts_of(block)
+                        .iter()
+                        .flat_map(|inst| function.args(inst)),
+                )
                 .for_each(|&value| self.0[value] += 1);
         }
     }

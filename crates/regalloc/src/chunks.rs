@@ -54,8 +54,13 @@ impl Chunks {
             self.members.push(self.alone(graph, value));
         }
         refill(&mut self.followers, graph.nodes.len(), Value::NONE);
-        let ranges = graph.range_calls().map(|(index, _)| function.args(&function.insts[index]));
-        for pair in ranges.chain([&function.parameters[..]]).flat_map(|row| row.windows(2)) {
+        let ranges = graph
+            .range_calls()
+            .map(|(index, _)| function.args(&function.insts[index]));
+        for pair in ranges
+            .chain([&function.parameters[..]])
+            .flat_map(|row| row.windows(2))
+        {
             self.followers[pair[0]] = pair[1];
             self.join(pair[0], pair[1], graph.nodes[pair[0]].width() as i32);
         }
@@ -70,8 +75,16 @@ impl Chunks {
         self.ties.fill(graph.nodes.len(), ends);
         refill(&mut self.is_merged, graph.affinities.len(), false);
         self.order.clear();
-        for (affinity, number) in graph.affinities.iter().zip(0..).filter(|(affinity, _)| affinity.tie != Tie::Wish) {
-            self.order.push((u32::MAX - strategy.jitter(affinity.weight * 16, number), u32::MAX - number));
+        for (affinity, number) in graph
+            .affinities
+            .iter()
+            .zip(0..)
+            .filter(|(affinity, _)| affinity.tie != Tie::Wish)
+        {
+            self.order.push((
+                u32::MAX - strategy.jitter(affinity.weight * 16, number),
+                u32::MAX - number,
+            ));
         }
         self.order.sort_unstable();
         for place in 0..self.order.len() {
@@ -79,8 +92,10 @@ impl Chunks {
             let affinity = graph.affinities[number];
             let (hint_a, hint_b) = (code.traits[affinity.a].hint, code.traits[affinity.b].hint);
             // A later round keeps to the plan of the one before.
-            let was_apart =
-                hint_a != hint_b && hint_a != NO_REGISTER && hint_b != NO_REGISTER && hint_a.min(hint_b) <= LOW;
+            let was_apart = hint_a != hint_b
+                && hint_a != NO_REGISTER
+                && hint_b != NO_REGISTER
+                && hint_a.min(hint_b) <= LOW;
             if !was_apart && self.can_merge(graph, affinity.a, affinity.b, affinity.tie) {
                 self.join(affinity.a, affinity.b, 0);
                 self.is_merged[number] = true;
@@ -91,9 +106,19 @@ impl Chunks {
     #[inline]
     fn alone(&self, graph: &Interference, value: Value) -> Member {
         let (reserved, top, node) = (self.reserved, self.frame.top, &graph.nodes[value]);
-        let highest =
-            if node.is_parameter { i32::MAX / 2 } else { (node.limit as i32).min(top as i32 - node.width() as i32) };
-        Member { root: value, next: value, offset: 0, size: 1, lowest: reserved as i32, highest }
+        let highest = if node.is_parameter {
+            i32::MAX / 2
+        } else {
+            (node.limit as i32).min(top as i32 - node.width() as i32)
+        };
+        Member {
+            root: value,
+            next: value,
+            offset: 0,
+            size: 1,
+            lowest: reserved as i32,
+            highest,
+        }
     }
 
     /// Ties the chunk of the first parameter to its place in the frame.
@@ -105,7 +130,9 @@ impl Chunks {
 
     #[inline]
     pub(crate) fn ring(&self, root: Value) -> impl Iterator<Item = Value> + '_ {
-        std::iter::successors(Some(root), move |&value| Some(self.members[value].next).filter(|&next| next != root))
+        std::iter::successors(Some(root), move |&value| {
+            Some(self.members[value].next).filter(|&next| next != root)
+        })
     }
 
     fn can_merge(&self, graph: &Interference, a: Value, b: Value, tie: Tie) -> bool {
@@ -117,13 +144,20 @@ impl Chunks {
             (small, large) = (large, small);
         }
         let shift = large.offset - small.offset;
-        let lowest = self.members[large.root].lowest.max(self.members[small.root].lowest - shift);
-        let highest = self.members[large.root].highest.min(self.members[small.root].highest - shift);
+        let lowest = self.members[large.root]
+            .lowest
+            .max(self.members[small.root].lowest - shift);
+        let highest = self.members[large.root]
+            .highest
+            .min(self.members[small.root].highest - shift);
         if lowest > highest || (tie == Tie::TwoAddress && lowest + large.offset > LOW as i32) {
             return false;
         }
         self.ring(small.root).all(|value| {
-            let (start, width) = (self.members[value].offset + shift, graph.nodes[value].width() as i32);
+            let (start, width) = (
+                self.members[value].offset + shift,
+                graph.nodes[value].width() as i32,
+            );
             graph.neighbours(value).iter().all(|neighbour| {
                 let other = &self.members[neighbour.value()];
                 other.root != large.root

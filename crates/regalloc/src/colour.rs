@@ -70,8 +70,11 @@ impl Colouring {
         self.ruled_out.resize(BEYOND + 1, 0);
         while let Some(key) = self.queue.pop() {
             let (is_fixed, root) = (key >> 64 == Class::Fixed as u128, Value(!key as u32));
-            let register =
-                if is_fixed { Some(chunks.members[root].lowest) } else { self.choose(code, graph, chunks, root) };
+            let register = if is_fixed {
+                Some(chunks.members[root].lowest)
+            } else {
+                self.choose(code, graph, chunks, root)
+            };
             // Parts of a chain of `/2addr` may find low registers where the whole does not.
             let is_poor = register.is_none_or(|register| register > LOW as i32) && !is_fixed;
             let tie = is_poor.then(|| chunks.weakest_tie(graph, root)).flatten();
@@ -80,25 +83,30 @@ impl Colouring {
                 None => {
                     tie > Tie::Copy
                         || !frame.can_spill()
-                        || chunks.ring(root).any(|value| graph.nodes[value].is_temporary)
+                        || chunks
+                            .ring(root)
+                            .any(|value| graph.nodes[value].is_temporary)
                 }
             };
             if let Some(tie) = tie.filter(gives_up) {
                 self.parts.clear();
-                self.parts.extend_from_slice(chunks.dissolve(graph, root, tie));
+                self.parts
+                    .extend_from_slice(chunks.dissolve(graph, root, tie));
                 for place in 0..self.parts.len() {
                     self.enqueue(code, graph, chunks, frame, strategy, self.parts[place]);
                 }
             } else if let Some(register) = register {
-                chunks
-                    .ring(root)
-                    .for_each(|value| self.colours[value] = (register + chunks.members[value].offset) as u32);
+                chunks.ring(root).for_each(|value| {
+                    self.colours[value] = (register + chunks.members[value].offset) as u32
+                });
             } else {
                 self.failed.extend(chunks.ring(root));
             }
         }
-        let is_beyond_reach = |&&parameter: &&Value| self.colours[parameter] > graph.nodes[parameter].limit;
-        self.failed.extend(code.function.parameters.iter().filter(is_beyond_reach));
+        let is_beyond_reach =
+            |&&parameter: &&Value| self.colours[parameter] > graph.nodes[parameter].limit;
+        self.failed
+            .extend(code.function.parameters.iter().filter(is_beyond_reach));
     }
 
     #[inline]
@@ -111,7 +119,8 @@ impl Colouring {
         strategy: Strategy,
         root: Value,
     ) {
-        let (mut is_fixed, mut is_temporary, mut is_constant, mut is_planned) = (false, true, true, false);
+        let (mut is_fixed, mut is_temporary, mut is_constant, mut is_planned) =
+            (false, true, true, false);
         let (mut first, mut span) = (u32::MAX, 0);
         for value in chunks.ring(root) {
             let node = &graph.nodes[value];
@@ -128,36 +137,58 @@ impl Colouring {
         let (class, rank) = match () {
             _ if is_fixed => (Class::Fixed, 0),
             // In the order of definition, first fit needs no more registers than are ever live.
-            _ if !frame.can_spill() && is_constant => (Class::Yielding, density(graph, chunks.ring(root))),
+            _ if !frame.can_spill() && is_constant => {
+                (Class::Yielding, density(graph, chunks.ring(root)))
+            }
             _ if !frame.can_spill() && span > 0 => (Class::Planned, span),
             _ if !frame.can_spill() && strategy.is_plain() => (Class::Ordinary, u32::MAX - first),
             // It would leave no register for the loads that fill it.
             _ if span > LOW && frame.top > MIDDLE + 1 => (Class::Yielding, 0),
-            _ if is_temporary && needs_low => {
-                (Class::Unsplittable, 2 * u32::from(is_planned) + graph.nodes[root].width())
-            }
+            _ if is_temporary && needs_low => (
+                Class::Unsplittable,
+                2 * u32::from(is_planned) + graph.nodes[root].width(),
+            ),
             _ if is_planned => (Class::Planned, density(graph, chunks.ring(root))),
-            _ if !needs_low && strategy.serves_needs_first() => (Class::Yielding, density(graph, chunks.ring(root))),
-            _ => (Class::Ordinary, strategy.jitter(density(graph, chunks.ring(root)), root.0)),
+            _ if !needs_low && strategy.serves_needs_first() => {
+                (Class::Yielding, density(graph, chunks.ring(root)))
+            }
+            _ => (
+                Class::Ordinary,
+                strategy.jitter(density(graph, chunks.ring(root)), root.0),
+            ),
         };
-        self.queue.push((class as u128) << 64 | u128::from(rank) << 32 | u128::from(!root.0));
+        self.queue
+            .push((class as u128) << 64 | u128::from(rank) << 32 | u128::from(!root.0));
     }
 
     /// The free register for the root that satisfies most affinities, or else the lowest.
     #[inline]
-    fn choose(&mut self, code: &Lowered, graph: &Interference, chunks: &Chunks, root: Value) -> Option<i32> {
+    fn choose(
+        &mut self,
+        code: &Lowered,
+        graph: &Interference,
+        chunks: &Chunks,
+        root: Value,
+    ) -> Option<i32> {
         let (lowest, highest) = (chunks.members[root].lowest, chunks.members[root].highest);
         self.choice += 1;
         let (choice, ruled_out) = (self.choice, &mut self.ruled_out[..=BEYOND]);
         let mut low_gain = 0;
         self.offers.clear();
         for value in chunks.ring(root) {
-            let (offset, width) = (chunks.members[value].offset, i64::from(graph.nodes[value].width()));
+            let (offset, width) = (
+                chunks.members[value].offset,
+                i64::from(graph.nodes[value].width()),
+            );
             for neighbour in graph.neighbours(value) {
                 // No branch: a neighbour without a register lands beyond all others.
                 let same = i64::from(self.colours[neighbour.value()]) - i64::from(offset);
                 let last = same + i64::from(graph.nodes[neighbour.value()].width()) - 1;
-                for register in [same + 1 - width, same - i64::from(neighbour.is_coalescible()), last] {
+                for register in [
+                    same + 1 - width,
+                    same - i64::from(neighbour.is_coalescible()),
+                    last,
+                ] {
                     ruled_out[(register as usize).min(BEYOND)] = choice;
                 }
             }
@@ -169,16 +200,21 @@ impl Colouring {
                 }
             }
             if code.traits[value].hint <= LOW {
-                self.offers.push((code.traits[value].hint as i32 - offset, 64 * Affinity::UNIT));
+                self.offers
+                    .push((code.traits[value].hint as i32 - offset, 64 * Affinity::UNIT));
             }
             low_gain += graph.nodes[value].benefit * Affinity::UNIT;
         }
-        let is_free = |register: i32| (lowest..=highest).contains(&register) && ruled_out[register as usize] != choice;
+        let is_free = |register: i32| {
+            (lowest..=highest).contains(&register) && ruled_out[register as usize] != choice
+        };
         let mut first_free = (lowest..=highest).find(|&register| is_free(register))?;
         // Aligned pairs leave fewer holes where low registers are short.
         if graph.nodes[root].kind == Kind::Wide && first_free % 2 == 1 && chunks.frame.can_spill() {
-            first_free =
-                (first_free + 1..LOW as i32).step_by(2).find(|&register| is_free(register)).unwrap_or(first_free);
+            first_free = (first_free + 1..LOW as i32)
+                .step_by(2)
+                .find(|&register| is_free(register))
+                .unwrap_or(first_free);
         }
         if self.offers.is_empty() {
             return Some(first_free);
@@ -186,9 +222,19 @@ impl Colouring {
         self.offers.push((first_free, 0));
         self.offers.sort_unstable();
         let gain = |offers: &[(i32, u32)]| {
-            offers.iter().map(|offer| offer.1).sum::<u32>() + if offers[0].0 <= LOW as i32 { low_gain } else { 0 }
+            offers.iter().map(|offer| offer.1).sum::<u32>()
+                + if offers[0].0 <= LOW as i32 {
+                    low_gain
+                } else {
+                    0
+                }
         };
-        let candidates = self.offers.chunk_by(|a, b| a.0 == b.0).filter(|offers| is_free(offers[0].0));
-        candidates.min_by_key(|offers| Reverse(gain(offers))).map(|offers| offers[0].0)
+        let candidates = self
+            .offers
+            .chunk_by(|a, b| a.0 == b.0)
+            .filter(|offers| is_free(offers[0].0));
+        candidates
+            .min_by_key(|offers| Reverse(gain(offers)))
+            .map(|offers| offers[0].0)
     }
 }

@@ -26,7 +26,12 @@ impl Flavour {
     }
 
     #[inline]
-    pub(crate) fn of_operand(function: &Function, request: &Request, inst: &Inst, position: usize) -> Flavour {
+    pub(crate) fn of_operand(
+        function: &Function,
+        request: &Request,
+        inst: &Inst,
+        position: usize,
+    ) -> Flavour {
         if !request.device.may_be_dalvik() {
             return Flavour::Integral;
         }
@@ -38,8 +43,9 @@ impl Flavour {
                 .then(|| symbols.proto_of_call(&dexalloc_dex::Insn::new(inst.op, [0; 3], inst.imm)))
                 .flatten();
             let parameters = proto.map_or(&[][..], |proto| symbols.parameters_of(proto));
-            let own =
-                (position + parameters.len()).checked_sub(inst.args.len as usize).and_then(|own| parameters.get(own));
+            let own = (position + parameters.len())
+                .checked_sub(inst.args.len as usize)
+                .and_then(|own| parameters.get(own));
             return Flavour::of_type(own.copied().or(Some(TypeId::INT)));
         }
         let operands = inst.op.info().operands;
@@ -84,9 +90,16 @@ pub(crate) struct Constants {
 
 impl Constants {
     /// Loads the constants that instructions read. Those of phis and ranges are loaded straight into their registers.
-    pub(crate) fn place(&mut self, code: &mut Lowered, cfg: &Cfg, request: &Request, edits: &mut Edits) {
+    pub(crate) fn place(
+        &mut self,
+        code: &mut Lowered,
+        cfg: &Cfg,
+        request: &Request,
+        edits: &mut Edits,
+    ) {
         self.find_uses(&code.function, cfg, request);
-        self.uses.sort_unstable_by_key(|site| (site.constant, site.flavour, site.index));
+        self.uses
+            .sort_unstable_by_key(|site| (site.constant, site.flavour, site.index));
         let can_share = |a: &Use, b: &Use| {
             request.shares_constants
                 && a.constant == b.constant
@@ -94,16 +107,30 @@ impl Constants {
                 && a.flavour != Flavour::Unknown
         };
         for group in self.uses.chunk_by(can_share) {
-            let Use { constant, flavour, .. } = group[0];
-            let block = group.iter().fold(group[0].block, |block, site| cfg.raise_over(block, site.block));
+            let Use {
+                constant, flavour, ..
+            } = group[0];
+            let block = group.iter().fold(group[0].block, |block, site| {
+                cfg.raise_over(block, site.block)
+            });
             let (block, exit) = load_point(&code.function, cfg, request, block);
-            let first = group.iter().find(|site| site.block == block).map(|site| site.index as usize);
+            let first = group
+                .iter()
+                .find(|site| site.block == block)
+                .map(|site| site.index as usize);
             let index = first.unwrap_or(usize::MAX).min(exit);
             let origin = first.map_or(NO_INDEX, |index| code.function.insts[index].origin);
-            let load = code.duplicate(constant, code.function.as_constant(constant), CopyCause::Input, origin);
+            let load = code.duplicate(
+                constant,
+                code.function.as_constant(constant),
+                CopyCause::Input,
+                origin,
+            );
             code.traits[load.result].number = flavour.number(constant, load.result);
             code.traits[load.result].is_temporary = group.len() == 1;
-            group.iter().for_each(|site| code.function.operands[site.operand as usize] = load.result);
+            group
+                .iter()
+                .for_each(|site| code.function.operands[site.operand as usize] = load.result);
             edits.insert(block, index, load);
         }
     }
@@ -111,19 +138,36 @@ impl Constants {
     fn find_uses(&mut self, function: &Function, cfg: &Cfg, request: &Request) {
         self.uses.clear();
         let tracks_flavours = request.device.may_be_dalvik() && !function.phis.is_empty();
-        refill(&mut self.flavours, if tracks_flavours { function.values.len() } else { 0 }, Flavour::Unknown);
+        refill(
+            &mut self.flavours,
+            if tracks_flavours {
+                function.values.len()
+            } else {
+                0
+            },
+            Flavour::Unknown,
+        );
         for &block in cfg.order() {
             for index in function.blocks[block].insts.range() {
                 let inst = &function.insts[index];
                 for (position, &value) in function.args(inst).iter().enumerate() {
                     if function.as_constant(value).is_some() {
-                        if !(inst.op.has_arguments() && needs_range(function, inst, request.reserved)) {
+                        if !(inst.op.has_arguments()
+                            && needs_range(function, inst, request.reserved))
+                        {
                             let flavour = Flavour::of_operand(function, request, inst, position);
                             let operand = inst.args.start + position as u32;
-                            self.uses.push(Use { constant: value, flavour, block, index: index as u32, operand });
+                            self.uses.push(Use {
+                                constant: value,
+                                flavour,
+                                block,
+                                index: index as u32,
+                                operand,
+                            });
                         }
                     } else if self.flavours.get(value.index()) == Some(&Flavour::Unknown) {
-                        self.flavours[value] = Flavour::of_operand(function, request, inst, position);
+                        self.flavours[value] =
+                            Flavour::of_operand(function, request, inst, position);
                     }
                 }
             }
@@ -139,8 +183,17 @@ impl Constants {
         constant: Value,
         phi: Value,
     ) -> Value {
-        let load = code.duplicate(constant, code.function.as_constant(constant), CopyCause::Phi, NO_INDEX);
-        if let Some(&flavour) = self.flavours.get(phi.index()).filter(|_| code.function.kind(phi) != Kind::Ref) {
+        let load = code.duplicate(
+            constant,
+            code.function.as_constant(constant),
+            CopyCause::Phi,
+            NO_INDEX,
+        );
+        if let Some(&flavour) = self
+            .flavours
+            .get(phi.index())
+            .filter(|_| code.function.kind(phi) != Kind::Ref)
+        {
             code.traits[load.result].number = flavour.number(constant, load.result);
         }
         edits.insert(block, index, load);
@@ -150,14 +203,31 @@ impl Constants {
 
 /// The block and index at which a value for all ways out of `block` is loaded. Nothing may part a type test from its
 /// branch, and Android 5 crashes on a constant between a float compare and its branch.
-pub(crate) fn load_point(function: &Function, cfg: &Cfg, request: &Request, block: BlockId) -> (BlockId, usize) {
+pub(crate) fn load_point(
+    function: &Function,
+    cfg: &Cfg,
+    request: &Request,
+    block: BlockId,
+) -> (BlockId, usize) {
     // In a try range, the test ends a block of its own.
-    if function.inherited_inst(cfg, block).is_some_and(|test| function.insts[test].narrowing == Narrowing::Keep) {
-        return (cfg.dominator(block), function.exit_point(cfg.dominator(block)));
+    if function
+        .inherited_inst(cfg, block)
+        .is_some_and(|test| function.insts[test].narrowing == Narrowing::Keep)
+    {
+        return (
+            cfg.dominator(block),
+            function.exit_point(cfg.dominator(block)),
+        );
     }
     let range = function.blocks[block].insts.range();
-    if request.device.may_be_lollipop() && function.insts_of(block).last().is_some_and(|last| last.op.is_if()) {
-        let is_real = |&index: &usize| !matches!(function.insts[index].op, Opcode::NOP | Opcode::MOVE);
+    if request.device.may_be_lollipop()
+        && function
+            .insts_of(block)
+            .last()
+            .is_some_and(|last| last.op.is_if())
+    {
+        let is_real =
+            |&index: &usize| !matches!(function.insts[index].op, Opcode::NOP | Opcode::MOVE);
         let before = range.clone().rev().skip(1).find(is_real);
         if let Some(compare) = before.filter(|&index| function.insts[index].is_float_compare()) {
             return (block, compare);

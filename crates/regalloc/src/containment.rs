@@ -16,7 +16,13 @@ pub struct Containment {
 
 impl Containment {
     /// Finds the edges that end at the values that `is_wanted` picks.
-    pub(crate) fn build(&mut self, code: &Lowered, cfg: &Cfg, walker: &mut Walker, is_wanted: impl Fn(Value) -> bool) {
+    pub(crate) fn build(
+        &mut self,
+        code: &Lowered,
+        cfg: &Cfg,
+        walker: &mut Walker,
+        is_wanted: impl Fn(Value) -> bool,
+    ) {
         reset_map(&mut self.edges);
         let _: ControlFlow<()> = walker.walk(code, cfg, |moment, _, _, inst, live| {
             let named = match moment {
@@ -25,7 +31,12 @@ impl Containment {
                 _ => return ControlFlow::Continue(()),
             };
             for &to in live.members().iter().filter(|&&value| is_wanted(value)) {
-                self.edges.extend(named.iter().filter(|&&from| from != to).map(|&from| ((from, to), ())));
+                self.edges.extend(
+                    named
+                        .iter()
+                        .filter(|&&from| from != to)
+                        .map(|&from| ((from, to), ())),
+                );
             }
             ControlFlow::Continue(())
         });

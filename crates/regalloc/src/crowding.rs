@@ -17,7 +17,9 @@ const KEPT: usize = 48;
 /// The first and last point of each value in the order of the code, sorted by the first.
 fn extents(code: &Lowered, cfg: &Cfg, walker: &Walker) -> Vec<(u32, u32, Value)> {
     let function = &code.function;
-    let mut extents: Vec<_> = (0..function.values.len() as u32).map(|value| (u32::MAX, 0, Value(value))).collect();
+    let mut extents: Vec<_> = (0..function.values.len() as u32)
+        .map(|value| (u32::MAX, 0, Value(value)))
+        .collect();
     let mut cover = |value: Value, point: usize| {
         let (first, last, _) = &mut extents[value];
         (*first, *last) = ((*first).min(point as u32), (*last).max(point as u32));
@@ -25,22 +27,33 @@ fn extents(code: &Lowered, cfg: &Cfg, walker: &Walker) -> Vec<(u32, u32, Value)>
     for &block in cfg.order() {
         let insts = function.blocks[block].insts.range();
         // The range of a value that is live on an edge spans both its ends.
-        let ends = cfg.predecessors(block).iter().map(|&from| function.blocks[from].insts.range().end);
-        let (first, last) = ends.fold((insts.start, insts.start), |(first, last), end| (first.min(end), last.max(end)));
+        let ends = cfg
+            .predecessors(block)
+            .iter()
+            .map(|&from| function.blocks[from].insts.range().end);
+        let (first, last) = ends.fold((insts.start, insts.start), |(first, last), end| {
+            (first.min(end), last.max(end))
+        });
         for value in walker.blocks.live_in(block) {
             cover(value, first);
             cover(value, last);
         }
         for index in insts {
             let inst = &function.insts[index];
-            function.args(inst).iter().for_each(|&value| cover(value, index));
+            function
+                .args(inst)
+                .iter()
+                .for_each(|&value| cover(value, index));
             if let Some(result) = inst.result.get() {
                 cover(result, index);
                 cover(result, index + 1);
             }
         }
         // A result that appears in the next block is written before that block's start.
-        if let Some(result) = function.inherited_inst(cfg, block).and_then(|index| function.insts[index].result.get()) {
+        if let Some(result) = function
+            .inherited_inst(cfg, block)
+            .and_then(|index| function.insts[index].result.get())
+        {
             cover(result, function.blocks[block].insts.start as usize);
         }
     }
@@ -50,11 +63,26 @@ fn extents(code: &Lowered, cfg: &Cfg, walker: &Walker) -> Vec<(u32, u32, Value)>
 }
 
 /// The values to park with their registers, and the number of registers that they take.
-pub(crate) fn choose_parked(code: &Lowered, cfg: &Cfg, walker: &Walker) -> (Vec<(Value, u32)>, u32) {
+pub(crate) fn choose_parked(
+    code: &Lowered,
+    cfg: &Cfg,
+    walker: &Walker,
+) -> (Vec<(Value, u32)>, u32) {
     let function = &code.function;
-    let mut must_stay: Vec<bool> = code.traits.iter().map(|traits| traits.is_temporary).collect();
-    function.parameters.iter().for_each(|&parameter| must_stay[parameter] = true);
-    for inst in function.insts.iter().filter(|inst| inst.op == Opcode::MONITOR_ENTER) {
+    let mut must_stay: Vec<bool> = code
+        .traits
+        .iter()
+        .map(|traits| traits.is_temporary)
+        .collect();
+    function
+        .parameters
+        .iter()
+        .for_each(|&parameter| must_stay[parameter] = true);
+    for inst in function
+        .insts
+        .iter()
+        .filter(|inst| inst.op == Opcode::MONITOR_ENTER)
+    {
         must_stay[function.args(inst)[0]] = true;
     }
     let extents = extents(code, cfg, walker);

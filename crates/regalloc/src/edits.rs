@@ -32,9 +32,17 @@ impl Edits {
     /// Lays the instructions out again in the order of the code, without removed and unreachable ones.
     pub(crate) fn apply(&mut self, function: &mut Function, cfg: &Cfg) {
         self.order.clear();
-        self.order.extend(self.insertions.iter().enumerate().map(|(number, &(_, place, _))| (place, number as u32)));
+        self.order.extend(
+            self.insertions
+                .iter()
+                .enumerate()
+                .map(|(number, &(_, place, _))| (place, number as u32)),
+        );
         self.order.sort_unstable();
-        let keyed = self.order.iter().map(|&entry| (self.insertions[entry.1 as usize].0.0, entry));
+        let keyed = self
+            .order
+            .iter()
+            .map(|&entry| (self.insertions[entry.1 as usize].0.0, entry));
         self.by_block.fill(function.blocks.len(), keyed);
         self.rebuilt.clear();
         let mut next = Some(BlockId::ENTRY);
@@ -43,7 +51,9 @@ impl Edits {
             if cfg.is_reachable(block) {
                 let mut keep = |inst: &Inst| {
                     if !inst.is_removed() {
-                        if inst.result != Value::NONE && function.values[inst.result].def != Def::Variable {
+                        if inst.result != Value::NONE
+                            && function.values[inst.result].def != Def::Variable
+                        {
                             function.values[inst.result].def = Def::Inst(self.rebuilt.len() as u32);
                         }
                         self.rebuilt.push(*inst);
@@ -52,13 +62,18 @@ impl Edits {
                 let mut rest = function.blocks[block].insts.range();
                 for &(place, number) in self.by_block.of(block.0) {
                     let index = place / 4;
-                    function.insts[rest.start..index as usize].iter().for_each(&mut keep);
+                    function.insts[rest.start..index as usize]
+                        .iter()
+                        .for_each(&mut keep);
                     keep(&self.insertions[number as usize].2);
                     rest.start = index as usize;
                 }
                 function.insts[rest].iter().for_each(keep);
             }
-            function.blocks[block].insts = Span { start, len: self.rebuilt.len() as u32 - start };
+            function.blocks[block].insts = Span {
+                start,
+                len: self.rebuilt.len() as u32 - start,
+            };
             next = function.blocks[block].next.get();
         }
         std::mem::swap(&mut function.insts, &mut self.rebuilt);

@@ -20,7 +20,10 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub(crate) fn with_parameters_at(base: u32, ins: u32) -> Frame {
-        Frame { base, top: base + ins }
+        Frame {
+            base,
+            top: base + ins,
+        }
     }
 
     /// Every register is within every instruction's reach.
@@ -31,11 +34,15 @@ impl Frame {
 
     /// All low registers are for locals, and all others are within reach of 8 bits.
     pub(crate) fn large(request: &Request) -> Option<Frame> {
-        (request.ins < 200).then(|| Frame::with_parameters_at(MIDDLE + 1 - request.ins, request.ins))
+        (request.ins < 200)
+            .then(|| Frame::with_parameters_at(MIDDLE + 1 - request.ins, request.ins))
     }
 
     pub(crate) fn far(parked_registers: u32) -> Frame {
-        Frame { base: FAR_LOCALS + parked_registers, top: FAR_LOCALS }
+        Frame {
+            base: FAR_LOCALS + parked_registers,
+            top: FAR_LOCALS,
+        }
     }
 
     /// Whether there are high registers to spill to.
@@ -74,8 +81,17 @@ impl Allocation {
         colours: &[u32],
     ) -> Result<(), Unable> {
         refill(&mut self.packed, (frame.base + request.ins) as usize, 0);
-        self.packed[..request.reserved.max(u32::from(needs_a_local(code, request)).min(frame.base)) as usize].fill(1);
-        for (node, &colour) in graph.nodes.iter().zip(colours).filter(|(node, _)| node.is_present) {
+        self.packed[..request
+            .reserved
+            .max(u32::from(needs_a_local(code, request)).min(frame.base))
+            as usize]
+            .fill(1);
+        for (node, &colour) in graph
+            .nodes
+            .iter()
+            .zip(colours)
+            .filter(|(node, _)| node.is_present)
+        {
             self.packed[colour as usize] = 1;
             self.packed[(colour + node.width() - 1) as usize] = 1;
         }
@@ -84,9 +100,16 @@ impl Allocation {
             self.frame_size += std::mem::replace(slot, self.frame_size);
         }
         self.registers.clear();
-        self.registers
-            .extend(colours.iter().map(|&colour| self.packed.get(colour as usize).copied().unwrap_or(colour)));
-        if self.frame_size > HIGH { Err(Unable::NoAllocation) } else { Ok(()) }
+        self.registers.extend(
+            colours
+                .iter()
+                .map(|&colour| self.packed.get(colour as usize).copied().unwrap_or(colour)),
+        );
+        if self.frame_size > HIGH {
+            Err(Unable::NoAllocation)
+        } else {
+            Ok(())
+        }
     }
 }
 

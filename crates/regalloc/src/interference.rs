@@ -11,7 +11,9 @@ use crate::nodes::{self, Node};
 use crate::walk::{LiveSet, Moment, Walker};
 use bitvec::vec::BitVec;
 use dexalloc_dex::{NO_INDEX, Opcode, Span};
-use dexalloc_ir::{BlockId, Cfg, CopyCause, Def, Function, Groups, Inst, Kind, Narrowing, Unable, Value, refill};
+use dexalloc_ir::{
+    BlockId, Cfg, CopyCause, Def, Function, Groups, Inst, Kind, Narrowing, Unable, Value, refill,
+};
 use std::ops::ControlFlow;
 
 /// With more values live at once, the graph would grow with the square of the method.
@@ -101,7 +103,9 @@ impl Interference {
 
     /// The index of each call whose arguments form a range, and the values that are live across it.
     pub fn range_calls(&self) -> impl Iterator<Item = (usize, &[Value])> {
-        self.range_calls.iter().map(|&(index, live)| (index as usize, &self.live_at_ranges[live.range()]))
+        self.range_calls
+            .iter()
+            .map(|&(index, live)| (index as usize, &self.live_at_ranges[live.range()]))
     }
 
     pub(crate) fn build(
@@ -112,7 +116,10 @@ impl Interference {
         walker: &mut Walker,
     ) -> Result<(), Obstacle> {
         nodes::describe(code, request, &mut self.nodes);
-        walker.blocks.compute(&code.function, cfg, |value| !code.traits[value].is_parked).map_err(Obstacle::Unable)?;
+        walker
+            .blocks
+            .compute(&code.function, cfg, |value| !code.traits[value].is_parked)
+            .map_err(Obstacle::Unable)?;
         self.edges.clear();
         self.affinities.clear();
         self.range_calls.clear();
@@ -128,10 +135,16 @@ impl Interference {
                     return ControlFlow::Break(Obstacle::Unable(Unable::TooLarge));
                 }
                 if inst.op.has_arguments()
-                    && code.function.args(inst).first().is_some_and(|&first| self.nodes[first].is_in_range)
+                    && code
+                        .function
+                        .args(inst)
+                        .first()
+                        .is_some_and(|&first| self.nodes[first].is_in_range)
                 {
-                    self.range_calls
-                        .push((index as u32, Span::append(&mut self.live_at_ranges, live.members().iter().copied())));
+                    self.range_calls.push((
+                        index as u32,
+                        Span::append(&mut self.live_at_ranges, live.members().iter().copied()),
+                    ));
                 }
                 if inst.result != Value::NONE && !code.traits[inst.result].is_parked {
                     self.add_definition(code, inst, live);
@@ -147,20 +160,28 @@ impl Interference {
             return Err(obstacle);
         }
         self.tie_equal_constants();
-        let both_ways = self.edges.iter().flat_map(|&(a, b)| [(a.0, b), (b.value().0, Neighbour(a.0 << 1 | b.0 & 1))]);
+        let both_ways = self
+            .edges
+            .iter()
+            .flat_map(|&(a, b)| [(a.0, b), (b.value().0, Neighbour(a.0 << 1 | b.0 & 1))]);
         self.neighbours.fill(self.nodes.len(), both_ways);
         Ok(())
     }
 
     #[inline]
     fn add_edge(&mut self, a: Value, b: Value, is_coalescible: bool) {
-        self.edges.push((a, Neighbour(b.0 << 1 | u32::from(is_coalescible))));
+        self.edges
+            .push((a, Neighbour(b.0 << 1 | u32::from(is_coalescible))));
     }
 
     #[inline]
     fn add_definition(&mut self, code: &Lowered, inst: &Inst, live: &LiveSet) {
         let copies = (inst.op == Opcode::MOVE && !inst.cause.keeps_apart()) || inst.casts_in_place;
-        let equal = if copies { code.function.args(inst)[0] } else { inst.result };
+        let equal = if copies {
+            code.function.args(inst)[0]
+        } else {
+            inst.result
+        };
         let first_edge = self.edges.len();
         self.add_edges(code, inst.result, live, equal, code.traits[equal].number);
         if code.function.values[inst.result].def == Def::Variable {
@@ -170,10 +191,18 @@ impl Interference {
 
     /// Edges to all of `live` but `equal` and the values with its number.
     #[inline]
-    fn add_edges(&mut self, code: &Lowered, result: Value, live: &LiveSet, equal: Value, number: u32) {
+    fn add_edges(
+        &mut self,
+        code: &Lowered,
+        result: Value,
+        live: &LiveSet,
+        equal: Value,
+        number: u32,
+    ) {
         let is_wide = self.nodes[result].kind == Kind::Wide;
         for &other in live.members() {
-            let is_equal = other == equal || (code.traits[other].number == number && number != NO_INDEX);
+            let is_equal =
+                other == equal || (code.traits[other].number == number && number != NO_INDEX);
             if !is_equal || is_wide {
                 self.add_edge(result, other, is_equal);
             }
@@ -187,13 +216,19 @@ impl Interference {
                 return;
             }
             self.rows[variable] = self.matrix.len() as u32;
-            self.matrix.resize(self.matrix.len() + columns.next_multiple_of(usize::BITS as usize), false);
+            self.matrix.resize(
+                self.matrix.len() + columns.next_multiple_of(usize::BITS as usize),
+                false,
+            );
         }
         let mut kept = first_edge;
         for index in first_edge..self.edges.len() {
             let neighbour = self.edges[index].1;
             if neighbour.is_coalescible()
-                || !self.matrix.replace(self.rows[variable] as usize + neighbour.value().index(), true)
+                || !self.matrix.replace(
+                    self.rows[variable] as usize + neighbour.value().index(),
+                    true,
+                )
             {
                 self.edges[kept] = self.edges[index];
                 kept += 1;
@@ -204,7 +239,14 @@ impl Interference {
 
     /// The edges and affinities between the result of an instruction and its own operands.
     #[inline]
-    fn add_operand_rules(&mut self, code: &Lowered, request: &Request, block: BlockId, inst: &Inst, live: &LiveSet) {
+    fn add_operand_rules(
+        &mut self,
+        code: &Lowered,
+        request: &Request,
+        block: BlockId,
+        inst: &Inst,
+        live: &LiveSet,
+    ) {
         let (function, result, device) = (&code.function, inst.result, request.device);
         if inst.op.has_arguments() {
             return;
@@ -218,17 +260,21 @@ impl Interference {
             }
             Opcode::AGET_WIDE => device.has_wide_array_get_bug(),
             // The operand's home is narrowed only along with the operand.
-            Opcode::INSTANCE_OF if inst.narrowing == Narrowing::Keep => {
-                function.definition(function.args(inst)[0]).is_some_and(|load| load.cause == CopyCause::Reach)
-            }
+            Opcode::INSTANCE_OF if inst.narrowing == Narrowing::Keep => function
+                .definition(function.args(inst)[0])
+                .is_some_and(|load| load.cause == CopyCause::Reach),
             _ => false,
         };
-        for (position, &source) in
-            function.args(inst).iter().enumerate().filter(|&(_, &source)| !code.traits[source].is_parked)
+        for (position, &source) in function
+            .args(inst)
+            .iter()
+            .enumerate()
+            .filter(|&(_, &source)| !code.traits[source].is_parked)
         {
             if must_differ && (position == 0 || inst.op != Opcode::AGET_WIDE) {
                 self.add_edge(result, source, false);
-            } else if self.nodes[result].kind == Kind::Wide && self.nodes[source].kind == Kind::Wide {
+            } else if self.nodes[result].kind == Kind::Wide && self.nodes[source].kind == Kind::Wide
+            {
                 self.add_edge(result, source, true);
             }
             let (weight, tie) = match inst.op {
@@ -245,7 +291,12 @@ impl Interference {
                 }
                 _ => continue,
             };
-            self.affinities.push(Affinity { a: result, b: source, weight, tie });
+            self.affinities.push(Affinity {
+                a: result,
+                b: source,
+                weight,
+                tie,
+            });
             if tie == Tie::TwoAddress && (position == 0 || live.contains(function.args(inst)[0])) {
                 self.nodes[result].benefit += 1;
                 let other = function.args(inst)[1 - position];
@@ -258,25 +309,39 @@ impl Interference {
     fn tie_equal_constants(&mut self) {
         self.loads.sort_unstable();
         for pair in self.loads.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-            self.affinities.push(Affinity { a: pair[0].1, b: pair[1].1, weight: 1, tie: Tie::Wish });
+            self.affinities.push(Affinity {
+                a: pair[0].1,
+                b: pair[1].1,
+                weight: 1,
+                tie: Tie::Wish,
+            });
         }
     }
 }
 
 fn copy_tie(function: &Function, block: BlockId, copy: &Inst) -> (u32, Tie) {
     let only_returns = |block| {
-        function.insts_of(block).iter().find(|inst| inst.op != Opcode::MOVE).is_some_and(|inst| inst.op.is_return())
+        function
+            .insts_of(block)
+            .iter()
+            .find(|inst| inst.op != Opcode::MOVE)
+            .is_some_and(|inst| inst.op.is_return())
     };
     match copy.cause {
         CopyCause::Reach => (Affinity::UNIT, Tie::Wish),
         CopyCause::Range => (Affinity::UNIT + 2, Tie::Range),
-        CopyCause::Phi if function.values[copy.result].def == Def::Variable => match function.successors(block) {
-            // A move and a jump to a return become a return.
-            [only] if only_returns(only.to) && function.known_bits(function.args(copy)[0]).is_none() => {
-                (Affinity::UNIT / 2, Tie::Copy)
+        CopyCause::Phi if function.values[copy.result].def == Def::Variable => {
+            match function.successors(block) {
+                // A move and a jump to a return become a return.
+                [only]
+                    if only_returns(only.to)
+                        && function.known_bits(function.args(copy)[0]).is_none() =>
+                {
+                    (Affinity::UNIT / 2, Tie::Copy)
+                }
+                _ => (Affinity::UNIT + 4, Tie::Copy),
             }
-            _ => (Affinity::UNIT + 4, Tie::Copy),
-        },
+        }
         CopyCause::Phi => (Affinity::UNIT + 3, Tie::Copy),
         _ => (Affinity::UNIT, Tie::Copy),
     }

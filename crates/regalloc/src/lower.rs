@@ -7,7 +7,9 @@ use crate::constants::{Constants, Flavour, load_point};
 use crate::edits::Edits;
 use crate::{LOW, NO_REGISTER, Request};
 use dexalloc_dex::{NO_INDEX, Opcode, Span};
-use dexalloc_ir::{BlockId, Cfg, CopyCause, Def, Function, Inst, Kind, Phi, PhiInput, Value, refill};
+use dexalloc_ir::{
+    BlockId, Cfg, CopyCause, Def, Function, Inst, Kind, Phi, PhiInput, Value, refill,
+};
 
 /// What the allocator remembers of a value from round to round.
 #[derive(Debug, Clone, Copy)]
@@ -66,10 +68,19 @@ impl Lowered {
     }
 
     /// A new value that is equal to `source`, and the copy or constant load that defines it.
-    pub(crate) fn duplicate(&mut self, source: Value, constant: Option<i64>, cause: CopyCause, origin: u32) -> Inst {
+    pub(crate) fn duplicate(
+        &mut self,
+        source: Value,
+        constant: Option<i64>,
+        cause: CopyCause,
+        origin: u32,
+    ) -> Inst {
         let result = self.add_value(self.function.kind(source), self.traits[source].number);
         match constant {
-            Some(bits) => Inst { cause, ..Inst::new(Opcode::CONST, result, Span::default(), bits, origin) },
+            Some(bits) => Inst {
+                cause,
+                ..Inst::new(Opcode::CONST, result, Span::default(), bits, origin)
+            },
             None => self.function.new_copy(result, source, cause, origin),
         }
     }
@@ -91,10 +102,17 @@ pub(crate) struct Lowering {
 }
 
 impl Lowering {
-    pub(crate) fn lower(&mut self, code: &mut Lowered, cfg: &Cfg, request: &Request, edits: &mut Edits) {
+    pub(crate) fn lower(
+        &mut self,
+        code: &mut Lowered,
+        cfg: &Cfg,
+        request: &Request,
+        edits: &mut Edits,
+    ) {
         edits.clear();
         code.traits.clear();
-        code.traits.extend((0..code.function.values.len() as u32).map(Traits::new));
+        code.traits
+            .extend((0..code.function.values.len() as u32).map(Traits::new));
         self.variables.clear();
         keep_relocked_whole(code, cfg, edits);
         if !code.function.phis.is_empty() {
@@ -102,14 +120,21 @@ impl Lowering {
         }
         self.constants.place(code, cfg, request, edits);
         if !self.variables.is_empty() {
-            refill(&mut self.given, code.function.blocks.len(), (Value::NONE, Value::NONE));
+            refill(
+                &mut self.given,
+                code.function.blocks.len(),
+                (Value::NONE, Value::NONE),
+            );
             for index in 0..self.variables.len() {
                 self.write_variable(code, cfg, request, edits, index);
             }
         }
         code.function.phis.clear();
         code.function.phi_inputs.clear();
-        code.function.blocks.iter_mut().for_each(|block| block.phis = Span::default());
+        code.function
+            .blocks
+            .iter_mut()
+            .for_each(|block| block.phis = Span::default());
         for &block in cfg.order() {
             for index in code.function.blocks[block].insts.range() {
                 let inst = &code.function.insts[index];
@@ -124,46 +149,81 @@ impl Lowering {
     fn read_variables(&mut self, code: &mut Lowered, cfg: &Cfg, edits: &mut Edits) {
         for &block in cfg.order() {
             let data = code.function.blocks[block];
-            let catches = code.function.insts_of(block).first().is_some_and(|inst| inst.op == Opcode::MOVE_EXCEPTION);
+            let catches = code
+                .function
+                .insts_of(block)
+                .first()
+                .is_some_and(|inst| inst.op == Opcode::MOVE_EXCEPTION);
             for index in data.phis.range() {
                 let phi = code.function.phis[index];
                 if phi.result != Value::NONE {
                     let variable = code.add_value(code.function.kind(phi.result), NO_INDEX);
                     code.function.values[variable].def = Def::Variable;
-                    let copy = code.function.new_copy(phi.result, variable, CopyCause::Phi, NO_INDEX);
-                    edits.insert(block, data.insts.start as usize + usize::from(catches), copy);
+                    let copy =
+                        code.function
+                            .new_copy(phi.result, variable, CopyCause::Phi, NO_INDEX);
+                    edits.insert(
+                        block,
+                        data.insts.start as usize + usize::from(catches),
+                        copy,
+                    );
                     self.variables.push((block, phi, variable));
                 }
             }
         }
     }
 
-    fn write_variable(&mut self, code: &mut Lowered, cfg: &Cfg, request: &Request, edits: &mut Edits, index: usize) {
+    fn write_variable(
+        &mut self,
+        code: &mut Lowered,
+        cfg: &Cfg,
+        request: &Request,
+        edits: &mut Edits,
+        index: usize,
+    ) {
         let (target, phi, variable) = self.variables[index];
         let inputs = code.function.inputs_of(&phi);
-        inputs.iter().for_each(|input| self.given[input.from] = (variable, input.value));
+        inputs
+            .iter()
+            .for_each(|input| self.given[input.from] = (variable, input.value));
         // Along a row of throwing instructions the variable already holds what the one before gave it.
         let is_given = |input: &PhiInput| matches!(cfg.predecessors(input.from), &[only] if self.given[only] == (variable, input.value) && input.from != target);
         let is_defined = |input: &PhiInput| code.function.values[input.value].def != Def::Variable;
         self.inputs.clear();
-        self.inputs.extend(inputs.iter().filter(|input| is_defined(input) && !is_given(input)));
-        self.inputs.sort_unstable_by_key(|input| (input.value, cfg.rank(input.from)));
+        self.inputs.extend(
+            inputs
+                .iter()
+                .filter(|input| is_defined(input) && !is_given(input)),
+        );
+        self.inputs
+            .sort_unstable_by_key(|input| (input.value, cfg.rank(input.from)));
         let mut may_hoist = request.shares_constants;
         for group in self.inputs.chunk_by(|a, b| a.value == b.value) {
             let value = group[0].value;
             let mut shared = None;
             if code.function.as_constant(value).is_some() && request.shares_constants {
                 // A block that only loads a constant costs a jump, which a load before the branch saves.
-                let is_bare = |block| code.function.is_empty(block) && cfg.dominator(block) != block && may_hoist;
+                let is_bare = |block| {
+                    code.function.is_empty(block) && cfg.dominator(block) != block && may_hoist
+                };
                 let ends = group.iter().map(|input| {
-                    if is_bare(input.from) { branch_above(&code.function, cfg, input.from) } else { input.from }
+                    if is_bare(input.from) {
+                        branch_above(&code.function, cfg, input.from)
+                    } else {
+                        input.from
+                    }
                 });
                 let block = ends.reduce(|a, b| cfg.raise_over(a, b)).unwrap_or(target);
                 // Inside its loop the variable holds other values.
-                if group.iter().all(|input| !cfg.dominates(target, input.from)) || cfg.dominates(target, block) {
+                if group.iter().all(|input| !cfg.dominates(target, input.from))
+                    || cfg.dominates(target, block)
+                {
                     may_hoist &= group.iter().any(|input| input.from == block);
                     let point = load_point(&code.function, cfg, request, block);
-                    shared = Some(self.constants.load_at_exit(code, edits, point, value, phi.result));
+                    shared = Some(
+                        self.constants
+                            .load_at_exit(code, edits, point, value, phi.result),
+                    );
                 }
             }
             for input in group {
@@ -171,22 +231,37 @@ impl Lowering {
                     Some(shared) => shared,
                     None if code.function.as_constant(value).is_some() => {
                         let point = load_point(&code.function, cfg, request, input.from);
-                        self.constants.load_at_exit(code, edits, point, value, phi.result)
+                        self.constants
+                            .load_at_exit(code, edits, point, value, phi.result)
                     }
                     None => revive_copy(code, cfg, input).unwrap_or(value),
                 };
-                let copy = code.function.new_copy(variable, source, CopyCause::Phi, NO_INDEX);
+                let copy = code
+                    .function
+                    .new_copy(variable, source, CopyCause::Phi, NO_INDEX);
                 edits.insert(input.from, code.function.exit_point(input.from), copy);
             }
         }
     }
 
     /// Copies each argument into a temporary; the temporaries get consecutive registers.
-    fn gather_range(&mut self, code: &mut Lowered, request: &Request, edits: &mut Edits, block: BlockId, index: usize) {
+    fn gather_range(
+        &mut self,
+        code: &mut Lowered,
+        request: &Request,
+        edits: &mut Edits,
+        block: BlockId,
+        index: usize,
+    ) {
         let inst = code.function.insts[index];
         for (position, operand) in inst.args.range().enumerate() {
             let source = code.function.operands[operand];
-            let copy = code.duplicate(source, code.function.as_constant(source), CopyCause::Range, inst.origin);
+            let copy = code.duplicate(
+                source,
+                code.function.as_constant(source),
+                CopyCause::Range,
+                inst.origin,
+            );
             if copy.op == Opcode::CONST {
                 let flavour = Flavour::of_operand(&code.function, request, &inst, position);
                 code.traits[copy.result].number = flavour.number(source, copy.result);
@@ -206,11 +281,13 @@ pub(crate) fn stage_range_constants(code: &mut Lowered, cfg: &Cfg, edits: &mut E
         for index in code.function.blocks[block].insts.range() {
             let inst = code.function.insts[index];
             if inst.op == Opcode::CONST && inst.cause == CopyCause::Range {
-                let load = code.duplicate(inst.result, Some(inst.imm), CopyCause::Reach, inst.origin);
+                let load =
+                    code.duplicate(inst.result, Some(inst.imm), CopyCause::Reach, inst.origin);
                 code.traits[load.result].is_temporary = true;
                 edits.insert(block, index, load);
                 code.function.insts[index] =
-                    code.function.new_copy(inst.result, load.result, CopyCause::Reach, inst.origin);
+                    code.function
+                        .new_copy(inst.result, load.result, CopyCause::Reach, inst.origin);
                 has_any = true;
             }
         }
@@ -223,18 +300,34 @@ pub(crate) fn stage_range_constants(code: &mut Lowered, cfg: &Cfg, edits: &mut E
 /// parameter may be out of reach, and gets one copy that stands for it.
 fn keep_relocked_whole(code: &mut Lowered, cfg: &Cfg, edits: &mut Edits) {
     let function = &code.function;
-    let locks = cfg.order().iter().flat_map(|&block| function.insts_of(block));
-    let mut locked: Vec<Value> =
-        locks.filter(|inst| inst.op == Opcode::MONITOR_ENTER).map(|inst| function.args(inst)[0]).collect();
+    let locks = cfg
+        .order()
+        .iter()
+        .flat_map(|&block| function.insts_of(block));
+    let mut locked: Vec<Value> = locks
+        .filter(|inst| inst.op == Opcode::MONITOR_ENTER)
+        .map(|inst| function.args(inst)[0])
+        .collect();
     locked.sort_unstable();
-    for mut value in locked.chunk_by(Value::eq).filter(|same| same.len() > 1).map(|same| same[0]) {
+    for mut value in locked
+        .chunk_by(Value::eq)
+        .filter(|same| same.len() > 1)
+        .map(|same| same[0])
+    {
         if matches!(code.function.values[value].def, Def::Parameter(_)) {
             let operands = code.function.operands.len();
             let copy = code.duplicate(value, None, CopyCause::Input, NO_INDEX);
-            for operand in code.function.operands[..operands].iter_mut().filter(|operand| **operand == value) {
+            for operand in code.function.operands[..operands]
+                .iter_mut()
+                .filter(|operand| **operand == value)
+            {
                 *operand = copy.result;
             }
-            edits.insert_first(BlockId::ENTRY, code.function.blocks[BlockId::ENTRY].insts.start as usize, copy);
+            edits.insert_first(
+                BlockId::ENTRY,
+                code.function.blocks[BlockId::ENTRY].insts.start as usize,
+                copy,
+            );
             value = copy.result;
         }
         code.traits[value].is_relocked = true;
@@ -247,19 +340,27 @@ fn branch_above(function: &Function, cfg: &Cfg, block: BlockId) -> BlockId {
     if function.is_empty(above) {
         above = cfg.dominator(above);
     }
-    if function.blocks[above].successors.len > 1 { above } else { block }
+    if function.blocks[above].successors.len > 1 {
+        above
+    } else {
+        block
+    }
 }
 
 /// Brings back the input's own copy of a phi's value. In `last = next; next = …` that is the one place where a single
 /// move does; at the end of the block it would take two.
 fn revive_copy(code: &mut Lowered, cfg: &Cfg, input: &PhiInput) -> Option<Value> {
-    let (block, index) = input.copy.filter(|_| matches!(code.function.values[input.value].def, Def::Phi(_)))?;
+    let (block, index) = input
+        .copy
+        .filter(|_| matches!(code.function.values[input.value].def, Def::Phi(_)))?;
     let function = &code.function;
     let inst = function.insts[index as usize];
     let mut later = function.insts[index as usize + 1..function.blocks[block].insts.range().end]
         .iter()
         .filter(|inst| !inst.is_removed());
-    let is_early = later.next().map_or(block != input.from, |next| next.op != Opcode::INSTANCE_OF);
+    let is_early = later
+        .next()
+        .map_or(block != input.from, |next| next.op != Opcode::INSTANCE_OF);
     if !is_early
         || !cfg.is_reachable(block)
         || !cfg.dominates(block, input.from)
@@ -268,7 +369,8 @@ fn revive_copy(code: &mut Lowered, cfg: &Cfg, input: &PhiInput) -> Option<Value>
         return None;
     }
     if inst.is_removed() {
-        code.function.insts[index as usize] = code.duplicate(input.value, None, CopyCause::Input, inst.origin);
+        code.function.insts[index as usize] =
+            code.duplicate(input.value, None, CopyCause::Input, inst.origin);
     }
     Some(code.function.insts[index as usize].result)
 }

@@ -48,47 +48,68 @@ pub(crate) fn operand_limit(function: &Function, inst: &Inst, reserved: u32) -> 
         // A cast reads its operand through a move.
         Opcode::MOVE | Opcode::CHECK_CAST => HIGH,
         op if !op.has_arguments() => plain_limit(inst),
-        _ if inst.args.len == 1 || needs_range(function, inst, reserved) || passes_parameters(function, inst) => HIGH,
+        _ if inst.args.len == 1
+            || needs_range(function, inst, reserved)
+            || passes_parameters(function, inst) =>
+        {
+            HIGH
+        }
         _ => LOW,
     }
 }
 
 #[inline]
 fn plain_limit(inst: &Inst) -> u32 {
-    if inst.has_literal() && i8::try_from(inst.imm).is_err() { LOW } else { inst.op.info().format.max_register(0) }
+    if inst.has_literal() && i8::try_from(inst.imm).is_err() {
+        LOW
+    } else {
+        inst.op.info().format.max_register(0)
+    }
 }
 
 /// Whether the arguments are parameters in their order, which form a range wherever they lie.
 #[inline]
 fn passes_parameters(function: &Function, inst: &Inst) -> bool {
     let args = function.args(inst);
-    args.first().is_some_and(|&first| matches!(function.values[first].def, Def::Parameter(_)))
-        && function.parameters.windows(args.len()).any(|window| window == args)
+    args.first()
+        .is_some_and(|&first| matches!(function.values[first].def, Def::Parameter(_)))
+        && function
+            .parameters
+            .windows(args.len())
+            .any(|window| window == args)
 }
 
 /// The code units of one more copy of `value` in a low register.
 #[inline]
 pub(crate) fn reload_units(function: &Function, value: Value) -> u32 {
     let wide = function.kind(value) == Kind::Wide;
-    function.known_bits(value).map_or(2, |bits| constant_form(bits, wide, 0).info().format.units().min(2))
+    function.known_bits(value).map_or(2, |bits| {
+        constant_form(bits, wide, 0).info().format.units().min(2)
+    })
 }
 
 pub(crate) fn describe(code: &Lowered, request: &Request, nodes: &mut Vec<Node>) {
     let function = &code.function;
     nodes.clear();
-    nodes.extend(function.values.iter().zip(&code.traits).map(|(value, traits)| {
-        let is_parameter = matches!(value.def, Def::Parameter(_));
-        let is_temporary = traits.is_temporary;
-        Node {
-            kind: value.kind,
-            limit: HIGH,
-            benefit: if traits.is_relocked { KEEP_WHOLE } else { 0 },
-            is_present: is_parameter,
-            is_parameter,
-            is_in_range: false,
-            is_temporary,
-        }
-    }));
+    nodes.extend(
+        function
+            .values
+            .iter()
+            .zip(&code.traits)
+            .map(|(value, traits)| {
+                let is_parameter = matches!(value.def, Def::Parameter(_));
+                let is_temporary = traits.is_temporary;
+                Node {
+                    kind: value.kind,
+                    limit: HIGH,
+                    benefit: if traits.is_relocked { KEEP_WHOLE } else { 0 },
+                    is_present: is_parameter,
+                    is_parameter,
+                    is_in_range: false,
+                    is_temporary,
+                }
+            }),
+    );
     for inst in &function.insts {
         let limit = operand_limit(function, inst, request.reserved);
         let is_call = inst.op.has_arguments();
@@ -97,7 +118,9 @@ pub(crate) fn describe(code: &Lowered, request: &Request, nodes: &mut Vec<Node>)
             let node = &mut nodes[value];
             node.is_present = true;
             node.is_in_range |= is_range;
-            node.limit = node.limit.min(limit - u32::from(is_call && limit == LOW && node.kind == Kind::Wide));
+            node.limit = node
+                .limit
+                .min(limit - u32::from(is_call && limit == LOW && node.kind == Kind::Wide));
             if limit == LOW {
                 node.benefit += reload_units(function, value);
             }
@@ -110,11 +133,14 @@ pub(crate) fn describe(code: &Lowered, request: &Request, nodes: &mut Vec<Node>)
                 Opcode::INSTANCE_OF if inst.narrowing == Narrowing::Keep => KEEP_WHOLE,
                 Opcode::NEW_INSTANCE
                     if request.device.has_new_string_bug()
-                        && request.method.symbols.types[inst.index() as usize] == TypeId::STRING =>
+                        && request.method.symbols.types[inst.index() as usize]
+                            == TypeId::STRING =>
                 {
                     KEEP_WHOLE
                 }
-                Opcode::CONST => u32::from(constant_form(inst.imm, node.kind == Kind::Wide, 0) == Opcode::CONST_4),
+                Opcode::CONST => u32::from(
+                    constant_form(inst.imm, node.kind == Kind::Wide, 0) == Opcode::CONST_4,
+                ),
                 _ if limit == LOW => 2,
                 _ => 0,
             };

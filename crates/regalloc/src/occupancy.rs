@@ -62,9 +62,20 @@ impl Occupancy {
     ) {
         let function = &code.function;
         refill(&mut self.shifts, function.blocks.len(), 0);
-        function.layout().zip(0..).for_each(|(block, number)| self.shifts[block] = number);
-        let empty = Point { free: open, promised: 0, owners: [Value::NONE; REGISTERS] };
-        refill(&mut self.points, function.insts.len() + function.blocks.len(), empty);
+        function
+            .layout()
+            .zip(0..)
+            .for_each(|(block, number)| self.shifts[block] = number);
+        let empty = Point {
+            free: open,
+            promised: 0,
+            owners: [Value::NONE; REGISTERS],
+        };
+        refill(
+            &mut self.points,
+            function.insts.len() + function.blocks.len(),
+            empty,
+        );
         refill(&mut self.extents, function.values.len(), (u32::MAX, 0));
         self.pairs.clear();
         let note = |this: &mut Self, point: usize, value: Value| match colours[value.index()] {
@@ -75,19 +86,33 @@ impl Occupancy {
         let _: ControlFlow<()> = walker.walk(code, cfg, |moment, block, index, inst, live| {
             let point = self.point(block, index);
             if moment == Moment::Before {
-                live.members().iter().for_each(|&value| note(self, point, value));
+                live.members()
+                    .iter()
+                    .for_each(|&value| note(self, point, value));
             } else if moment == Moment::After {
                 let is_last = index + 1 == function.blocks[block].insts.range().end;
                 let live_out = if is_last { live.members() } else { &[] };
-                live_out.iter().copied().chain(inst.result.get()).for_each(|value| note(self, point + 1, value));
+                live_out
+                    .iter()
+                    .copied()
+                    .chain(inst.result.get())
+                    .for_each(|value| note(self, point + 1, value));
             }
             ControlFlow::Continue(())
         });
-        for &block in cfg.order().iter().filter(|&&block| function.blocks[block].insts.len == 0) {
+        for &block in cfg
+            .order()
+            .iter()
+            .filter(|&&block| function.blocks[block].insts.len == 0)
+        {
             let point = self.point(block, function.blocks[block].insts.start as usize);
-            walker.blocks.live_in(block).for_each(|value| note(self, point, value));
+            walker
+                .blocks
+                .live_in(block)
+                .for_each(|value| note(self, point, value));
         }
-        self.unplaced.fill(function.values.len(), self.pairs.iter().copied());
+        self.unplaced
+            .fill(function.values.len(), self.pairs.iter().copied());
     }
 
     #[inline]
@@ -105,14 +130,23 @@ impl Occupancy {
     /// Gives a register to a value that had none, for its whole live range.
     pub(crate) fn place(&mut self, value: Value, register: u32, width: u32) {
         for place in 0..self.unplaced.of(value.0).len() {
-            self.take(self.unplaced.of(value.0)[place] as usize, value, register, width);
+            self.take(
+                self.unplaced.of(value.0)[place] as usize,
+                value,
+                register,
+                width,
+            );
         }
     }
 
     /// Frees the register of a value everywhere.
     pub(crate) fn release(&mut self, value: Value, register: u32, width: u32) {
         let (first, last) = self.extents[value];
-        for point in self.points.get_mut(first as usize..=last as usize).unwrap_or_default() {
+        for point in self
+            .points
+            .get_mut(first as usize..=last as usize)
+            .unwrap_or_default()
+        {
             for register in register as usize..REGISTERS.min((register + width) as usize) {
                 if point.owners[register] == value {
                     point.owners[register] = Value::NONE;
@@ -125,6 +159,10 @@ impl Occupancy {
     /// The registers that are free for a value of this width at all of `points`.
     pub(crate) fn room(&self, points: RangeInclusive<usize>, width: u32, wanted: u16) -> u16 {
         let mut points = self.points.get(points).unwrap_or_default().iter().rev();
-        points.try_fold(wanted, |room, point| Some(room & point.room(width)).filter(|&room| room != 0)).unwrap_or(0)
+        points
+            .try_fold(wanted, |room, point| {
+                Some(room & point.room(width)).filter(|&room| room != 0)
+            })
+            .unwrap_or(0)
     }
 }

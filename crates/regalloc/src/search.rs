@@ -96,7 +96,8 @@ impl Allocator {
         mut measure: impl FnMut(&Lowered, &Allocation) -> u32,
     ) -> Result<(), Unable> {
         std::mem::swap(function, &mut self.whole.function);
-        self.lowering.lower(&mut self.whole, cfg, request, &mut self.edits);
+        self.lowering
+            .lower(&mut self.whole, cfg, request, &mut self.edits);
         self.walker.pinned = self
             .whole
             .function
@@ -121,7 +122,9 @@ impl Allocator {
         cfg: &Cfg,
         request: &Request<'_>,
     ) -> Result<(&Lowered, &Interference, Containment), Unable> {
-        self.graph.build(&self.whole, cfg, request, &mut self.walker).map_err(|_| Unable::TooLarge)?;
+        self.graph
+            .build(&self.whole, cfg, request, &mut self.walker)
+            .map_err(|_| Unable::TooLarge)?;
         let mut containment = Containment::default();
         containment.build(&self.whole, cfg, &mut self.walker, |_| true);
         Ok((&self.whole, &self.graph, containment))
@@ -135,23 +138,38 @@ impl Allocator {
         measure: &mut impl FnMut(&Lowered, &Allocation) -> u32,
     ) -> Result<bool, Obstacle> {
         let mut best: Option<(Outcome, Frame)> = None;
-        let mut attempt =
-            |this: &mut Self, best: &mut Option<(Outcome, Frame)>, frame: Option<Frame>, strategy: u32| {
-                if let Some(frame) = frame.filter(|_| !best.as_ref().is_some_and(|(outcome, _)| outcome.is_perfect))
-                    && let Some(outcome) = this.attempt(cfg, request, frame, Strategy(strategy), measure)?
-                    && best.as_ref().is_none_or(|(best, _)| outcome.units < best.units)
-                {
-                    *best = Some((outcome, frame));
-                }
-                Ok(())
-            };
+        let mut attempt = |this: &mut Self,
+                           best: &mut Option<(Outcome, Frame)>,
+                           frame: Option<Frame>,
+                           strategy: u32| {
+            if let Some(frame) =
+                frame.filter(|_| !best.as_ref().is_some_and(|(outcome, _)| outcome.is_perfect))
+                && let Some(outcome) =
+                    this.attempt(cfg, request, frame, Strategy(strategy), measure)?
+                && best
+                    .as_ref()
+                    .is_none_or(|(best, _)| outcome.units < best.units)
+            {
+                *best = Some((outcome, frame));
+            }
+            Ok(())
+        };
         attempt(self, &mut best, Frame::small(request), 0)?;
         if best.is_none() {
             attempt(self, &mut best, Frame::large(request), 0)?;
             // The first parameters stay low, and the rest make a few high registers.
             let lowest = (LOW + 2).saturating_sub(request.ins).max(request.reserved);
-            for base in (lowest..=LOW).rev().take(request.retries as usize).filter(|_| request.ins < 200) {
-                attempt(self, &mut best, Some(Frame::with_parameters_at(base, request.ins)), 0)?;
+            for base in (lowest..=LOW)
+                .rev()
+                .take(request.retries as usize)
+                .filter(|_| request.ins < 200)
+            {
+                attempt(
+                    self,
+                    &mut best,
+                    Some(Frame::with_parameters_at(base, request.ins)),
+                    0,
+                )?;
             }
         }
         for strategy in 1..=request.retries {
@@ -171,7 +189,13 @@ impl Allocator {
         if lower::stage_range_constants(&mut self.whole, cfg, &mut self.edits) {
             self.graph_is_whole = false;
         }
-        match self.attempt(cfg, request, Frame::far(parked_registers), Strategy(0), measure) {
+        match self.attempt(
+            cfg,
+            request,
+            Frame::far(parked_registers),
+            Strategy(0),
+            measure,
+        ) {
             Ok(outcome) => outcome.map(|_| ()).ok_or(Unable::NoAllocation),
             Err(Obstacle::Crowded) => Err(Unable::TooLarge),
             Err(Obstacle::Unable(unable)) => Err(unable),
@@ -179,10 +203,13 @@ impl Allocator {
     }
 
     fn park(&mut self, cfg: &Cfg, request: &Request<'_>) -> Result<u32, Unable> {
-        self.walker.blocks.compute(&self.whole.function, cfg, |_| true)?;
+        self.walker
+            .blocks
+            .compute(&self.whole.function, cfg, |_| true)?;
         let (parked, registers) = crowding::choose_parked(&self.whole, cfg, &self.walker);
         let values: Vec<Value> = parked.iter().map(|&(value, _)| value).collect();
-        self.splitter.spill_everywhere(&mut self.whole, cfg, request, &mut self.edits, &values);
+        self.splitter
+            .spill_everywhere(&mut self.whole, cfg, request, &mut self.edits, &values);
         for (value, register) in parked {
             let traits = &mut self.whole.traits[value];
             if !traits.is_temporary {
@@ -208,27 +235,52 @@ impl Allocator {
                 self.graph.build(code, cfg, request, &mut self.walker)?;
                 self.graph_is_whole = round == 0;
             }
-            self.chunks.coalesce(code, &self.graph, request, frame, strategy);
-            self.colouring.colour(code, &self.graph, &mut self.chunks, frame, strategy);
+            self.chunks
+                .coalesce(code, &self.graph, request, frame, strategy);
+            self.colouring
+                .colour(code, &self.graph, &mut self.chunks, frame, strategy);
             if self.colouring.failed.is_empty() {
                 self.allocation
                     .pack(code, &self.graph, request, frame, &self.colouring.colours)
                     .map_err(Obstacle::Unable)?;
                 let is_perfect = round == 0 && self.meets_all_affinities();
-                return Ok(Some(Outcome { units: measure(code, &self.allocation), is_perfect }));
+                return Ok(Some(Outcome {
+                    units: measure(code, &self.allocation),
+                    is_perfect,
+                }));
             }
             // Only constants can leave a small frame, and they choose last.
             if !frame.can_spill()
-                && self.colouring.failed.iter().any(|&value| code.function.known_bits(value).is_none())
+                && self
+                    .colouring
+                    .failed
+                    .iter()
+                    .any(|&value| code.function.known_bits(value).is_none())
             {
                 return Ok(None);
             }
             if round == 0 {
                 self.cut.copy_from(&self.whole);
             }
-            let (graph, chunks, colouring, edits) = (&self.graph, &self.chunks, &mut self.colouring, &mut self.edits);
-            let mut failure = Round { code: &mut self.cut, cfg, request, graph, chunks, colouring, edits };
-            if !self.splitter.split(&mut failure, &mut self.walker, round < PLANNED_ROUNDS) {
+            let (graph, chunks, colouring, edits) = (
+                &self.graph,
+                &self.chunks,
+                &mut self.colouring,
+                &mut self.edits,
+            );
+            let mut failure = Round {
+                code: &mut self.cut,
+                cfg,
+                request,
+                graph,
+                chunks,
+                colouring,
+                edits,
+            };
+            if !self
+                .splitter
+                .split(&mut failure, &mut self.walker, round < PLANNED_ROUNDS)
+            {
                 return Ok(None);
             }
         }
@@ -238,12 +290,22 @@ impl Allocator {
     fn meets_all_affinities(&self) -> bool {
         let (graph, register) = (&self.graph, |value| self.allocation.register(value));
         let is_hopeless = |affinity: &Affinity| {
-            graph.neighbours(affinity.a).iter().any(|edge| edge.value() == affinity.b && !edge.is_coalescible())
+            graph
+                .neighbours(affinity.a)
+                .iter()
+                .any(|edge| edge.value() == affinity.b && !edge.is_coalescible())
         };
         let is_met_otherwise = |affinity: &Affinity| {
-            let own = self.chunks.ties.of(affinity.a.0).iter().map(|&number| &graph.affinities[number as usize]);
+            let own = self
+                .chunks
+                .ties
+                .of(affinity.a.0)
+                .iter()
+                .map(|&number| &graph.affinities[number as usize]);
             affinity.tie == Tie::TwoAddress
-                && own.filter(|other| other.a == affinity.a).any(|other| register(other.a) == register(other.b))
+                && own
+                    .filter(|other| other.a == affinity.a)
+                    .any(|other| register(other.a) == register(other.b))
         };
         self.allocation.frame_size <= LOW + 1
             && graph.affinities.iter().all(|affinity| {

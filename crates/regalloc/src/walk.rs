@@ -80,11 +80,18 @@ impl Walker {
         let (function, live) = (&code.function, &mut self.live);
         live.members.clear();
         refill(&mut live.places, function.values.len(), NO_INDEX);
-        for &block in cfg.order().iter().rev().filter(|&&block| function.blocks[block].insts.len > 0) {
+        for &block in cfg
+            .order()
+            .iter()
+            .rev()
+            .filter(|&&block| function.blocks[block].insts.len > 0)
+        {
             live.clear();
             self.pinned.into_iter().for_each(|value| live.insert(value));
             for edge in function.successors(block) {
-                self.blocks.live_in(edge.to).for_each(|value| live.insert(value));
+                self.blocks
+                    .live_in(edge.to)
+                    .for_each(|value| live.insert(value));
             }
             let mut handlers = function.handlers(block);
             for index in function.blocks[block].insts.range().rev() {
@@ -95,7 +102,9 @@ impl Walker {
                 visit(Moment::After, block, index, inst, live)?;
                 if !handlers.is_empty() {
                     for edge in std::mem::take(&mut handlers) {
-                        self.blocks.live_in(edge.to).for_each(|value| live.insert(value));
+                        self.blocks
+                            .live_in(edge.to)
+                            .for_each(|value| live.insert(value));
                     }
                     visit(Moment::Throwing, block, index, inst, live)?;
                 }

@@ -28,8 +28,16 @@ pub(crate) struct Problem {
 pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 impl Problem {
-    pub(crate) fn new(offset: usize, cause: impl fmt::Display, hint: impl fmt::Display) -> Box<Problem> {
-        Box::new(Problem { offset, cause: cause.to_string(), hint: hint.to_string() })
+    pub(crate) fn new(
+        offset: usize,
+        cause: impl fmt::Display,
+        hint: impl fmt::Display,
+    ) -> Box<Problem> {
+        Box::new(Problem {
+            offset,
+            cause: cause.to_string(),
+            hint: hint.to_string(),
+        })
     }
 }
 
@@ -43,8 +51,17 @@ pub(crate) struct Locator<'t> {
 
 impl<'t> Locator<'t> {
     pub(crate) fn new(text: &'t [u8]) -> Self {
-        let offset = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-        Locator { text, offset, line: 1, column: 1 }
+        let offset = if text.starts_with(BYTE_ORDER_MARK) {
+            BYTE_ORDER_MARK.len()
+        } else {
+            0
+        };
+        Locator {
+            text,
+            offset,
+            line: 1,
+            column: 1,
+        }
     }
 
     pub(crate) fn locate(&mut self, offset: usize) -> (u32, u32) {
@@ -65,6 +82,11 @@ impl<'t> Locator<'t> {
 
     pub(crate) fn fault(&mut self, problem: &Problem) -> Fault {
         let (line, column) = self.locate(problem.offset);
-        Fault { line, column, cause: printable(&problem.cause), hint: printable(&problem.hint) }
+        Fault {
+            line,
+            column,
+            cause: printable(&problem.cause),
+            hint: printable(&problem.hint),
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Instructions and bodies as smali text. Control characters in names and strings are escaped.
 
 use dexalloc_dex::{
-    Body, Catch, Format, IndexKind, Insn, Opcode, Symbols, TypeId, decode_mutf8, printable, utf16_units,
+    Body, Catch, Format, IndexKind, Insn, Opcode, Symbols, TypeId, decode_mutf8, printable,
+    utf16_units,
 };
 use std::collections::BTreeSet;
 
@@ -11,8 +12,14 @@ use std::collections::BTreeSet;
 pub fn insn_text(symbols: &Symbols<'_>, body: &Body, position: usize) -> String {
     let insn = &body.insns[position];
     let info = insn.op.info();
-    let registers = if insn.op.has_arguments() { body.args_of(insn) } else { &insn.regs[..info.operands.len()] };
-    let mut parts = vec![registers_text(insn.op, registers, |register| format!("v{register}"))];
+    let registers = if insn.op.has_arguments() {
+        body.args_of(insn)
+    } else {
+        &insn.regs[..info.operands.len()]
+    };
+    let mut parts = vec![registers_text(insn.op, registers, |register| {
+        format!("v{register}")
+    })];
     parts.retain(|part| !part.is_empty());
     if insn.op.is_goto() || insn.op.is_if() {
         parts.push(format!(":L{}", insn.target()));
@@ -23,12 +30,17 @@ pub fn insn_text(symbols: &Symbols<'_>, body: &Body, position: usize) -> String 
     } else if insn.op.is_const() || matches!(info.format, Format::F22b | Format::F22s) {
         parts.push(number_text(insn.imm));
     }
-    format!("{} {}", info.name, parts.join(", ")).trim_end().to_owned()
+    format!("{} {}", info.name, parts.join(", "))
+        .trim_end()
+        .to_owned()
 }
 
 /// All that stands between `.method` and `.end method`, without debug information.
 pub fn body_text(symbols: &Symbols<'_>, body: &Body) -> String {
-    let branches = body.insns.iter().filter(|insn| insn.op.is_goto() || insn.op.is_if());
+    let branches = body
+        .insns
+        .iter()
+        .filter(|insn| insn.op.is_goto() || insn.op.is_if());
     let mut labels: BTreeSet<u32> = branches.map(|insn| insn.target() as u32).collect();
     labels.extend(body.cases.iter().map(|case| case.target));
     labels.extend(body.catches.iter().map(|catch| catch.target));
@@ -38,7 +50,11 @@ pub fn body_text(symbols: &Symbols<'_>, body: &Body) -> String {
         if labels.contains(&(position as u32)) {
             lines.push(format!(":L{position}"));
         }
-        if body.insns.get(position).is_some_and(|insn| insn.op != Opcode::PAYLOAD) {
+        if body
+            .insns
+            .get(position)
+            .is_some_and(|insn| insn.op != Opcode::PAYLOAD)
+        {
             lines.push(insn_text(symbols, body, position));
         }
     }
@@ -49,10 +65,18 @@ pub fn body_text(symbols: &Symbols<'_>, body: &Body) -> String {
                 Some(&ty) => format!(".catch {}", type_text(symbols, ty)),
                 None => format!(".catch Type_{}", catch.ty),
             };
-            lines.push(format!("{directive} {{:L{} .. :L{}}} :L{}", range.start, range.end, catch.target));
+            lines.push(format!(
+                "{directive} {{:L{} .. :L{}}} :L{}",
+                range.start, range.end, catch.target
+            ));
         }
     }
-    for (position, insn) in body.insns.iter().enumerate().filter(|(_, insn)| insn.op.info().format == Format::F31t) {
+    for (position, insn) in body
+        .insns
+        .iter()
+        .enumerate()
+        .filter(|(_, insn)| insn.op.info().format == Format::F31t)
+    {
         lines.push(format!(":data{position}"));
         push_payload(body, insn, &mut lines);
     }
@@ -63,17 +87,25 @@ fn push_payload(body: &Body, insn: &Insn, lines: &mut Vec<String>) {
     let name = insn.op.info().name.trim_start_matches("fill-");
     if insn.op == Opcode::PACKED_SWITCH {
         let cases = body.cases_of(insn);
-        lines.push(format!(".{name} {}", number_text(cases.first().map_or(0, |case| case.key.into()))));
+        lines.push(format!(
+            ".{name} {}",
+            number_text(cases.first().map_or(0, |case| case.key.into()))
+        ));
         lines.extend(cases.iter().map(|case| format!("    :L{}", case.target)));
     } else if insn.op == Opcode::SPARSE_SWITCH {
         lines.push(format!(".{name}"));
         let cases = body.cases_of(insn).iter();
-        lines.extend(cases.map(|case| format!("    {} -> :L{}", number_text(case.key.into()), case.target)));
+        lines.extend(
+            cases.map(|case| format!("    {} -> :L{}", number_text(case.key.into()), case.target)),
+        );
     } else {
         lines.push(format!(".{name} {}", insn.imm));
         for element in body.array_data_of(insn).chunks(insn.imm.max(1) as usize) {
             let sign = i64::from(element[element.len() - 1] as i8) >> 8;
-            let value = element.iter().rev().fold(sign, |value, &byte| value << 8 | i64::from(byte));
+            let value = element
+                .iter()
+                .rev()
+                .fold(sign, |value, &byte| value << 8 | i64::from(byte));
             lines.push(format!("    {}", number_text(value)));
         }
     }
@@ -81,24 +113,46 @@ fn push_payload(body: &Body, insn: &Insn, lines: &mut Vec<String>) {
 }
 
 /// The register operands of an instruction, with the braces of a call.
-pub(crate) fn registers_text(op: Opcode, registers: &[u32], name: impl Fn(u32) -> String) -> String {
+pub(crate) fn registers_text(
+    op: Opcode,
+    registers: &[u32],
+    name: impl Fn(u32) -> String,
+) -> String {
     let list = match *registers {
-        [first, .., last] | [first @ last] if op.is_range() && registers.is_sorted_by(|a, b| a + 1 == *b) => {
+        [first, .., last] | [first @ last]
+            if op.is_range() && registers.is_sorted_by(|a, b| a + 1 == *b) =>
+        {
             format!("{} .. {}", name(first), name(last))
         }
-        _ => registers.iter().map(|&register| name(register)).collect::<Vec<_>>().join(", "),
+        _ => registers
+            .iter()
+            .map(|&register| name(register))
+            .collect::<Vec<_>>()
+            .join(", "),
     };
-    if op.has_arguments() { format!("{{{list}}}") } else { list }
+    if op.has_arguments() {
+        format!("{{{list}}}")
+    } else {
+        list
+    }
 }
 
 fn number_text(value: i64) -> String {
-    let (sign, suffix) = (if value < 0 { "-" } else { "" }, if i32::try_from(value).is_ok() { "" } else { "L" });
+    let (sign, suffix) = (
+        if value < 0 { "-" } else { "" },
+        if i32::try_from(value).is_ok() {
+            ""
+        } else {
+            "L"
+        },
+    );
     format!("{sign}{:#x}{suffix}", value.unsigned_abs())
 }
 
 /// The string, type or member that an instruction names.
 pub fn reference_text(symbols: &Symbols<'_>, insn: &Insn) -> String {
-    known_reference_text(symbols, insn).unwrap_or_else(|| format!("{:?}_{}", insn.op.info().index, insn.index()))
+    known_reference_text(symbols, insn)
+        .unwrap_or_else(|| format!("{:?}_{}", insn.op.info().index, insn.index()))
 }
 
 fn known_reference_text(symbols: &Symbols<'_>, insn: &Insn) -> Option<String> {
@@ -109,10 +163,18 @@ fn known_reference_text(symbols: &Symbols<'_>, insn: &Insn) -> Option<String> {
         IndexKind::Field => {
             let field = symbols.fields.get(index)?;
             let name = name_text(symbols.strings[field.name as usize]);
-            Some(format!("{}->{name}:{}", type_text(symbols, field.class), type_text(symbols, field.ty)))
+            Some(format!(
+                "{}->{name}:{}",
+                type_text(symbols, field.class),
+                type_text(symbols, field.ty)
+            ))
         }
         IndexKind::Method if insn.op.without_range() == Opcode::INVOKE_POLYMORPHIC => {
-            Some(format!("{}, {}", method_text(symbols, insn.index())?, proto_text(symbols, insn.proto())?))
+            Some(format!(
+                "{}, {}",
+                method_text(symbols, insn.index())?,
+                proto_text(symbols, insn.proto())?
+            ))
         }
         IndexKind::Method => method_text(symbols, insn.index()),
         IndexKind::Proto => proto_text(symbols, insn.index()),
@@ -123,14 +185,27 @@ fn known_reference_text(symbols: &Symbols<'_>, insn: &Insn) -> Option<String> {
 /// The method with this index, as in `Ljava/lang/String;->charAt(I)C`.
 pub fn method_text(symbols: &Symbols<'_>, index: u32) -> Option<String> {
     let method = symbols.methods.get(index as usize)?;
-    let (class, name) = (type_text(symbols, method.class), name_text(symbols.name_of(method)));
-    Some(format!("{class}->{name}{}", proto_text(symbols, method.proto)?))
+    let (class, name) = (
+        type_text(symbols, method.class),
+        name_text(symbols.name_of(method)),
+    );
+    Some(format!(
+        "{class}->{name}{}",
+        proto_text(symbols, method.proto)?
+    ))
 }
 
 fn proto_text(symbols: &Symbols<'_>, index: u32) -> Option<String> {
     let proto = symbols.protos.get(index as usize)?;
-    let parameters: String = symbols.parameters_of(proto).iter().map(|&ty| type_text(symbols, ty)).collect();
-    Some(format!("({parameters}){}", type_text(symbols, proto.return_type)))
+    let parameters: String = symbols
+        .parameters_of(proto)
+        .iter()
+        .map(|&ty| type_text(symbols, ty))
+        .collect();
+    Some(format!(
+        "({parameters}){}",
+        type_text(symbols, proto.return_type)
+    ))
 }
 
 /// The descriptor of a type.

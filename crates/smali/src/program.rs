@@ -61,15 +61,32 @@ impl Program {
 
 impl MethodText {
     pub fn method<'a>(&self, symbols: &'a Symbols<'a>) -> Method<'a> {
-        Method { symbols, index: self.index, access: self.access }
+        Method {
+            symbols,
+            index: self.index,
+            access: self.access,
+        }
     }
 
     /// Sets the addresses of the instructions and of the debug events.
     pub(crate) fn assign_addresses(&mut self) {
         self.body.assign_addresses();
-        let end = self.body.insns.last().map_or(0, |last| last.pc + last.op.info().format.units());
-        for (event, &position) in self.debug.events.iter_mut().zip(&self.layout.event_positions) {
-            event.pc = self.body.insns.get(position as usize).map_or(end, |insn| insn.pc);
+        let end = self
+            .body
+            .insns
+            .last()
+            .map_or(0, |last| last.pc + last.op.info().format.units());
+        for (event, &position) in self
+            .debug
+            .events
+            .iter_mut()
+            .zip(&self.layout.event_positions)
+        {
+            event.pc = self
+                .body
+                .insns
+                .get(position as usize)
+                .map_or(end, |insn| insn.pc);
         }
     }
 }

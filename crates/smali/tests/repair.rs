@@ -4,13 +4,21 @@ use dexalloc_smali::{Fault, repair};
 
 /// A class with one static method, whose first statement is on line 4.
 fn class(prototype: &str, statements: &[&str]) -> String {
-    let statements: String = statements.iter().map(|statement| format!("    {statement}\n")).collect();
-    format!(".class LA;\n.super Ljava/lang/Object;\n.method static f{prototype}\n{statements}.end method\n")
+    let statements: String = statements
+        .iter()
+        .map(|statement| format!("    {statement}\n"))
+        .collect();
+    format!(
+        ".class LA;\n.super Ljava/lang/Object;\n.method static f{prototype}\n{statements}.end method\n"
+    )
 }
 
 #[track_caller]
 fn repaired(text: &str) -> String {
-    let text = repair(text.as_bytes()).unwrap().expect("something to repair").text;
+    let text = repair(text.as_bytes())
+        .unwrap()
+        .expect("something to repair")
+        .text;
     assert_eq!(repair(&text), Ok(None));
     String::from_utf8(text).unwrap()
 }
@@ -19,8 +27,15 @@ fn repaired(text: &str) -> String {
 #[track_caller]
 fn assert_repair(prototype: &str, diff: &[&str]) {
     let side = |other: char| {
-        let statements = diff.iter().filter(|statement| !statement.starts_with(other));
-        class(prototype, &statements.map(|statement| statement.trim_start_matches(['-', '+'])).collect::<Vec<_>>())
+        let statements = diff
+            .iter()
+            .filter(|statement| !statement.starts_with(other));
+        class(
+            prototype,
+            &statements
+                .map(|statement| statement.trim_start_matches(['-', '+']))
+                .collect::<Vec<_>>(),
+        )
     };
     assert_eq!(repaired(&side('+')), side('-'));
 }
@@ -113,7 +128,9 @@ fn the_frame_grows_only_by_what_a_range_lacks() {
 
 #[test]
 fn live_values_step_aside_for_a_range_if_a_larger_frame_would_change_more() {
-    let uses = ["iput v4, p0, LA;->a:I", "iput v9, p0, LA;->b:I"].repeat(3).join("\n    ");
+    let uses = ["iput v4, p0, LA;->a:I", "iput v9, p0, LA;->b:I"]
+        .repeat(3)
+        .join("\n    ");
     let diff = [
         ".locals 15",
         "const/4 v4, 0x1 const/4 v9, 0x2 const/4 v14, 0x3",
@@ -136,7 +153,10 @@ fn live_values_step_aside_for_a_range_if_a_larger_frame_would_change_more() {
 fn with_low_registers_live(statements: &[&'static str]) -> Vec<&'static str> {
     let definitions = "const/4 v0, 0x0 const/4 v1, 0x1 const-wide v2, 0x0 const-wide v4, 0x0 const-wide v6, 0x0 \
                        const-wide v8, 0x0 const-wide v10, 0x0 const-wide v12, 0x0 const-wide v14, 0x0";
-    let uses = ["invoke-static/range {v0 .. v15}, LA;->g(IIJJJJJJJ)V", "return-void"];
+    let uses = [
+        "invoke-static/range {v0 .. v15}, LA;->g(IIJJJJJJJ)V",
+        "return-void",
+    ];
     [&[definitions], statements, &uses].concat()
 }
 
@@ -156,15 +176,33 @@ fn a_live_register_is_saved_and_restored() {
 
 #[test]
 fn a_variable_that_a_debugger_shows_is_not_scratch() {
-    let mut statements: Vec<String> = (0..15).map(|n| format!("const/4 v{n}, 0x1 .local v{n}, \"x{n}\":I")).collect();
-    statements.extend([".locals 17 const/4 v15, 0x0", "neg-int v16, p0", "return-void"].map(String::from));
-    let text = repaired(&class("(I)V", &statements.iter().map(String::as_str).collect::<Vec<_>>()));
-    assert!(text.contains("move/from16 v15, p0\n    neg-int v15, v15\n    move/from16 v16, v15\n"), "{text}");
+    let mut statements: Vec<String> = (0..15)
+        .map(|n| format!("const/4 v{n}, 0x1 .local v{n}, \"x{n}\":I"))
+        .collect();
+    statements.extend(
+        [
+            ".locals 17 const/4 v15, 0x0",
+            "neg-int v16, p0",
+            "return-void",
+        ]
+        .map(String::from),
+    );
+    let text = repaired(&class(
+        "(I)V",
+        &statements.iter().map(String::as_str).collect::<Vec<_>>(),
+    ));
+    assert!(
+        text.contains("move/from16 v15, p0\n    neg-int v15, v15\n    move/from16 v16, v15\n"),
+        "{text}"
+    );
 }
 
 #[test]
 fn the_way_a_file_is_saved_does_not_matter() {
-    let plain = class("(I)I", &[".locals 17", "neg-int v16, p0    # größe", "return v16"]);
+    let plain = class(
+        "(I)I",
+        &[".locals 17", "neg-int v16, p0    # größe", "return v16"],
+    );
     let variants: [fn(&str) -> String; 4] = [
         |text| text.replace('\n', "\r\n"),
         |text| text.replace('\n', "\r"),
@@ -175,29 +213,60 @@ fn the_way_a_file_is_saved_does_not_matter() {
         assert_eq!(repaired(&variant(&plain)), variant(&repaired(&plain)));
     }
     assert_eq!(repaired(&format!("\u{feff}{plain}")), repaired(&plain));
-    let latin1 = |text: &str| text.chars().map(|character| character as u8).collect::<Vec<u8>>();
-    assert_eq!(repair(&latin1(&plain)).unwrap().unwrap().text, latin1(&repaired(&plain)));
+    let latin1 = |text: &str| {
+        text.chars()
+            .map(|character| character as u8)
+            .collect::<Vec<u8>>()
+    };
+    assert_eq!(
+        repair(&latin1(&plain)).unwrap().unwrap().text,
+        latin1(&repaired(&plain))
+    );
 }
 
 #[test]
 fn unreachable_code_is_repaired_too() {
-    let text = repaired(&class("()V", &[".locals 20", "return-void", "if-eq v18, v19, :end", ":end", "return-void"]));
+    let text = repaired(&class(
+        "()V",
+        &[
+            ".locals 20",
+            "return-void",
+            "if-eq v18, v19, :end",
+            ":end",
+            "return-void",
+        ],
+    ));
     assert!(text.contains("if-eq v0, v1, :end"), "{text}");
 }
 
 #[track_caller]
 fn assert_fault(prototype: &str, statements: &[&str], place: (u32, u32), cause: &str, hint: &str) {
     let faults = repair(class(prototype, statements).as_bytes()).unwrap_err();
-    let [fault @ Fault { line, column, .. }] = &faults[..] else { panic!("{faults:?}") };
-    assert!((*line, *column) == place && fault.cause.contains(cause) && fault.hint.contains(hint), "{fault:?}");
+    let [fault @ Fault { line, column, .. }] = &faults[..] else {
+        panic!("{faults:?}")
+    };
+    assert!(
+        (*line, *column) == place && fault.cause.contains(cause) && fault.hint.contains(hint),
+        "{fault:?}"
+    );
 }
 
 #[test]
 fn syntax_errors_name_their_place() {
     let check = |statement, column, cause| {
-        assert_fault("()V", &[".locals 1", statement, "return-void"], (5, column), cause, "")
+        assert_fault(
+            "()V",
+            &[".locals 1", statement, "return-void"],
+            (5, column),
+            cause,
+            "",
+        )
     };
-    check("mvoe v0, v0", 5, "syntax error: expected an instruction, found `mvoe`");
+    check(
+        "mvoe v0, v0",
+        5,
+        "syntax error: expected an instruction, found `mvoe`",
+    );
     check("move v0 v0", 13, "expected `,`");
     check("move v0,", 13, "expected a register");
     check("const-string v0, \"é", 22, "never closed");
@@ -206,13 +275,31 @@ fn syntax_errors_name_their_place() {
     check(":a :a", 8, "this label already");
     check("sget v0, Ljava/lang/System->a:I", 14, "expected a class");
     check(".lien 3", 5, "found `.lien`");
-    assert_fault("()V", &["return-void"], (3, 1), "no `.locals`", "add `.locals`");
+    assert_fault(
+        "()V",
+        &["return-void"],
+        (3, 1),
+        "no `.locals`",
+        "add `.locals`",
+    );
 }
 
 #[test]
 fn a_register_outside_the_frame_is_reported() {
-    assert_fault("(I)V", &[".locals 2", "move v20, p0", "return-void"], (5, 10), "v20 is outside", "`.locals 21`");
-    assert_fault("(I)I", &[".locals 2", "return p1"], (5, 12), "p1 is outside", "counted from p0");
+    assert_fault(
+        "(I)V",
+        &[".locals 2", "move v20, p0", "return-void"],
+        (5, 10),
+        "v20 is outside",
+        "`.locals 21`",
+    );
+    assert_fault(
+        "(I)I",
+        &[".locals 2", "return p1"],
+        (5, 12),
+        "p1 is outside",
+        "counted from p0",
+    );
     assert_fault(
         "()V",
         &[".locals 2", "const-wide v1, 0x0", "return-void"],
@@ -235,23 +322,70 @@ fn a_read_before_any_write_is_reported() {
 
 #[test]
 fn a_type_conflict_is_reported() {
-    let statements = [".locals 20", "const-string v17, \"a\"", "neg-int v0, v17", "return v0"];
-    assert_fault("()I", &statements, (6, 17), "type conflict: neg-int needs an int, but v17 holds", "written to v17");
-    assert_fault("(F)V", &[".locals 20", "throw p0"], (5, 11), "but p0 holds a float", "written to p0");
+    let statements = [
+        ".locals 20",
+        "const-string v17, \"a\"",
+        "neg-int v0, v17",
+        "return v0",
+    ];
+    assert_fault(
+        "()I",
+        &statements,
+        (6, 17),
+        "type conflict: neg-int needs an int, but v17 holds",
+        "written to v17",
+    );
+    assert_fault(
+        "(F)V",
+        &[".locals 20", "throw p0"],
+        (5, 11),
+        "but p0 holds a float",
+        "written to p0",
+    );
 }
 
 #[test]
 fn a_range_that_a_larger_frame_tore_from_p0_is_reported() {
-    let method = |locals| [locals, "const/16 v17, 0x1", "invoke-static/range {v17 .. v18}, LA;->g(II)V", "return-void"];
-    assert_eq!(repair(class("(I)V", &method(".locals 18")).as_bytes()), Ok(None));
+    let method = |locals| {
+        [
+            locals,
+            "const/16 v17, 0x1",
+            "invoke-static/range {v17 .. v18}, LA;->g(II)V",
+            "return-void",
+        ]
+    };
+    assert_eq!(
+        repair(class("(I)V", &method(".locals 18")).as_bytes()),
+        Ok(None)
+    );
     let hint = "raising `.locals` changed its meaning; write it as {v17, p0}";
-    assert_fault("(I)V", &method(".locals 34"), (6, 33), "v18 is read before any write", hint);
+    assert_fault(
+        "(I)V",
+        &method(".locals 34"),
+        (6, 33),
+        "v18 is read before any write",
+        hint,
+    );
 }
 
 #[test]
 fn a_call_takes_up_to_255_registers() {
-    let call =
-        |count: usize| format!("invoke-static {{{}}}, LA;->g({})V", vec!["p0"; count].join(", "), "I".repeat(count));
-    assert!(repaired(&class("(I)V", &[".locals 0", &call(255), "return-void"])).contains("{v0 .. v254}"));
-    assert_fault("(I)V", &[".locals 0", &call(256), "return-void"], (5, 19), "more operands", "at most 255");
+    let call = |count: usize| {
+        format!(
+            "invoke-static {{{}}}, LA;->g({})V",
+            vec!["p0"; count].join(", "),
+            "I".repeat(count)
+        )
+    };
+    assert!(
+        repaired(&class("(I)V", &[".locals 0", &call(255), "return-void"]))
+            .contains("{v0 .. v254}")
+    );
+    assert_fault(
+        "(I)V",
+        &[".locals 0", &call(256), "return-void"],
+        (5, 19),
+        "more operands",
+        "at most 255",
+    );
 }

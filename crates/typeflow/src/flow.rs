@@ -17,7 +17,12 @@ pub struct Site {
 
 impl Site {
     pub fn new(block: BlockId, inst: usize, value: Value) -> Site {
-        Site { block, inst: inst as u32, value, ty: Type::Unreached }
+        Site {
+            block,
+            inst: inst as u32,
+            value,
+            ty: Type::Unreached,
+        }
     }
 }
 
@@ -72,8 +77,13 @@ impl TypeFlow {
         is_wanted: impl Fn(&Site) -> bool,
     ) {
         self.pending.extend_from_slice(changed);
-        self.mark_relevant(function, |block, pending| pending.extend(function.targets(block)));
-        sites.iter_mut().filter(|site| self.relevant[site.block]).for_each(|site| site.ty = Type::Unreached);
+        self.mark_relevant(function, |block, pending| {
+            pending.extend(function.targets(block))
+        });
+        sites
+            .iter_mut()
+            .filter(|site| self.relevant[site.block])
+            .for_each(|site| site.ty = Type::Unreached);
         self.settle(function, cfg, symbols, sites, is_wanted);
     }
 
@@ -105,7 +115,9 @@ impl TypeFlow {
         while !open.is_empty() {
             if std::mem::replace(&mut watched, open.len()) != open.len() {
                 self.pending.extend(open.iter().map(|site| site.block));
-                self.mark_relevant(function, |block, pending| pending.extend_from_slice(cfg.predecessors(block)));
+                self.mark_relevant(function, |block, pending| {
+                    pending.extend_from_slice(cfg.predecessors(block))
+                });
             }
             let changed = self.round(function, cfg, symbols);
             open.retain_mut(|site| {
@@ -149,12 +161,16 @@ impl TypeFlow {
                     widen(self, phi.result, ty);
                 }
             }
-            for inst in
-                function.insts_of(block).iter().filter(|inst| matches!(inst.op, Opcode::MOVE | Opcode::AGET_OBJECT))
+            for inst in function
+                .insts_of(block)
+                .iter()
+                .filter(|inst| matches!(inst.op, Opcode::MOVE | Opcode::AGET_OBJECT))
             {
                 let source = self.type_of(function, symbols, function.args(inst)[0]);
                 let ty = match source.id().filter(|_| inst.op == Opcode::AGET_OBJECT) {
-                    Some(array) => classes.component(array).map_or(Type::Unknown, Type::Declared),
+                    Some(array) => classes
+                        .component(array)
+                        .map_or(Type::Unknown, Type::Declared),
                     None => source,
                 };
                 if let Some(result) = inst.result.get() {

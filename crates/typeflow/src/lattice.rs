@@ -29,11 +29,15 @@ impl Type {
     /// The least upper bound.
     pub fn join(self, other: Type, classes: &ClassTable) -> Type {
         match (self, other) {
-            (Type::Unreached, ty) | (ty, Type::Unreached) | (Type::Null, ty) | (ty, Type::Null) => ty,
+            (Type::Unreached, ty) | (ty, Type::Unreached) | (Type::Null, ty) | (ty, Type::Null) => {
+                ty
+            }
             _ if self == other => self,
             _ => match (self.id(), other.id()) {
                 (Some(a), Some(b)) if a == b => Type::Declared(a),
-                (Some(a), Some(b)) => common_superclass(classes, a, b).map_or(Type::Unknown, Type::Declared),
+                (Some(a), Some(b)) => {
+                    common_superclass(classes, a, b).map_or(Type::Unknown, Type::Declared)
+                }
                 _ => Type::Unknown,
             },
         }
@@ -53,21 +57,34 @@ impl Type {
 
 /// Whether the verifier is known to hold values to the declared type `ty`.
 fn is_enforced(classes: &ClassTable, ty: TypeId) -> bool {
-    let element = std::iter::successors(Some(ty), |&ty| classes.component(ty)).last().unwrap_or(ty);
-    element <= TypeId::METHOD_TYPE || classes.class(element).is_some_and(|class| !class.is_interface())
+    let element = std::iter::successors(Some(ty), |&ty| classes.component(ty))
+        .last()
+        .unwrap_or(ty);
+    element <= TypeId::METHOD_TYPE
+        || classes
+            .class(element)
+            .is_some_and(|class| !class.is_interface())
 }
 
 /// Arrays and interfaces join to nothing useful, and devices differ on what.
 fn common_superclass(classes: &ClassTable, a: TypeId, b: TypeId) -> Option<TypeId> {
     let is_plain = |ty| classes.component(ty).is_none() && is_enforced(classes, ty);
-    let common = classes.superclasses(a).find(|&ty| classes.superclasses(b).any(|other| other == ty))?;
+    let common = classes
+        .superclasses(a)
+        .find(|&ty| classes.superclasses(b).any(|other| other == ty))?;
     (is_plain(a) && is_plain(b) && is_plain(common) && common != TypeId::OBJECT).then_some(common)
 }
 
 /// The type that the definition of `value` states by itself; none for a phi, a copy or an array element.
 pub fn stated_type(function: &Function, symbols: &Symbols<'_>, value: Value) -> Option<Type> {
     let inst = match function.values[value].def {
-        Def::Parameter(ty) => return Some(if ty.is_reference() { Type::Declared(ty) } else { Type::Unknown }),
+        Def::Parameter(ty) => {
+            return Some(if ty.is_reference() {
+                Type::Declared(ty)
+            } else {
+                Type::Unknown
+            });
+        }
         Def::Constant(0) => return Some(Type::Null),
         Def::Inst(index) => &function.insts[index as usize],
         Def::Phi(_) => return None,
@@ -81,13 +98,20 @@ pub fn stated_type(function: &Function, symbols: &Symbols<'_>, value: Value) -> 
         Opcode::CONST_STRING => return Some(Type::Exact(TypeId::STRING)),
         Opcode::CONST_CLASS => return Some(Type::Exact(TypeId::CLASS)),
         Opcode::NEW_INSTANCE | Opcode::NEW_ARRAY | Opcode::FILLED_NEW_ARRAY => {
-            return Some(symbols.types.get(index).map_or(Type::Unknown, |&ty| Type::Exact(ty)));
+            return Some(
+                symbols
+                    .types
+                    .get(index)
+                    .map_or(Type::Unknown, |&ty| Type::Exact(ty)),
+            );
         }
         Opcode::CHECK_CAST => symbols.types.get(index).copied(),
-        Opcode::IGET_OBJECT | Opcode::SGET_OBJECT => symbols.fields.get(index).map(|field| field.ty),
-        op if op.is_invoke() => {
-            symbols.proto_of_call(&dexalloc_dex::Insn::new(op, [0; 3], inst.imm)).map(|proto| proto.return_type)
+        Opcode::IGET_OBJECT | Opcode::SGET_OBJECT => {
+            symbols.fields.get(index).map(|field| field.ty)
         }
+        op if op.is_invoke() => symbols
+            .proto_of_call(&dexalloc_dex::Insn::new(op, [0; 3], inst.imm))
+            .map(|proto| proto.return_type),
         _ => None,
     };
     Some(declared.map_or(Type::Unknown, Type::Declared))

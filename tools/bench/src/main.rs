@@ -70,8 +70,18 @@ struct Bench {
 impl Bench {
     fn optimize(&self, file: &Path, jobs: u32) -> Command {
         let mut command = Command::new(&self.args.dexalloc);
-        command.arg("optimize").arg(file).arg("-o").arg(self.folder.path().join("out"));
-        command.args(["--quiet", "--jobs", &jobs.to_string(), "--min-sdk", &self.args.min_sdk.to_string()]);
+        command
+            .arg("optimize")
+            .arg(file)
+            .arg("-o")
+            .arg(self.folder.path().join("out"));
+        command.args([
+            "--quiet",
+            "--jobs",
+            &jobs.to_string(),
+            "--min-sdk",
+            &self.args.min_sdk.to_string(),
+        ]);
         command.args(["--effort", if self.args.fast { "fast" } else { "default" }]);
         command.args(self.args.whole_program.then_some("--whole-program"));
         command
@@ -82,8 +92,16 @@ impl Bench {
         let report = self.folder.path().join("report.json");
         measure(self.optimize(file, 2).arg("--report").arg(&report))?;
         let report: serde_json::Value = serde_json::from_slice(&fs::read(report)?)?;
-        let number = |path: &str| report.pointer(path).and_then(|value| value.as_u64()).context("an unknown report");
-        Ok((number("/units/before")?, number("/methods/skipped")? + number("/methods/rejected")?))
+        let number = |path: &str| {
+            report
+                .pointer(path)
+                .and_then(|value| value.as_u64())
+                .context("an unknown report")
+        };
+        Ok((
+            number("/units/before")?,
+            number("/methods/skipped")? + number("/methods/rejected")?,
+        ))
     }
 
     fn speed(&self, files: &[PathBuf]) -> Result<()> {
@@ -95,7 +113,10 @@ impl Bench {
             let (_, given_up) = self.survey(file)?;
             let mut gzip = Command::new("gzip");
             gzip.args(["-6", "-c", "--"]).arg(file);
-            let rounds = alternate(self.args.rounds, [gzip, self.optimize(file, 2), self.optimize(file, 1)])?;
+            let rounds = alternate(
+                self.args.rounds,
+                [gzip, self.optimize(file, 2), self.optimize(file, 1)],
+            )?;
             let speedup = median(&rounds, |[_, two, one]| one.seconds / two.seconds);
             println!(
                 "| {} | {:.2} | {:.3} | {:.3} | {:.0} | {speedup:.2} | {:.0}% | {given_up} |",
@@ -113,15 +134,26 @@ impl Bench {
 
     fn stages(&self, file: &Path) -> Result<()> {
         let dex = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-        let effort = if self.args.fast { Effort::Fast } else { Effort::Default };
+        let effort = if self.args.fast {
+            Effort::Fast
+        } else {
+            Effort::Default
+        };
         let rounds = (0..self.args.rounds).map(|_| time_stages(&dex, self.args.min_sdk, effort));
-        let rounds = rounds.collect::<Result<Vec<_>, _>>().with_context(|| file.display().to_string())?;
-        let seconds: Vec<f64> =
-            (0..STAGES.len()).map(|stage| median(&rounds, |times| times[stage].as_secs_f64())).collect();
+        let rounds = rounds
+            .collect::<Result<Vec<_>, _>>()
+            .with_context(|| file.display().to_string())?;
+        let seconds: Vec<f64> = (0..STAGES.len())
+            .map(|stage| median(&rounds, |times| times[stage].as_secs_f64()))
+            .collect();
         let total: f64 = seconds.iter().sum();
         println!("| Stage | Milliseconds | Share |\n|---|---:|---:|");
         for (stage, seconds) in STAGES.into_iter().zip(seconds).chain([("all", total)]) {
-            println!("| {stage} | {:.1} | {:.0}% |", 1e3 * seconds, 100.0 * seconds / total);
+            println!(
+                "| {stage} | {:.1} | {:.0}% |",
+                1e3 * seconds,
+                100.0 * seconds / total
+            );
         }
         Ok(())
     }
@@ -129,18 +161,28 @@ impl Bench {
     fn curve(&self, shapes: &[Shape], folder: &Path) -> Result<()> {
         let smali = Smali::find().context("the curve needs the smali assembler")?;
         fs::create_dir_all(folder)?;
-        println!("| Shape | Code units | CPU milliseconds | Times the row above | Peak MiB | Methods given up |");
+        println!(
+            "| Shape | Code units | CPU milliseconds | Times the row above | Peak MiB | Methods given up |"
+        );
         println!("|---|---:|---:|---:|---:|---:|");
-        for &shape in if shapes.is_empty() { Shape::value_variants() } else { shapes } {
+        for &shape in if shapes.is_empty() {
+            Shape::value_variants()
+        } else {
+            shapes
+        } {
             let mut previous = None;
             for size in CURVE_UNITS {
                 let file = folder.join(format!("{shape:?}-{size}.dex"));
                 fs::write(&file, smali.assemble_text(&[shape.class(size)]))?;
                 let (units, given_up) = self.survey(&file)?;
                 let rounds = alternate(self.args.rounds, [self.optimize(&file, 2)])?;
-                let (time, peak) =
-                    (median(&rounds, |[run]| 1e3 * run.cpu_seconds), median(&rounds, |[run]| run.peak_mib));
-                let growth = previous.replace(time).map_or(String::new(), |previous| format!("{:.1}", time / previous));
+                let (time, peak) = (
+                    median(&rounds, |[run]| 1e3 * run.cpu_seconds),
+                    median(&rounds, |[run]| run.peak_mib),
+                );
+                let growth = previous
+                    .replace(time)
+                    .map_or(String::new(), |previous| format!("{:.1}", time / previous));
                 println!("| {shape:?} | {units} | {time:.1} | {growth} | {peak:.0} | {given_up} |");
             }
         }
@@ -149,14 +191,26 @@ impl Bench {
 }
 
 fn visits(files: &[PathBuf]) -> Result<()> {
-    println!("| File | Casts | Full | Watch list | Calls | Full | Watch list |\n|---|---:|---:|---:|---:|---:|---:|");
-    let cells = |counts: &[u64]| counts.iter().map(|count| format!(" {count} |")).collect::<String>();
+    println!(
+        "| File | Casts | Full | Watch list | Calls | Full | Watch list |\n|---|---:|---:|---:|---:|---:|---:|"
+    );
+    let cells = |counts: &[u64]| {
+        counts
+            .iter()
+            .map(|count| format!(" {count} |"))
+            .collect::<String>()
+    };
     let mut totals = [0; 6];
     for file in files {
         let input = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
         let visits = count_visits(&input).with_context(|| file.display().to_string())?;
-        let counts = visits.map(|visits| [visits.sites, visits.full, visits.watched]).concat();
-        totals.iter_mut().zip(&counts).for_each(|(total, count)| *total += count);
+        let counts = visits
+            .map(|visits| [visits.sites, visits.full, visits.watched])
+            .concat();
+        totals
+            .iter_mut()
+            .zip(&counts)
+            .for_each(|(total, count)| *total += count);
         println!("| {} |{}", file.display(), cells(&counts));
     }
     println!("| all |{}", cells(&totals));
@@ -164,14 +218,26 @@ fn visits(files: &[PathBuf]) -> Result<()> {
 }
 
 fn main() -> Result<()> {
-    let bench = Bench { args: Args::parse(), folder: TempDir::new()? };
+    let bench = Bench {
+        args: Args::parse(),
+        folder: TempDir::new()?,
+    };
     let binary = &bench.args.dexalloc;
-    let is_needed = !matches!(bench.args.table, Table::Stages { .. } | Table::Visits { .. });
-    ensure!(!is_needed || binary.is_file(), "{} is missing; run `cargo build --release`", binary.display());
+    let is_needed = !matches!(
+        bench.args.table,
+        Table::Stages { .. } | Table::Visits { .. }
+    );
+    ensure!(
+        !is_needed || binary.is_file(),
+        "{} is missing; run `cargo build --release`",
+        binary.display()
+    );
     match &bench.args.table {
         Table::Speed { files } => bench.speed(files),
         Table::Stages { file } => bench.stages(file),
         Table::Visits { files } => visits(files),
-        Table::Curve { shapes, keep } => bench.curve(shapes, keep.as_deref().unwrap_or(bench.folder.path())),
+        Table::Curve { shapes, keep } => {
+            bench.curve(shapes, keep.as_deref().unwrap_or(bench.folder.path()))
+        }
     }
 }

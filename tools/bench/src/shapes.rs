@@ -34,9 +34,10 @@ impl Shape {
     fn step(self, step: u32) -> [String; 2] {
         let (literal, kept) = (step % 100 + 2, 4 + step);
         match self {
-            Shape::Straight => {
-                [format!("move v2, v0\nadd-int v1, v1, v2\nxor-int/lit8 v0, v1, {literal}\n{CALL}"), "".into()]
-            }
+            Shape::Straight => [
+                format!("move v2, v0\nadd-int v1, v1, v2\nxor-int/lit8 v0, v1, {literal}\n{CALL}"),
+                "".into(),
+            ],
             Shape::Blocks => [
                 format!(
                     ":head{step}\nif-gez v0, :else{step}\nadd-int/lit8 v1, v1, {literal}\ngoto :end{step}\n\
@@ -53,14 +54,17 @@ impl Shape {
                 ),
                 "".into(),
             ],
-            Shape::LiveValues => {
-                [format!("{CALL}\nmove/16 v{kept}, v0"), format!("move/from16 v2, v{kept}\nsub-int/2addr v1, v2")]
-            }
+            Shape::LiveValues => [
+                format!("{CALL}\nmove/16 v{kept}, v0"),
+                format!("move/from16 v2, v{kept}\nsub-int/2addr v1, v2"),
+            ],
             Shape::IconTable => [
                 format!(
                     "invoke-static {{v0}}, LShape;->icon(I)Ljava/lang/Object;\nmove-result-object v2\nmove-object/16 v{kept}, v2"
                 ),
-                format!("const/16 v0, {step}\nmove-object/from16 v2, v{kept}\naput-object v2, v3, v0"),
+                format!(
+                    "const/16 v0, {step}\nmove-object/from16 v2, v{kept}\naput-object v2, v3, v0"
+                ),
             ],
         }
     }
@@ -68,7 +72,11 @@ impl Shape {
     /// A class whose one method has about `units` code units, in smali.
     pub fn class(self, units: u32) -> String {
         let steps = units / self.units_per_step();
-        let locals = 4 + if matches!(self, Shape::LiveValues | Shape::IconTable) { steps } else { 0 };
+        let locals = 4 + if matches!(self, Shape::LiveValues | Shape::IconTable) {
+            steps
+        } else {
+            0
+        };
         let mut parts = [String::new(), String::new()];
         for step in 0..steps {
             for (part, text) in parts.iter_mut().zip(self.step(step)) {

@@ -14,18 +14,35 @@ pub struct Cost {
 
 pub fn measure(command: &mut Command) -> Result<Cost> {
     let start = Instant::now();
-    let end = command.stdout(Stdio::null()).spawn().and_then(|mut child| child.wait4());
+    let end = command
+        .stdout(Stdio::null())
+        .spawn()
+        .and_then(|mut child| child.wait4());
     let seconds = start.elapsed().as_secs_f64();
     let end = end.with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(end.status.success(), "{command:?} ended with {}", end.status);
+    ensure!(
+        end.status.success(),
+        "{command:?} ended with {}",
+        end.status
+    );
     let cpu_seconds = (end.rusage.utime + end.rusage.stime).as_secs_f64();
-    Ok(Cost { seconds, cpu_seconds, peak_mib: end.rusage.maxrss as f64 / f64::from(1 << 20) })
+    Ok(Cost {
+        seconds,
+        cpu_seconds,
+        peak_mib: end.rusage.maxrss as f64 / f64::from(1 << 20),
+    })
 }
 
 /// Runs the commands in turn, `rounds` times, so that a change in the machine's speed touches all alike.
-pub fn alternate<const N: usize>(rounds: u32, mut commands: [Command; N]) -> Result<Vec<[Cost; N]>> {
+pub fn alternate<const N: usize>(
+    rounds: u32,
+    mut commands: [Command; N],
+) -> Result<Vec<[Cost; N]>> {
     let round = |_| {
-        let costs = commands.iter_mut().map(measure).collect::<Result<Vec<_>>>()?;
+        let costs = commands
+            .iter_mut()
+            .map(measure)
+            .collect::<Result<Vec<_>>>()?;
         Ok(std::array::from_fn(|place| costs[place]))
     };
     (0..rounds).map(round).collect()

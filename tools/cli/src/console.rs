@@ -7,7 +7,10 @@ use std::io::{self, ErrorKind, Write};
 /// Writes as it is. A reader that has gone away, such as `head`, is no error.
 pub fn data(data: impl AsRef<[u8]>) -> anyhow::Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()) {
+    match stdout
+        .write_all(data.as_ref())
+        .and_then(|()| stdout.flush())
+    {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }
@@ -27,5 +30,9 @@ pub fn number(value: u64) -> String {
 
 /// Zero if `whole` is.
 pub fn percent(part: f64, whole: u64) -> f64 {
-    if whole == 0 { 0.0 } else { 100.0 * part / whole as f64 }
+    if whole == 0 {
+        0.0
+    } else {
+        100.0 * part / whole as f64
+    }
 }

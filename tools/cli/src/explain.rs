@@ -46,8 +46,12 @@ pub struct Args {
 
 fn stage_parser() -> impl TypedValueParser<Value = &'static [Stage]> {
     let names = Stage::ALL.iter().map(|stage| stage.name()).chain(["all"]);
-    PossibleValuesParser::new(names)
-        .map(|name| Stage::ALL.chunks(1).find(|one| one[0].name() == name).unwrap_or(Stage::ALL))
+    PossibleValuesParser::new(names).map(|name| {
+        Stage::ALL
+            .chunks(1)
+            .find(|one| one[0].name() == name)
+            .unwrap_or(Stage::ALL)
+    })
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -57,19 +61,39 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Json => (explain::Format::Json, Stage::ALL),
         Format::Html => (explain::Format::Html, Stage::ALL),
     };
-    let stages = if args.show.is_empty() { default_stages.to_vec() } else { args.show.concat() };
+    let stages = if args.show.is_empty() {
+        default_stages.to_vec()
+    } else {
+        args.show.concat()
+    };
     let mut options = args.compiler.options()?;
     options.whole_program = args.whole_program;
-    let answer = explain::explain(&files::read(&args.file)?, &args.method, &stages, format, &options);
+    let answer = explain::explain(
+        &files::read(&args.file)?,
+        &args.method,
+        &stages,
+        format,
+        &options,
+    );
     let (file, method) = (args.file.display(), &args.method);
     match answer.map_err(|error| files::blame(&args.file, error))? {
         Answer::Explained(text) => console::data(text).map(|()| ExitCode::SUCCESS),
-        Answer::Matches(matches) if matches.is_empty() => bail!("{file}: no method with code matches '{method}'"),
+        Answer::Matches(matches) if matches.is_empty() => {
+            bail!("{file}: no method with code matches '{method}'")
+        }
         Answer::Matches(matches) => {
-            message(format_args!("error: {file}: '{method}' does not name one method; it matches:"));
-            matches.iter().take(MAX_LISTED).for_each(|signature| message(format_args!("  {signature}")));
+            message(format_args!(
+                "error: {file}: '{method}' does not name one method; it matches:"
+            ));
+            matches
+                .iter()
+                .take(MAX_LISTED)
+                .for_each(|signature| message(format_args!("  {signature}")));
             if matches.len() > MAX_LISTED {
-                message(format_args!("  and {} more", number((matches.len() - MAX_LISTED) as u64)));
+                message(format_args!(
+                    "  and {} more",
+                    number((matches.len() - MAX_LISTED) as u64)
+                ));
             }
             Ok(ExitCode::FAILURE)
         }

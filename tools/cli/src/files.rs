@@ -19,22 +19,40 @@ pub fn open(path: &Path) -> anyhow::Result<File> {
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let too_large = || anyhow!("{}: the file is larger than the limit of {} GiB", path.display(), MAX_BYTES >> 30);
+    let too_large = || {
+        anyhow!(
+            "{}: the file is larger than the limit of {} GiB",
+            path.display(),
+            MAX_BYTES >> 30
+        )
+    };
     let file = open(path)?;
     let size = file.metadata().with_context(|| cannot_read(path))?.len();
     ensure!(size <= MAX_BYTES, too_large());
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(size as usize).with_context(|| cannot_read(path))?;
-    let length = file.take(MAX_BYTES + 1).read_to_end(&mut bytes).with_context(|| cannot_read(path))?;
+    bytes
+        .try_reserve_exact(size as usize)
+        .with_context(|| cannot_read(path))?;
+    let length = file
+        .take(MAX_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| cannot_read(path))?;
     ensure!(length as u64 <= MAX_BYTES, too_large());
     Ok(bytes)
 }
 
 pub fn read_named(paths: &[PathBuf]) -> anyhow::Result<Vec<NamedFile>> {
-    paths.iter().map(|path| Ok(NamedFile::new(path.display().to_string(), read(path)?))).collect()
+    paths
+        .iter()
+        .map(|path| Ok(NamedFile::new(path.display().to_string(), read(path)?)))
+        .collect()
 }
 
 /// Names the main input in an error that names no other file.
 pub fn blame(input: &Path, error: dexalloc::Error) -> anyhow::Error {
-    if error.file().is_some() { error.into() } else { anyhow!("{}: {error}", input.display()) }
+    if error.file().is_some() {
+        error.into()
+    } else {
+        anyhow!("{}: {error}", input.display())
+    }
 }

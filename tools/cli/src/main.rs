@@ -25,7 +25,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Re-allocates the registers of DEX bytecode, and checks every method it rewrites
 #[derive(Parser)]
 #[command(name = "dexalloc", version)]
-#[command(after_help = "Exit status: 0 done; 1 bad input, a failed check or an I/O error; 2 bad usage.")]
+#[command(
+    after_help = "Exit status: 0 done; 1 bad input, a failed check or an I/O error; 2 bad usage."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -75,7 +77,13 @@ fn main() -> ExitCode {
     let error = match panic::catch_unwind(|| run(Cli::parse().command)) {
         Ok(Ok(status)) => return status,
         Ok(Err(error)) => format!("{error:#}"),
-        Err(_) => format!("internal error: {}", LAST_PANIC.lock().map(|last| last.clone()).unwrap_or_default()),
+        Err(_) => format!(
+            "internal error: {}",
+            LAST_PANIC
+                .lock()
+                .map(|last| last.clone())
+                .unwrap_or_default()
+        ),
     };
     console::message(format_args!("error: {error}"));
     ExitCode::FAILURE

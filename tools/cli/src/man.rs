@@ -21,8 +21,16 @@ pub fn run() -> anyhow::Result<ExitCode> {
         part.render_description_section(&mut sections)?;
         part.render_synopsis_section(&mut sections)?;
         part.render_options_section(&mut sections)?;
-        writeln!(page, ".SH \"DEXALLOC {}\"", subcommand.get_name().to_uppercase())?;
-        page.extend(String::from_utf8(sections)?.replace("\n.SH ", "\n.SS ").bytes());
+        writeln!(
+            page,
+            ".SH \"DEXALLOC {}\"",
+            subcommand.get_name().to_uppercase()
+        )?;
+        page.extend(
+            String::from_utf8(sections)?
+                .replace("\n.SH ", "\n.SS ")
+                .bytes(),
+        );
     }
     whole.render_extra_section(&mut page)?;
     console::data(String::from_utf8(page)?.replace(".SH EXTRA", ".SH \"EXIT STATUS\""))?;

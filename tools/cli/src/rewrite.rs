@@ -88,8 +88,16 @@ pub struct Flags {
 }
 
 fn pass_parser() -> impl TypedValueParser<Value = Pass> {
-    let names = Pass::ALL.iter().map(|pass| PossibleValue::new(pass.name()).help(pass.summary()));
-    let by_name = |name: String| Pass::ALL.iter().copied().find(|pass| pass.name() == name).ok_or("no such pass");
+    let names = Pass::ALL
+        .iter()
+        .map(|pass| PossibleValue::new(pass.name()).help(pass.summary()));
+    let by_name = |name: String| {
+        Pass::ALL
+            .iter()
+            .copied()
+            .find(|pass| pass.name() == name)
+            .ok_or("no such pass")
+    };
     PossibleValuesParser::new(names).try_map(by_name)
 }
 
@@ -130,8 +138,9 @@ impl Flags {
         self.check_side_outputs()?;
         let mut app = StagedFile::create(&self.output)?;
         let side_paths = self.mapping_out.iter().chain(&self.dm).chain(&self.report);
-        let mut side_files: Vec<StagedFile> =
-            side_paths.map(|path| StagedFile::create(path)).collect::<Result<_, _>>()?;
+        let mut side_files: Vec<StagedFile> = side_paths
+            .map(|path| StagedFile::create(path))
+            .collect::<Result<_, _>>()?;
 
         let bar = self.show_progress(&mut options)?;
         let result = dexalloc::optimize_file(input, &mut app, &options);
@@ -139,8 +148,13 @@ impl Flags {
         let output = result.map_err(|error| files::blame(&self.input, error))?;
 
         let report = self.render_report(&output.report)?;
-        for (file, bytes) in side_files.iter_mut().zip(output.mapping.iter().chain(&output.dex_metadata).chain(&report))
-        {
+        for (file, bytes) in side_files.iter_mut().zip(
+            output
+                .mapping
+                .iter()
+                .chain(&output.dex_metadata)
+                .chain(&report),
+        ) {
             file.write_all(bytes)?;
         }
         StagedFile::commit_all(side_files.into_iter().chain([app]))?;
@@ -149,7 +163,10 @@ impl Flags {
             summary::print(&self.input, &self.output, &output.report, self.verbose);
         }
         // Whoever reserves registers must know each method that is not safe to instrument.
-        summary::print_warnings(&output.report, self.verbose || options.reserved_registers > 0);
+        summary::print_warnings(
+            &output.report,
+            self.verbose || options.reserved_registers > 0,
+        );
         Ok(ExitCode::SUCCESS)
     }
 
@@ -162,10 +179,17 @@ impl Flags {
             (self.report.as_ref(), [app, mapping]),
         ];
         for (output, inputs) in outputs {
-            let Some(existing) = output.and_then(|path| path.canonicalize().ok()) else { continue };
+            let Some(existing) = output.and_then(|path| path.canonicalize().ok()) else {
+                continue;
+            };
             let mut inputs = inputs.into_iter().flatten().chain(&self.compiler.classpath);
-            if let Some(input) = inputs.find(|input| input.canonicalize().is_ok_and(|input| input == existing)) {
-                anyhow::bail!("{} is an input, and would be replaced by an output of another kind", input.display());
+            if let Some(input) =
+                inputs.find(|input| input.canonicalize().is_ok_and(|input| input == existing))
+            {
+                anyhow::bail!(
+                    "{} is an input, and would be replaced by an output of another kind",
+                    input.display()
+                );
             }
         }
         Ok(())
@@ -173,7 +197,11 @@ impl Flags {
 
     /// The bar is drawn only on a terminal.
     fn show_progress(&self, options: &mut Options) -> anyhow::Result<ProgressBar> {
-        let bar = if self.quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        let bar = if self.quiet {
+            ProgressBar::hidden()
+        } else {
+            ProgressBar::no_length()
+        };
         let style = ProgressStyle::with_template("{wide_bar} {percent:>3}% of the code")?;
         let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
         if !bar.is_hidden() {
@@ -190,7 +218,11 @@ impl Flags {
 
     fn wants_page(&self) -> bool {
         let extension = self.report.as_ref().and_then(|path| path.extension());
-        extension.is_some_and(|extension| ["html", "htm"].iter().any(|page| extension.eq_ignore_ascii_case(page)))
+        extension.is_some_and(|extension| {
+            ["html", "htm"]
+                .iter()
+                .any(|page| extension.eq_ignore_ascii_case(page))
+        })
     }
 
     fn render_report(&self, report: &Report) -> anyhow::Result<Option<Vec<u8>>> {

@@ -16,13 +16,24 @@ fn change(Change { before, after, .. }: Change) -> String {
 pub fn print(input: &Path, output: &Path, report: &Report, verbose: bool) {
     let row = |name: &str, text: String| message(format_args!("  {name:<12}{text}"));
     let methods = report.methods;
-    let [total, rewritten, unchanged, skipped, rejected] =
-        [methods.total, methods.rewritten, methods.unchanged, methods.skipped, methods.rejected].map(number);
+    let [total, rewritten, unchanged, skipped, rejected] = [
+        methods.total,
+        methods.rewritten,
+        methods.unchanged,
+        methods.skipped,
+        methods.rejected,
+    ]
+    .map(number);
     message(format_args!("{} -> {}", input.display(), output.display()));
-    row("min-sdk", format!("{}, from {}", report.min_sdk.value, report.min_sdk.source));
+    row(
+        "min-sdk",
+        format!("{}, from {}", report.min_sdk.value, report.min_sdk.source),
+    );
     row(
         "methods",
-        format!("{total}: {rewritten} rewritten, {unchanged} unchanged, {skipped} skipped, {rejected} rejected"),
+        format!(
+            "{total}: {rewritten} rewritten, {unchanged} unchanged, {skipped} skipped, {rejected} rejected"
+        ),
     );
     row("code units", change(report.units));
     if verbose {
@@ -47,7 +58,9 @@ pub fn print_warnings(report: &Report, all_methods: bool) {
     print_kept("skipped", &report.skipped, limit);
     print_kept("rejected", &report.rejected, limit);
     if !report.rejected.is_empty() {
-        message("warning: a rejected method keeps its original code, so the output is sound; please report the bug");
+        message(
+            "warning: a rejected method keeps its original code, so the output is sound; please report the bug",
+        );
     }
     for warning in &report.warnings {
         message(format_args!("warning: {warning}"));
@@ -55,9 +68,17 @@ pub fn print_warnings(report: &Report, all_methods: bool) {
 }
 
 fn print_kept(verdict: &str, methods: &[KeptMethod], limit: usize) {
-    for KeptMethod { dex, method, reason, .. } in methods.iter().take(limit) {
+    for KeptMethod {
+        dex,
+        method,
+        reason,
+        ..
+    } in methods.iter().take(limit)
+    {
         let separator = if dex.is_empty() { "" } else { ": " };
-        message(format_args!("warning: {dex}{separator}{method} is {verdict} and copied as it is: {reason}"));
+        message(format_args!(
+            "warning: {dex}{separator}{method} is {verdict} and copied as it is: {reason}"
+        ));
     }
     if methods.len() > limit {
         message(format_args!(

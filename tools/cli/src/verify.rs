@@ -23,8 +23,8 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut options = Options::default();
     options.classpath = files::read_named(&args.classpath)?;
-    let verification =
-        dexalloc::verify(&files::read(&args.file)?, &options).map_err(|error| files::blame(&args.file, error))?;
+    let verification = dexalloc::verify(&files::read(&args.file)?, &options)
+        .map_err(|error| files::blame(&args.file, error))?;
 
     let file = args.file.display().to_string();
     let (mut text, [mut invalid, mut locks, mut unchecked]) = (String::new(), [0; 3]);
@@ -35,9 +35,18 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             _ => ("unchecked", &mut unchecked),
         };
         *count += 1;
-        let dex = if finding.dex.is_empty() { &file } else { &finding.dex };
-        let [dex, method, message] = [dex, &finding.method, &finding.message].map(|text| printable(text));
-        writeln!(text, "{label}\t{dex}\t{method}\t0x{:04x}\t{message}", finding.address)?;
+        let dex = if finding.dex.is_empty() {
+            &file
+        } else {
+            &finding.dex
+        };
+        let [dex, method, message] =
+            [dex, &finding.method, &finding.message].map(|text| printable(text));
+        writeln!(
+            text,
+            "{label}\t{dex}\t{method}\t0x{:04x}\t{message}",
+            finding.address
+        )?;
     }
     console::data(text)?;
     let counts = [verification.methods, invalid, locks, unchecked].map(number);
@@ -46,5 +55,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         "{file}: {methods} methods, {invalid_text} invalid, {locks_text} with unbalanced locks, {unchecked_text} unchecked"
     ));
     let fails = invalid + unchecked > 0 || (args.fail_on_lock && locks > 0);
-    Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if fails {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }

@@ -16,9 +16,10 @@ fn disassembled(smali: &Smali, dex: &Path) -> BTreeMap<PathBuf, String> {
     while let Some(path) = pending.pop() {
         match fs::read_dir(&path) {
             Ok(entries) => pending.extend(entries.map(|entry| entry.unwrap().path())),
-            Err(_) => {
-                drop(classes.insert(path.strip_prefix(&folder).unwrap().to_owned(), fs::read_to_string(&path).unwrap()))
-            }
+            Err(_) => drop(classes.insert(
+                path.strip_prefix(&folder).unwrap().to_owned(),
+                fs::read_to_string(&path).unwrap(),
+            )),
         }
     }
     assert!(!classes.is_empty());
@@ -41,7 +42,9 @@ fn outline(class: &str) -> Vec<&str> {
 
 #[track_caller]
 fn assert_only_bodies_change(input: &Path) {
-    let (Some(smali), Some(art)) = (Smali::find(), Oracle::find()) else { return };
+    let (Some(smali), Some(art)) = (Smali::find(), Oracle::find()) else {
+        return;
+    };
     let folder = scratch();
     let output = folder.path().join("out.dex");
     let before = disassembled(&smali, input);
@@ -72,7 +75,9 @@ fn hidden_api_flags_stay() {
 
 #[test]
 fn a_real_library_stays() {
-    let Some(input) = corpus("okhttp.dx.039.dex") else { return };
+    let Some(input) = corpus("okhttp.dx.039.dex") else {
+        return;
+    };
     assert_only_bodies_change(&input);
 }
 
@@ -94,13 +99,24 @@ fn split(container: &[u8], start: usize) -> Vec<u8> {
     let all: Vec<usize> = headers.flat_map(sections).collect();
     let mut file = vec![0; container.len()];
     for offset in sections(start).skip(1) {
-        let end = all.iter().copied().filter(|&other| other > offset).min().unwrap_or(container.len());
+        let end = all
+            .iter()
+            .copied()
+            .filter(|&other| other > offset)
+            .min()
+            .unwrap_or(container.len());
         file[offset..end].copy_from_slice(&container[offset..end]);
     }
     file[..0x70].copy_from_slice(&container[start..start + 0x70]);
     file[4..7].copy_from_slice(b"039");
     let (size, header_entry) = (file.len(), word(&file, 0x34) + 12);
-    for (at, value) in [(0x20, size), (0x24, 0x70), (0x68, size - 0x70), (0x6c, 0x70), (header_entry, 0)] {
+    for (at, value) in [
+        (0x20, size),
+        (0x24, 0x70),
+        (0x68, size - 0x70),
+        (0x6c, 0x70),
+        (header_entry, 0),
+    ] {
         file[at..at + 4].copy_from_slice(&(value as u32).to_le_bytes());
     }
     let checksum = simd_adler32::adler32(&&file[12..]);
@@ -112,9 +128,13 @@ fn split(container: &[u8], start: usize) -> Vec<u8> {
 fn the_files_of_a_container_run_once_they_are_split() {
     let Some(art) = Oracle::find() else { return };
     let folder = scratch();
-    let [output, first, second] = ["out.dex", "first.dex", "second.dex"].map(|name| folder.path().join(name));
+    let [output, first, second] =
+        ["out.dex", "first.dex", "second.dex"].map(|name| folder.path().join(name));
     let report = optimize(&testdata("container/joined.dex"), &output, &[]);
-    assert_eq!((&report["methods"]["total"], &report["methods"]["rewritten"]), (&2.into(), &2.into()));
+    assert_eq!(
+        (&report["methods"]["total"], &report["methods"]["rewritten"]),
+        (&2.into(), &2.into())
+    );
     let container = fs::read(output).unwrap();
     for (path, start) in [(&first, 0), (&second, word(&container, 0x20))] {
         fs::write(path, split(&container, start)).unwrap();

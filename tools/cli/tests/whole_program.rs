@@ -13,7 +13,12 @@ use support::optimize;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-const JAVA: [&str; 4] = ["app/Main.java", "app/Cases.java", "app/Private.java", "other/Distant.java"];
+const JAVA: [&str; 4] = [
+    "app/Main.java",
+    "app/Cases.java",
+    "app/Private.java",
+    "other/Distant.java",
+];
 
 /// What `dexdump` shows of an app.
 #[derive(Default)]
@@ -28,27 +33,49 @@ impl Listing {
         let (mut listing, mut method) = (Listing::default(), String::new());
         let text = succeed(Command::new(dexdump).args(["-d", "-j"]).arg(app));
         let lines: Vec<&str> = text.lines().collect();
-        for code in lines.iter().filter_map(|line| Some(line.split_once('|')?.1)) {
-            match code.strip_prefix('[').and_then(|header| header.split([' ', ':']).nth(1)) {
+        for code in lines
+            .iter()
+            .filter_map(|line| Some(line.split_once('|')?.1))
+        {
+            match code
+                .strip_prefix('[')
+                .and_then(|header| header.split([' ', ':']).nth(1))
+            {
                 Some(name) => method = name.to_owned(),
-                None => listing.methods.entry(method.clone()).or_default().push(code[6..].to_owned()),
+                None => listing
+                    .methods
+                    .entry(method.clone())
+                    .or_default()
+                    .push(code[6..].to_owned()),
             }
         }
-        for member in lines.windows(4).filter(|member| member[3].contains("(PRIVATE") && !member[2].contains("'(")) {
+        for member in lines
+            .windows(4)
+            .filter(|member| member[3].contains("(PRIVATE") && !member[2].contains("'("))
+        {
             let (class, name) = (member[0].split("(in ").nth(1), member[1].split('\'').nth(1));
-            listing.private_fields.extend(class.zip(name).map(|(class, name)| format!("{class} {name}")));
+            listing.private_fields.extend(
+                class
+                    .zip(name)
+                    .map(|(class, name)| format!("{class} {name}")),
+            );
         }
         listing
     }
 
     /// The methods whose own name starts with `prefix`.
     fn cases<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a str> {
-        self.methods.keys().map(String::as_str).filter(move |name| name.rsplit('.').next().unwrap().starts_with(prefix))
+        self.methods
+            .keys()
+            .map(String::as_str)
+            .filter(move |name| name.rsplit('.').next().unwrap().starts_with(prefix))
     }
 
     /// All but those of constructors and of the methods that hide a value from the compiler.
     fn calls(&self, method: &str) -> Vec<&str> {
-        let calls = self.methods[method].iter().filter(|text| text.starts_with("invoke-"));
+        let calls = self.methods[method]
+            .iter()
+            .filter(|text| text.starts_with("invoke-"));
         calls
             .filter_map(|text| text.split("}, ").nth(1))
             .filter(|it| !it.contains("<init>") && !it.contains(".opaque"))
@@ -56,7 +83,10 @@ impl Listing {
     }
 
     fn multiplications(&self, method: &str) -> usize {
-        self.methods[method].iter().filter(|text| text.starts_with("mul-")).count()
+        self.methods[method]
+            .iter()
+            .filter(|text| text.starts_with("mul-"))
+            .count()
     }
 }
 
@@ -74,16 +104,27 @@ fn java(art: &Oracle) -> &'static [u8] {
     DEX.get_or_init(|| {
         let folder = scratch();
         let dex = folder.path().join("java.dex");
-        art.compile_java(&JAVA.map(|name| testdata("whole-program").join(name)), &[], &dex);
+        art.compile_java(
+            &JAVA.map(|name| testdata("whole-program").join(name)),
+            &[],
+            &dex,
+        );
         fs::read(dex).unwrap()
     })
 }
 
 /// Assembles a file in which each `.class` starts a class.
 fn assemble(smali: &Smali, name: &str) -> Vec<u8> {
-    let (folder, text) = (scratch(), fs::read_to_string(testdata("whole-program").join(name)).unwrap());
+    let (folder, text) = (
+        scratch(),
+        fs::read_to_string(testdata("whole-program").join(name)).unwrap(),
+    );
     for (number, class) in text.split("\n.class ").enumerate().skip(1) {
-        fs::write(folder.path().join(format!("{number}.smali")), format!(".class {class}")).unwrap();
+        fs::write(
+            folder.path().join(format!("{number}.smali")),
+            format!(".class {class}"),
+        )
+        .unwrap();
     }
     let dex = folder.path().join("classes.dex");
     smali.try_assemble(&[folder.path()], 28, &dex).unwrap();
@@ -93,13 +134,26 @@ fn assemble(smali: &Smali, name: &str) -> Vec<u8> {
 impl App {
     /// The Java classes, and one more DEX file for each of `smali_files`.
     fn new(smali_files: &[&str], classes: &'static [&'static str]) -> Option<App> {
-        let (smali, app) =
-            (Smali::find()?, App { art: Oracle::find()?, dexdump: tool("dexdump")?, folder: scratch(), classes });
+        let (smali, app) = (
+            Smali::find()?,
+            App {
+                art: Oracle::find()?,
+                dexdump: tool("dexdump")?,
+                folder: scratch(),
+                classes,
+            },
+        );
         let mut writer = ZipWriter::new(File::create(app.input()).unwrap());
-        let others =
-            (2..).zip(smali_files).map(|(number, name)| (format!("classes{number}.dex"), assemble(&smali, name)));
-        for (entry, dex) in [("classes.dex".to_owned(), java(&app.art).to_vec())].into_iter().chain(others) {
-            writer.start_file(entry, SimpleFileOptions::default()).unwrap();
+        let others = (2..)
+            .zip(smali_files)
+            .map(|(number, name)| (format!("classes{number}.dex"), assemble(&smali, name)));
+        for (entry, dex) in [("classes.dex".to_owned(), java(&app.art).to_vec())]
+            .into_iter()
+            .chain(others)
+        {
+            writer
+                .start_file(entry, SimpleFileOptions::default())
+                .unwrap();
             writer.write_all(&dex).unwrap();
         }
         writer.finish().unwrap();
@@ -114,17 +168,32 @@ impl App {
     #[track_caller]
     fn rewrite(&self, flags: &[&str]) -> [Listing; 2] {
         let files = [self.input(), self.folder.path().join("out.jar")];
-        let report = optimize(&files[0], &files[1], &[&["--whole-program"], flags].concat());
+        let report = optimize(
+            &files[0],
+            &files[1],
+            &[&["--whole-program"], flags].concat(),
+        );
         assert_eq!(report["rejected"], serde_json::json!([]));
         let [old, new] = files.each_ref().map(|file| self.art.verify(file).findings);
-        let added: Vec<_> = new.iter().filter(|finding| !old.contains(finding)).collect();
+        let added: Vec<_> = new
+            .iter()
+            .filter(|finding| !old.contains(finding))
+            .collect();
         assert!(added.is_empty(), "{added:#?}");
-        let [old, new] = files.each_ref().map(|file| self.art.run(&[file], "app.Main", self.classes));
+        let [old, new] = files
+            .each_ref()
+            .map(|file| self.art.run(&[file], "app.Main", self.classes));
         assert!(
-            old.lines().count() > 5 && !old.lines().any(|line| line.starts_with("inlined") && line.contains("Error")),
+            old.lines().count() > 5
+                && !old
+                    .lines()
+                    .any(|line| line.starts_with("inlined") && line.contains("Error")),
             "{old}"
         );
-        assert_eq!(old.lines().collect::<Vec<_>>(), new.lines().collect::<Vec<_>>());
+        assert_eq!(
+            old.lines().collect::<Vec<_>>(),
+            new.lines().collect::<Vec<_>>()
+        );
         files.map(|file| Listing::of(&self.dexdump, &file))
     }
 
@@ -137,16 +206,25 @@ impl App {
         let mut check = |prefix, is_right: &dyn Fn(&str) -> bool| {
             for case in old.cases(prefix).filter(is_chosen) {
                 count += 1;
-                wrong.extend((!is_right(case)).then(|| format!("{case}: {:#?}", new.methods[case])));
+                wrong
+                    .extend((!is_right(case)).then(|| format!("{case}: {:#?}", new.methods[case])));
             }
         };
-        check("inlined", &|case| !old.calls(case).is_empty() && new.calls(case).is_empty());
-        check("dropped", &|case| old.multiplications(case) > 0 && new.multiplications(case) == 0);
+        check("inlined", &|case| {
+            !old.calls(case).is_empty() && new.calls(case).is_empty()
+        });
+        check("dropped", &|case| {
+            old.multiplications(case) > 0 && new.multiplications(case) == 0
+        });
         check("kept", &|case| {
-            old.calls(case) == new.calls(case) && old.multiplications(case) == new.multiplications(case)
+            old.calls(case) == new.calls(case)
+                && old.multiplications(case) == new.multiplications(case)
         });
         assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-        let stay_private = old.private_fields.iter().filter(|field| !field.contains(" widened"));
+        let stay_private = old
+            .private_fields
+            .iter()
+            .filter(|field| !field.contains(" widened"));
         assert_eq!(new.private_fields, stay_private.cloned().collect());
         count
     }
@@ -156,21 +234,30 @@ const JAVA_CASES: &[&str] = &["app.Cases", "app.Private", "other.Distant$Prober"
 
 #[test]
 fn compiled_java_gets_each_change_that_is_allowed_and_no_other() {
-    let Some(app) = App::new(&[], JAVA_CASES) else { return };
-    for flags in [&["--min-sdk", "15", "--force-rewrite"][..], &["--min-sdk", "29", "--debug-info", "lines"]] {
+    let Some(app) = App::new(&[], JAVA_CASES) else {
+        return;
+    };
+    for flags in [
+        &["--min-sdk", "15", "--force-rewrite"][..],
+        &["--min-sdk", "29", "--debug-info", "lines"],
+    ] {
         assert!(app.check_cases(flags) > 60);
     }
 }
 
 #[test]
 fn calls_that_fail_to_link_go_on_failing() {
-    let Some(app) = App::new(&["linking.txt"], &["app.Linking"]) else { return };
+    let Some(app) = App::new(&["linking.txt"], &["app.Linking"]) else {
+        return;
+    };
     assert!(app.check_cases(&["--force-rewrite"]) > 10);
 }
 
 #[test]
 fn a_body_from_another_dex_file_needs_its_ids_and_classes_at_hand() {
-    let Some(app) = App::new(&["near.txt", "far.txt"], &["split.Caller"]) else { return };
+    let Some(app) = App::new(&["near.txt", "far.txt"], &["split.Caller"]) else {
+        return;
+    };
     let library = app.folder.path().join("library.dex");
     fs::write(&library, assemble(&Smali::find().unwrap(), "library.txt")).unwrap();
     assert!(app.check_cases(&["--force-rewrite", "--classpath", library.to_str().unwrap()]) > 7);
@@ -178,8 +265,15 @@ fn a_body_from_another_dex_file_needs_its_ids_and_classes_at_hand() {
 
 #[test]
 fn excluded_classes_are_not_changed_or_relied_on() {
-    let Some(app) = App::new(&[], JAVA_CASES) else { return };
-    let [old, new] = app.rewrite(&["--exclude", "app.Cases$*", "--exclude", "app.Private.ignores"]);
+    let Some(app) = App::new(&[], JAVA_CASES) else {
+        return;
+    };
+    let [old, new] = app.rewrite(&[
+        "--exclude",
+        "app.Cases$*",
+        "--exclude",
+        "app.Private.ignores",
+    ]);
     assert_eq!(old.private_fields, new.private_fields);
     assert!(
         old.methods
@@ -187,22 +281,34 @@ fn excluded_classes_are_not_changed_or_relied_on() {
             .filter(|(name, _)| name.starts_with("app.Cases$"))
             .all(|(name, code)| *code == new.methods[name])
     );
-    assert_eq!(old.calls("app.Cases.inlinedAccessors"), new.calls("app.Cases.inlinedAccessors"));
+    assert_eq!(
+        old.calls("app.Cases.inlinedAccessors"),
+        new.calls("app.Cases.inlinedAccessors")
+    );
     assert_eq!(new.multiplications("app.Private.droppedArgument"), 1);
     assert!(
-        new.calls("app.Cases.inlinedPublicField").is_empty() && new.multiplications("app.Private.droppedWide") == 0
+        new.calls("app.Cases.inlinedPublicField").is_empty()
+            && new.multiplications("app.Private.droppedWide") == 0
     );
 }
 
 #[test]
 fn each_half_can_be_turned_off() {
-    let Some(app) = App::new(&[], JAVA_CASES) else { return };
+    let Some(app) = App::new(&[], JAVA_CASES) else {
+        return;
+    };
     for (pass, expected) in [("inline", (false, true)), ("private-calls", (true, false))] {
         let output = app.folder.path().join("out.jar");
-        optimize(&app.input(), &output, &["--whole-program", "--disable", pass]);
+        optimize(
+            &app.input(),
+            &output,
+            &["--whole-program", "--disable", pass],
+        );
         let new = Listing::of(&app.dexdump, &output);
-        let done =
-            (new.calls("app.Cases.inlinedAccessors").is_empty(), new.multiplications("app.Private.droppedWide") == 0);
+        let done = (
+            new.calls("app.Cases.inlinedAccessors").is_empty(),
+            new.multiplications("app.Private.droppedWide") == 0,
+        );
         assert_eq!(done, expected, "without {pass}");
     }
 }

@@ -26,9 +26,15 @@ impl Driver {
 
     fn compile(class: &'static str, library: &str) -> Option<Driver> {
         let library = existing(library.into(), "scripts/test installs it on Debian 12")?;
-        let driver = Driver { art: Oracle::find()?, class, folder: scratch() };
+        let driver = Driver {
+            art: Oracle::find()?,
+            class,
+            folder: scratch(),
+        };
         let sources = [class, "Sweep"].map(|name| testdata(&format!("drivers/{name}.java")));
-        driver.art.compile_java(&sources, &[&library], &driver.dex());
+        driver
+            .art
+            .compile_java(&sources, &[&library], &driver.dex());
         Some(driver)
     }
 
@@ -41,13 +47,26 @@ impl Driver {
     pub fn assert_same_output(&self, original: &Path, copies: &[&Path]) {
         let output = |library: &Path| self.art.run(&[&self.dex(), library], self.class, &[]);
         let expected = output(original);
-        assert!(expected.lines().count() > 1000, "{} stops early:\n{expected}", self.class);
+        assert!(
+            expected.lines().count() > 1000,
+            "{} stops early:\n{expected}",
+            self.class
+        );
         for copy in copies {
             let actual = output(copy);
             for (number, (expected, actual)) in expected.lines().zip(actual.lines()).enumerate() {
-                assert_eq!(expected, actual, "line {} differs with {copy:?}", number + 1);
+                assert_eq!(
+                    expected,
+                    actual,
+                    "line {} differs with {copy:?}",
+                    number + 1
+                );
             }
-            assert_eq!(expected.len(), actual.len(), "the output has another length with {copy:?}");
+            assert_eq!(
+                expected.len(),
+                actual.len(),
+                "the output has another length with {copy:?}"
+            );
         }
     }
 }

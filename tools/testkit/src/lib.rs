@@ -28,5 +28,8 @@ pub use trial::Trial;
 
 /// A new empty folder, removed when dropped.
 pub fn scratch() -> TempDir {
-    tempfile::Builder::new().prefix("dexalloc-test-").tempdir().expect("a temporary folder")
+    tempfile::Builder::new()
+        .prefix("dexalloc-test-")
+        .tempdir()
+        .expect("a temporary folder")
 }

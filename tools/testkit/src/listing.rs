@@ -20,14 +20,24 @@ pub fn throwing_instructions(dexdump: &Path, dex: &Path) -> BTreeMap<String, Vec
     let mut methods = BTreeMap::<String, Vec<Throwing>>::new();
     let mut method = String::new();
     for line in succeed(Command::new(dexdump).arg("-d").arg(dex)).lines() {
-        let code = line.split_once('|').filter(|_| !line.starts_with(' ')).map(|(_, code)| code);
+        let code = line
+            .split_once('|')
+            .filter(|_| !line.starts_with(' '))
+            .map(|(_, code)| code);
         if let Some((_, name)) = code.and_then(|code| code.strip_prefix('[')?.split_once("] ")) {
             method = name.to_owned();
         } else if let Some(instruction) = code.and_then(throwing) {
             methods.entry(method.clone()).or_default().push(instruction);
-        } else if let Some((pc, number)) = line.strip_prefix("        0x").and_then(|it| it.split_once(" line=")) {
+        } else if let Some((pc, number)) = line
+            .strip_prefix("        0x")
+            .and_then(|it| it.split_once(" line="))
+        {
             let pc = u32::from_str_radix(pc, 16).expect("an address");
-            let covered = methods.get_mut(&method).into_iter().flatten().filter(|instruction| instruction.pc >= pc);
+            let covered = methods
+                .get_mut(&method)
+                .into_iter()
+                .flatten()
+                .filter(|instruction| instruction.pc >= pc);
             covered.for_each(|instruction| instruction.line = number.parse().ok());
         }
     }
@@ -39,11 +49,19 @@ fn throwing(code: &str) -> Option<Throwing> {
         fill-array filled-new iget instance-of invoke iput monitor new- rem-int rem-long sget sput throw";
     let (pc, text) = code.split_once(": ")?;
     let operation = text.split([' ', '/']).next()?;
-    let reference = text.rsplit_once("// ").map(|(_, comment)| comment).filter(|comment| comment.contains('@'));
-    let (kind, index) = reference.and_then(|it| it.split_once('@')).unwrap_or_default();
-    STARTS.split(' ').any(|start| operation.starts_with(start)).then_some(Throwing {
-        what: format!("{operation} {kind}{}", index.trim_start_matches('0')),
-        pc: u32::from_str_radix(pc, 16).ok()?,
-        line: None,
-    })
+    let reference = text
+        .rsplit_once("// ")
+        .map(|(_, comment)| comment)
+        .filter(|comment| comment.contains('@'));
+    let (kind, index) = reference
+        .and_then(|it| it.split_once('@'))
+        .unwrap_or_default();
+    STARTS
+        .split(' ')
+        .any(|start| operation.starts_with(start))
+        .then_some(Throwing {
+            what: format!("{operation} {kind}{}", index.trim_start_matches('0')),
+            pc: u32::from_str_radix(pc, 16).ok()?,
+            line: None,
+        })
 }

@@ -16,22 +16,38 @@ pub struct Smali {
 
 impl Smali {
     pub fn find() -> Option<Smali> {
-        Some(Smali { smali: tool("smali")?, baksmali: tool("baksmali")? })
+        Some(Smali {
+            smali: tool("smali")?,
+            baksmali: tool("baksmali")?,
+        })
     }
 
     /// Assembles files and folders into `dex`, or returns the assembler's complaints. `api` sets the DEX version.
-    pub fn try_assemble(&self, sources: &[impl AsRef<OsStr>], api: u32, dex: &Path) -> Result<(), String> {
+    pub fn try_assemble(
+        &self,
+        sources: &[impl AsRef<OsStr>],
+        api: u32,
+        dex: &Path,
+    ) -> Result<(), String> {
         // The assembler exits with 0 after an error; only the missing output tells.
         let _ = fs::remove_file(dex);
         let mut command = short_lived_jvm(&self.smali);
-        let outcome = run(command.args(["assemble", "--api", &api.to_string(), "-o"]).arg(dex).args(sources));
-        if outcome.status == Some(0) && dex.exists() { Ok(()) } else { Err(outcome.stderr) }
+        let outcome = run(command
+            .args(["assemble", "--api", &api.to_string(), "-o"])
+            .arg(dex)
+            .args(sources));
+        if outcome.status == Some(0) && dex.exists() {
+            Ok(())
+        } else {
+            Err(outcome.stderr)
+        }
     }
 
     /// Assembles files and folders into `dex`, for API 26.
     #[track_caller]
     pub fn assemble(&self, sources: &[impl AsRef<OsStr>], dex: &Path) {
-        self.try_assemble(sources, 26, dex).unwrap_or_else(|errors| panic!("smali refuses the input:\n{errors}"));
+        self.try_assemble(sources, 26, dex)
+            .unwrap_or_else(|errors| panic!("smali refuses the input:\n{errors}"));
     }
 
     /// Assembles one class from each text into the bytes of a DEX file, for API 26.
@@ -39,7 +55,8 @@ impl Smali {
     pub fn assemble_text(&self, classes: &[impl AsRef<str>]) -> Vec<u8> {
         let folder = crate::scratch();
         for (number, text) in classes.iter().enumerate() {
-            fs::write(folder.path().join(format!("{number}.smali")), text.as_ref()).expect("a writable folder");
+            fs::write(folder.path().join(format!("{number}.smali")), text.as_ref())
+                .expect("a writable folder");
         }
         let dex = folder.path().join("classes.dex");
         self.assemble(&[folder.path()], &dex);
@@ -49,14 +66,24 @@ impl Smali {
     /// Disassembles a DEX file, or an entry as in `app.apk/classes2.dex`, into `folder`.
     #[track_caller]
     pub fn disassemble(&self, dex: &Path, folder: &Path, options: &[&str]) {
-        succeed(short_lived_jvm(&self.baksmali).arg("disassemble").args(options).arg("-o").arg(folder).arg(dex));
+        succeed(
+            short_lived_jvm(&self.baksmali)
+                .arg("disassemble")
+                .args(options)
+                .arg("-o")
+                .arg(folder)
+                .arg(dex),
+        );
     }
 }
 
 /// The optimising JIT costs a short run more than it gains.
 fn short_lived_jvm(program: &Path) -> Command {
     let mut command = Command::new(program);
-    command.env("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
+    command.env(
+        "JDK_JAVA_OPTIONS",
+        "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    );
     command
 }
 
@@ -99,21 +126,33 @@ impl Oracle {
     pub fn find() -> Option<Oracle> {
         let stamp = cache("ART_ORACLE_HOME", "art-oracle").join("stamp");
         existing(stamp, "scripts/test builds the ART oracle on Debian 12")?;
-        Some(Oracle { commands: repository("tools/art-oracle") })
+        Some(Oracle {
+            commands: repository("tools/art-oracle"),
+        })
     }
 
     /// Verifies a DEX, JAR or APK.
     #[track_caller]
     pub fn verify(&self, file: &Path) -> Verdict {
-        let outcome = run(Command::new(self.commands.join("art-verify")).arg("--soft").arg(file));
-        assert!(matches!(outcome.status, Some(0 | 1)), "ART gives no verdict on {file:?}: {}", outcome.stderr);
+        let outcome = run(Command::new(self.commands.join("art-verify"))
+            .arg("--soft")
+            .arg(file));
+        assert!(
+            matches!(outcome.status, Some(0 | 1)),
+            "ART gives no verdict on {file:?}: {}",
+            outcome.stderr
+        );
         let finding = |line: &str| match line.splitn(4, '\t').collect::<Vec<_>>()[..] {
-            [kind, _, method, message] => {
-                Some(Finding { kind: kind.into(), method: method.into(), message: message.into() })
-            }
+            [kind, _, method, message] => Some(Finding {
+                kind: kind.into(),
+                method: method.into(),
+                message: message.into(),
+            }),
             _ => None,
         };
-        Verdict { findings: outcome.stdout.lines().filter_map(finding).collect() }
+        Verdict {
+            findings: outcome.stdout.lines().filter_map(finding).collect(),
+        }
     }
 
     /// Fails the test unless ART accepts every method of `file`, locks included.
@@ -129,15 +168,24 @@ impl Oracle {
     pub fn try_run(&self, class_path: &[&Path], class: &str, arguments: &[&str]) -> Outcome {
         let class_path = std::env::join_paths(class_path).expect("no colon in a path");
         let mut command = Command::new("timeout");
-        command.args(["--signal=KILL", "120"]).arg(self.commands.join("art-run"));
+        command
+            .args(["--signal=KILL", "120"])
+            .arg(self.commands.join("art-run"));
         run(command.arg(class_path).arg(class).args(arguments))
     }
 
     /// Runs the `main` of `class` and returns what it prints. Any status but 0 fails the test.
     #[track_caller]
     pub fn run(&self, class_path: &[&Path], class: &str, arguments: &[&str]) -> String {
-        let Outcome { status, stdout, stderr } = self.try_run(class_path, class, arguments);
-        assert!(status == Some(0), "{class} of {class_path:?} ended with status {status:?}\n{stderr}");
+        let Outcome {
+            status,
+            stdout,
+            stderr,
+        } = self.try_run(class_path, class, arguments);
+        assert!(
+            status == Some(0),
+            "{class} of {class_path:?} ended with status {status:?}\n{stderr}"
+        );
         stdout
     }
 
@@ -147,24 +195,50 @@ impl Oracle {
         let classes = crate::scratch();
         let mut javac = Command::new("javac");
         javac
-            .args(["-J-XX:TieredStopAtLevel=1", "-g", "--release", "8", "-encoding", "UTF-8", "-d"])
+            .args([
+                "-J-XX:TieredStopAtLevel=1",
+                "-g",
+                "--release",
+                "8",
+                "-encoding",
+                "UTF-8",
+                "-d",
+            ])
             .arg(classes.path());
-        succeed(javac.arg("-cp").arg(std::env::join_paths(libraries).expect("no colon in a path")).args(sources));
+        succeed(
+            javac
+                .arg("-cp")
+                .arg(std::env::join_paths(libraries).expect("no colon in a path"))
+                .args(sources),
+        );
         let output = format!("--output={}", dex.display());
-        succeed(Command::new(self.commands.join("art-dx")).arg(output).arg(classes.path()));
+        succeed(
+            Command::new(self.commands.join("art-dx"))
+                .arg(output)
+                .arg(classes.path()),
+        );
     }
 }
 
 /// What the `# expect:` lines of a smali program say that it prints.
 pub fn expected_output(smali: &str) -> String {
-    let lines = smali.lines().filter_map(|line| line.strip_prefix("# expect:"));
-    lines.flat_map(|line| [line.strip_prefix(' ').unwrap_or(line), "\n"]).collect()
+    let lines = smali
+        .lines()
+        .filter_map(|line| line.strip_prefix("# expect:"));
+    lines
+        .flat_map(|line| [line.strip_prefix(' ').unwrap_or(line), "\n"])
+        .collect()
 }
 
 /// The class of a smali program, as Java names it.
 #[track_caller]
 pub fn main_class(smali: &str) -> String {
-    let header = smali.lines().find(|line| line.starts_with(".class ")).expect("a .class line");
-    let descriptor = header.split_whitespace().find_map(|word| word.strip_prefix('L')?.strip_suffix(';'));
+    let header = smali
+        .lines()
+        .find(|line| line.starts_with(".class "))
+        .expect("a .class line");
+    let descriptor = header
+        .split_whitespace()
+        .find_map(|word| word.strip_prefix('L')?.strip_suffix(';'));
     descriptor.expect("a class descriptor").replace('/', ".")
 }

@@ -14,7 +14,9 @@ pub struct Outcome {
 /// Runs `command`, whatever its exit status.
 #[track_caller]
 pub fn run(command: &mut Command) -> Outcome {
-    let output = command.output().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
     Outcome {
         status: output.status.code(),
         stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
@@ -25,7 +27,14 @@ pub fn run(command: &mut Command) -> Outcome {
 /// Runs `command` and returns its standard output. Any status but 0 fails the test.
 #[track_caller]
 pub fn succeed(command: &mut Command) -> String {
-    let Outcome { status, stdout, stderr } = run(command);
-    assert!(status == Some(0), "{command:?} ended with status {status:?}\n{stdout}\n{stderr}");
+    let Outcome {
+        status,
+        stdout,
+        stderr,
+    } = run(command);
+    assert!(
+        status == Some(0),
+        "{command:?} ended with status {status:?}\n{stdout}\n{stderr}"
+    );
     stdout
 }

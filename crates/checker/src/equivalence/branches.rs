@@ -31,17 +31,29 @@ impl Walk<'_> {
     fn test(&mut self, side: Side, insn: &Insn) -> Test {
         use order::*;
         let a = self.operand(side, insn, 0);
-        let b = if insn.op >= Opcode::IF_EQZ { Value::ZERO } else { self.operand(side, insn, 1) };
+        let b = if insn.op >= Opcode::IF_EQZ {
+            Value::ZERO
+        } else {
+            self.operand(side, insn, 1)
+        };
         let taken = [EQUAL, UNEQUAL, LESS, EQUAL | GREATER, GREATER, LESS | EQUAL]
             [usize::from(insn.op.0 - Opcode::IF_EQ.0) % 6];
         if (self.values.constant(a).is_some(), a) > (self.values.constant(b).is_some(), b) {
-            return Test { a: b, b: a, taken: taken & EQUAL | (taken & LESS) << 2 | (taken & GREATER) >> 2 };
+            return Test {
+                a: b,
+                b: a,
+                taken: taken & EQUAL | (taken & LESS) << 2 | (taken & GREATER) >> 2,
+            };
         }
         Test { a, b, taken }
     }
 
     fn arm(&self, side: Side, insn: &Insn, taken: bool) -> usize {
-        if taken { insn.target() } else { self.position(side) + 1 }
+        if taken {
+            insn.target()
+        } else {
+            self.position(side) + 1
+        }
     }
 
     /// The value that a switch, or an `if` against a constant, looks at.
@@ -56,7 +68,11 @@ impl Walk<'_> {
     /// Where a branch goes if its key is `value`, and a value up to which all go there.
     fn outcome(&mut self, side: Side, insn: &Insn, value: i32) -> (usize, i32) {
         let (target, next_change) = if insn.op.is_switch() {
-            let code = if side == Side::Original { self.pair.original } else { self.pair.new };
+            let code = if side == Side::Original {
+                self.pair.original
+            } else {
+                self.pair.new
+            };
             let cases = code.body.cases_of(insn);
             match cases.get(cases.partition_point(|case| case.key < value)) {
                 Some(case) if case.key == value => return (case.target as usize, value),
@@ -65,8 +81,19 @@ impl Walk<'_> {
         } else {
             let test = self.test(side, insn);
             let bound = self.values.constant(test.b).unwrap_or(0) as i32;
-            let target = self.arm(side, insn, test.taken & order::of(value.into(), bound.into()) != 0);
-            (target, if value < bound { Some(bound) } else { bound.checked_add(1).filter(|_| value == bound) })
+            let target = self.arm(
+                side,
+                insn,
+                test.taken & order::of(value.into(), bound.into()) != 0,
+            );
+            (
+                target,
+                if value < bound {
+                    Some(bound)
+                } else {
+                    bound.checked_add(1).filter(|_| value == bound)
+                },
+            )
         };
         (target, next_change.map_or(i32::MAX, |next| next - 1))
     }
@@ -81,7 +108,8 @@ impl Walk<'_> {
         }
         let Test { a, b, taken } = self.test(side, insn);
         let orders = self.facts.orders(self.state.path, a, b, self.values);
-        (orders & taken == 0 || orders & !taken == 0).then(|| self.arm(side, insn, orders & taken != 0))
+        (orders & taken == 0 || orders & !taken == 0)
+            .then(|| self.arm(side, insn, orders & taken != 0))
     }
 
     /// Whether the facts about the operands of the original's branch contradict each other, so that no run comes here.
@@ -90,7 +118,12 @@ impl Walk<'_> {
         if insn.op.is_switch() {
             let key = self.operand(Side::Original, insn, 0);
             let (low, high) = self.facts.bounds(self.state.path, key, self.values);
-            return low > high || !self.may_lie_within(&Stretch { key, low: low as i32, high: high as i32 });
+            return low > high
+                || !self.may_lie_within(&Stretch {
+                    key,
+                    low: low as i32,
+                    high: high as i32,
+                });
         }
         let Test { a, b, .. } = self.test(Side::Original, insn);
         self.facts.orders(self.state.path, a, b, self.values) == 0
@@ -98,7 +131,10 @@ impl Walk<'_> {
 
     /// Takes a branch of the original if the path decides it.
     pub(super) fn take_if_decided(&mut self, insn: &Insn) -> bool {
-        let Some(target) = self.decide(Side::Original, insn).filter(|_| !self.is_impossible(insn)) else {
+        let Some(target) = self
+            .decide(Side::Original, insn)
+            .filter(|_| !self.is_impossible(insn))
+        else {
             return false;
         };
         let is_kept = self.is_at_partner();
@@ -112,18 +148,29 @@ impl Walk<'_> {
 
     /// Runs the new code through the tests that stand for one branch of the original, as far as their outcome is known.
     /// Those on the key of `stretch` shorten it to the values that go the same way.
-    fn follow(&mut self, key: Option<Value>, mut stretch: Option<&mut Stretch>, mut may_be_claimed: bool) {
+    fn follow(
+        &mut self,
+        key: Option<Value>,
+        mut stretch: Option<&mut Stretch>,
+        mut may_be_claimed: bool,
+    ) {
         let base = key.map(|key| self.values.base_and_offset(key).0);
         for _ in 0..self.pair.new.body.insns.len() {
             self.work.add(Work::INSTRUCTION);
             self.settle_new();
-            let Some(insn) = self.next(Side::New) else { return };
+            let Some(insn) = self.next(Side::New) else {
+                return;
+            };
             if !std::mem::take(&mut may_be_claimed) && self.hints.is_claimed(self.state.new) {
                 return;
             }
             if is_branch(insn.op) {
-                let on_key = stretch.as_deref_mut().and_then(|stretch| self.shorten(stretch, insn));
-                let Some(target) = on_key.or_else(|| self.decide(Side::New, insn)) else { return };
+                let on_key = stretch
+                    .as_deref_mut()
+                    .and_then(|stretch| self.shorten(stretch, insn));
+                let Some(target) = on_key.or_else(|| self.decide(Side::New, insn)) else {
+                    return;
+                };
                 self.jump(Side::New, target);
             } else {
                 let shifted = self
@@ -140,14 +187,18 @@ impl Walk<'_> {
         let distance = self.distance(stretch.key, insn)?;
         let value = stretch.low.wrapping_add(distance);
         let (target, last) = self.outcome(Side::New, insn, value);
-        stretch.high = stretch.high.min(stretch.low.saturating_add_unsigned(last.abs_diff(value)));
+        stretch.high = stretch
+            .high
+            .min(stretch.low.saturating_add_unsigned(last.abs_diff(value)));
         Some(target)
     }
 
     fn distance(&mut self, key: Value, new_branch: &Insn) -> Option<i32> {
         let new_key = self.key(Side::New, new_branch)?;
-        let ((base, offset), (new_base, new_offset)) =
-            (self.values.base_and_offset(key), self.values.base_and_offset(new_key));
+        let ((base, offset), (new_base, new_offset)) = (
+            self.values.base_and_offset(key),
+            self.values.base_and_offset(new_key),
+        );
         (base == new_base).then_some(new_offset.wrapping_sub(offset))
     }
 
@@ -156,7 +207,9 @@ impl Walk<'_> {
         self.settle_new();
         let is_kept = self.is_at_partner();
         let mut inverted = self.polarity(insn);
-        if !(self.mode == Mode::Eager && is_kept && inverted.is_some()) && self.take_if_decided(insn) {
+        if !(self.mode == Mode::Eager && is_kept && inverted.is_some())
+            && self.take_if_decided(insn)
+        {
             return self.arrive(false);
         }
         if !(is_kept && inverted.is_some()) && self.is_impossible(insn) {
@@ -170,12 +223,17 @@ impl Walk<'_> {
         if inverted.is_none()
             && let Some(key) = self.key(Side::Original, insn)
             && (insn.op.is_switch()
-                || self.next(Side::New).is_some_and(|new| !is_dropped && self.distance(key, new).is_some()))
+                || self
+                    .next(Side::New)
+                    .is_some_and(|new| !is_dropped && self.distance(key, new).is_some()))
         {
             return self.sweep(insn, key, !is_dropped).map(|()| false);
         }
         self.save();
-        let (test, inverted) = (self.test(Side::Original, insn), inverted.filter(|_| !is_dropped));
+        let (test, inverted) = (
+            self.test(Side::Original, insn),
+            inverted.filter(|_| !is_dropped),
+        );
         self.take_arm(insn, test, true, inverted);
         self.arrive(true)?;
         std::mem::swap(self.state, self.saved);
@@ -185,13 +243,31 @@ impl Walk<'_> {
 
     /// If both sides are at the same test: whether the new one is inverted.
     fn polarity(&mut self, insn: &Insn) -> Option<bool> {
-        let new = self.next(Side::New).filter(|new| new.op.is_if() && insn.op.is_if())?;
+        let new = self
+            .next(Side::New)
+            .filter(|new| new.op.is_if() && insn.op.is_if())?;
         let (test, new_test) = (self.test(Side::Original, insn), self.test(Side::New, new));
-        (test == new_test || new_test == Test { taken: test.taken ^ order::ANY, ..test }).then_some(test != new_test)
+        (test == new_test
+            || new_test
+                == Test {
+                    taken: test.taken ^ order::ANY,
+                    ..test
+                })
+        .then_some(test != new_test)
     }
 
     fn take_arm(&mut self, insn: &Insn, test: Test, taken: bool, inverted: Option<bool>) {
-        self.learn(test.a, Fact::Compares(test.b, if taken { test.taken } else { test.taken ^ order::ANY }));
+        self.learn(
+            test.a,
+            Fact::Compares(
+                test.b,
+                if taken {
+                    test.taken
+                } else {
+                    test.taken ^ order::ANY
+                },
+            ),
+        );
         self.jump(Side::Original, self.arm(Side::Original, insn, taken));
         if let (Some(inverted), Some(new)) = (inverted, self.next(Side::New)) {
             self.jump(Side::New, self.arm(Side::New, new, taken != inverted));
@@ -204,7 +280,11 @@ impl Walk<'_> {
         self.save();
         while low <= last {
             let (target, high) = self.outcome(Side::Original, insn, low as i32);
-            let mut stretch = Stretch { key, low: low as i32, high: high.min(last as i32) };
+            let mut stretch = Stretch {
+                key,
+                low: low as i32,
+                high: high.min(last as i32),
+            };
             if is_kept {
                 self.follow(Some(key), Some(&mut stretch), true);
             }
@@ -221,8 +301,11 @@ impl Walk<'_> {
 
     /// False if earlier tests have ruled out each value, so that what follows could contradict itself.
     fn may_lie_within(&self, stretch: &Stretch) -> bool {
-        (stretch.low..=stretch.high)
-            .any(|value| !self.facts.rules_out(self.state.path, stretch.key, value, self.values))
+        (stretch.low..=stretch.high).any(|value| {
+            !self
+                .facts
+                .rules_out(self.state.path, stretch.key, value, self.values)
+        })
     }
 
     pub(super) fn save(&mut self) {

@@ -33,12 +33,16 @@ impl Walk<'_> {
 
     /// Whether each type that the verifier saw at the cast proves the class.
     fn is_typed_as(&self, class: TypeId) -> bool {
-        let (types, classes, position) =
-            (self.pair.types, self.pair.method.symbols.classes, self.state.original as u32);
+        let (types, classes, position) = (
+            self.pair.types,
+            self.pair.method.symbols.classes,
+            self.state.original as u32,
+        );
         let proves = |member: &RegType| {
             let declared = types.views(*member).last();
-            let mut proved =
-                types.views(*member).filter(|&view| Some(view) != declared || is_enforced(view, class, classes));
+            let mut proved = types
+                .views(*member)
+                .filter(|&view| Some(view) != declared || is_enforced(view, class, classes));
             if declared.is_none() {
                 is_loadable(class, classes)
             } else {
@@ -47,7 +51,10 @@ impl Walk<'_> {
         };
         let operands = self.pair.cast_operands;
         let operands = &operands[operands.partition_point(|&(at, _)| at < position)..];
-        let mut seen = operands.iter().take_while(|&&(at, _)| at == position).peekable();
+        let mut seen = operands
+            .iter()
+            .take_while(|&&(at, _)| at == position)
+            .peekable();
         seen.peek().is_some() && seen.all(|(_, ty)| types.members(ty).iter().all(proves))
     }
 }
@@ -58,7 +65,9 @@ fn is_enforced(ty: TypeId, cast_to: TypeId, classes: &ClassTable) -> bool {
 }
 
 fn element_class(ty: TypeId, classes: &ClassTable) -> TypeId {
-    std::iter::successors(Some(ty), |&ty| classes.component(ty)).last().unwrap_or(ty)
+    std::iter::successors(Some(ty), |&ty| classes.component(ty))
+        .last()
+        .unwrap_or(ty)
 }
 
 /// A cast resolves its class even for null.
@@ -72,7 +81,12 @@ fn is_accessible(ty: TypeId, from: TypeId, classes: &ClassTable) -> bool {
     let element = element_class(ty, classes);
     let package = |ty| {
         let descriptor = classes.descriptor(ty);
-        &descriptor[..descriptor.iter().rposition(|&byte| byte == b'/').unwrap_or(0)]
+        &descriptor[..descriptor
+            .iter()
+            .rposition(|&byte| byte == b'/')
+            .unwrap_or(0)]
     };
-    classes.class(element).is_none_or(|class| class.access & access::PUBLIC != 0 || package(element) == package(from))
+    classes
+        .class(element)
+        .is_none_or(|class| class.access & access::PUBLIC != 0 || package(element) == package(from))
 }

@@ -10,7 +10,11 @@ use dexalloc_dex::{Body, Insn, Opcode, TypeId};
 
 /// The opcode that stands for all encodings of an instruction that is no computation.
 fn plain_form(op: Opcode) -> Opcode {
-    if op == Opcode::CONST_STRING_JUMBO { Opcode::CONST_STRING } else { op.without_range() }
+    if op == Opcode::CONST_STRING_JUMBO {
+        Opcode::CONST_STRING
+    } else {
+        op.without_range()
+    }
 }
 
 /// How the next instruction of the new code departs from that of the original.
@@ -31,7 +35,10 @@ impl<'a> Walk<'a> {
         if self.hints.is_dropped(self.state.original) && self.skip_if_redundant(insn) {
             return Ok(true);
         }
-        if self.next(Side::New).is_some_and(|new| !new.op.can_throw() || is_computation(new.op)) {
+        if self
+            .next(Side::New)
+            .is_some_and(|new| !new.op.can_throw() || is_computation(new.op))
+        {
             self.catch_up()?;
         }
         let new = match self
@@ -75,7 +82,9 @@ impl<'a> Walk<'a> {
     fn compare(&mut self, insn: &Insn, new: &Insn) -> Result<(), Mismatch> {
         let (original_body, new_body) = (self.pair.original.body, self.pair.new.body);
         if is_computation(insn.op) {
-            if !is_computation(new.op) || self.computation(Side::Original, insn) != self.computation(Side::New, new) {
+            if !is_computation(new.op)
+                || self.computation(Side::Original, insn) != self.computation(Side::New, new)
+            {
                 return Err(Mismatch::Instruction);
             }
         } else if (insn.op != new.op && plain_form(insn.op) != plain_form(new.op))
@@ -84,40 +93,67 @@ impl<'a> Walk<'a> {
         {
             return Err(Mismatch::Instruction);
         } else if insn.op.has_arguments() {
-            let (original, renamed) = self.state.registers.split_at(original_body.registers as usize);
-            let mut words = original_body.args_of(insn).iter().zip(new_body.args_of(new));
-            if let Some((_, &register)) = words.find(|&(&a, &b)| original[a as usize] != renamed[b as usize]) {
+            let (original, renamed) = self
+                .state
+                .registers
+                .split_at(original_body.registers as usize);
+            let mut words = original_body
+                .args_of(insn)
+                .iter()
+                .zip(new_body.args_of(new));
+            if let Some((_, &register)) =
+                words.find(|&(&a, &b)| original[a as usize] != renamed[b as usize])
+            {
                 return Err(Mismatch::Register(register));
             }
         } else {
             for index in usize::from(!insn.op.reads_first())..insn.op.info().operands.len() {
-                if self.operand(Side::Original, insn, index) != self.operand(Side::New, new, index) {
+                if self.operand(Side::Original, insn, index) != self.operand(Side::New, new, index)
+                {
                     return Err(Mismatch::Register(new.regs[index]));
                 }
             }
-            if insn.op == Opcode::FILL_ARRAY_DATA && original_body.array_data_of(insn) != new_body.array_data_of(new) {
+            if insn.op == Opcode::FILL_ARRAY_DATA
+                && original_body.array_data_of(insn) != new_body.array_data_of(new)
+            {
                 return Err(Mismatch::Instruction);
             }
         }
         if !insn.op.can_throw() {
             return Ok(());
         }
-        let caught = |body: &'a Body, position| body.handlers_at(position).iter().map(|catch| catch.ty);
-        if self.has_handlers && !caught(original_body, self.state.original).eq(caught(new_body, self.state.new)) {
+        let caught =
+            |body: &'a Body, position| body.handlers_at(position).iter().map(|catch| catch.ty);
+        if self.has_handlers
+            && !caught(original_body, self.state.original).eq(caught(new_body, self.state.new))
+        {
             return Err(Mismatch::Handlers);
         }
-        if self.pair.lines.agree(self.state.original, self.state.new) { Ok(()) } else { Err(Mismatch::Line) }
+        if self.pair.lines.agree(self.state.original, self.state.new) {
+            Ok(())
+        } else {
+            Err(Mismatch::Line)
+        }
     }
 
     #[cold]
     fn report<T>(&self, insn: &Insn, mismatch: Mismatch) -> Checked<T> {
-        let original = format!("`{}` at 0x{:04x} of the original", self.pair.original.body.insn_text(insn), insn.pc);
+        let original = format!(
+            "`{}` at 0x{:04x} of the original",
+            self.pair.original.body.insn_text(insn),
+            insn.pc
+        );
         self.differs(match (mismatch, self.next(Side::New)) {
             (Mismatch::Instruction, Some(new)) => {
-                format!("`{}` is not shown to do what {original} does", self.pair.new.body.insn_text(new))
+                format!(
+                    "`{}` is not shown to do what {original} does",
+                    self.pair.new.body.insn_text(new)
+                )
             }
             (Mismatch::Instruction, None) => format!("the new code never comes to {original}"),
-            (Mismatch::Register(register), _) => format!("v{register} is not shown to hold what {original} reads"),
+            (Mismatch::Register(register), _) => {
+                format!("v{register} is not shown to hold what {original} reads")
+            }
             (Mismatch::Handlers, _) => format!("the handlers are not those of {original}"),
             (Mismatch::Line, _) => format!("the line is not that of {original}"),
         })
@@ -125,13 +161,19 @@ impl<'a> Walk<'a> {
 
     /// The handlers see the registers as they are before the instruction, and may find any change to memory.
     fn enter_handlers(&mut self) -> Checked {
-        let (original, new, idle_since) = (self.state.original, self.state.new, self.state.idle_since);
+        let (original, new, idle_since) =
+            (self.state.original, self.state.new, self.state.idle_since);
         let handlers = self.pair.original.body.handlers_at(original);
         if handlers.is_empty() {
             return Ok(());
         }
         self.saved.known.clear();
-        self.saved.known.extend(self.state.known.iter().filter(|known| !known.place.is_memory()));
+        self.saved.known.extend(
+            self.state
+                .known
+                .iter()
+                .filter(|known| !known.place.is_memory()),
+        );
         std::mem::swap(&mut self.saved.known, &mut self.state.known);
         for (catch, new_catch) in handlers.iter().zip(self.pair.new.body.handlers_at(new)) {
             self.jump(Side::Original, catch.target as usize);
@@ -149,19 +191,29 @@ impl<'a> Walk<'a> {
         let symbols = self.pair.method.symbols;
         let term = match insn.op {
             op if op.is_invoke() => return self.call_result(insn),
-            op if is_load(op) => match self.hints.may_drop_loads.then(|| self.known_load(insn)).flatten() {
+            op if is_load(op) => match self
+                .hints
+                .may_drop_loads
+                .then(|| self.known_load(insn))
+                .flatten()
+            {
                 Some(value) => return value,
                 None if op.is_array_get() => Term::Unknown,
                 None => Term::Declared(symbols.fields[insn.index() as usize].ty),
             },
             Opcode::NEW_INSTANCE => Term::Allocated(self.named_type(insn), Value::UNDEFINED),
-            Opcode::NEW_ARRAY => Term::Allocated(self.named_type(insn), self.operand(Side::Original, insn, 1)),
-            Opcode::FILLED_NEW_ARRAY | Opcode::FILLED_NEW_ARRAY_RANGE => {
-                Term::Allocated(self.named_type(insn), self.values.number(insn.list.len.into(), false))
+            Opcode::NEW_ARRAY => {
+                Term::Allocated(self.named_type(insn), self.operand(Side::Original, insn, 1))
             }
+            Opcode::FILLED_NEW_ARRAY | Opcode::FILLED_NEW_ARRAY_RANGE => Term::Allocated(
+                self.named_type(insn),
+                self.values.number(insn.list.len.into(), false),
+            ),
             Opcode::CONST_METHOD_HANDLE | Opcode::CONST_METHOD_TYPE => Term::Unknown,
             _ => {
-                let Some((value, condition)) = self.repeatable(insn) else { return Value::UNDEFINED };
+                let Some((value, condition)) = self.repeatable(insn) else {
+                    return Value::UNDEFINED;
+                };
                 if let Some((subject, fact)) = condition {
                     self.learn(subject, fact);
                 }
@@ -173,10 +225,14 @@ impl<'a> Walk<'a> {
 
     fn call_result(&mut self, insn: &Insn) -> Value {
         let symbols = self.pair.method.symbols;
-        let Some(proto) = symbols.proto_of_call(insn) else { return self.values.fresh(Term::Unknown) };
+        let Some(proto) = symbols.proto_of_call(insn) else {
+            return self.values.fresh(Term::Unknown);
+        };
         // Both classes are final, and each `append` of theirs returns `this`.
-        if matches!(proto.return_type, TypeId::STRING_BUILDER | TypeId::STRING_BUFFER)
-            && insn.op.without_range() == Opcode::INVOKE_VIRTUAL
+        if matches!(
+            proto.return_type,
+            TypeId::STRING_BUILDER | TypeId::STRING_BUFFER
+        ) && insn.op.without_range() == Opcode::INVOKE_VIRTUAL
             && let callee = &symbols.methods[insn.index() as usize]
             && callee.class == proto.return_type
             && symbols.name_of(callee) == b"append"
@@ -191,27 +247,43 @@ impl<'a> Walk<'a> {
     fn repeatable(&mut self, insn: &Insn) -> Option<(Value, Option<(Value, Fact)>)> {
         let op = plain_form(insn.op);
         Some(match op {
-            Opcode::CONST_STRING => (self.values.shared(Term::Named(op, insn.index(), Value::UNDEFINED)), None),
+            Opcode::CONST_STRING => (
+                self.values
+                    .shared(Term::Named(op, insn.index(), Value::UNDEFINED)),
+                None,
+            ),
             Opcode::CONST_CLASS | Opcode::INSTANCE_OF => {
-                let object =
-                    if op == Opcode::INSTANCE_OF { self.operand(Side::Original, insn, 1) } else { Value::UNDEFINED };
+                let object = if op == Opcode::INSTANCE_OF {
+                    self.operand(Side::Original, insn, 1)
+                } else {
+                    Value::UNDEFINED
+                };
                 let value = self.values.shared(Term::Named(op, insn.index(), object));
                 (value, Some((value, Fact::Evaluated)))
             }
             Opcode::CHECK_CAST => {
                 let object = self.operand(Side::Original, insn, 0);
-                (object, Some((object, Fact::PassedCast(self.named_type(insn)))))
+                (
+                    object,
+                    Some((object, Fact::PassedCast(self.named_type(insn)))),
+                )
             }
             Opcode::ARRAY_LENGTH => {
                 let array = self.operand(Side::Original, insn, 1);
                 match self.values.term(array) {
                     Term::Allocated(_, length) => (length, None),
-                    _ => (self.values.shared(Term::Named(op, 0, array)), Some((array, Fact::NOT_ZERO))),
+                    _ => (
+                        self.values.shared(Term::Named(op, 0, array)),
+                        Some((array, Fact::NOT_ZERO)),
+                    ),
                 }
             }
             _ if is_computation(op) => {
                 let (op, dividend, divisor) = self.computation(Side::Original, insn);
-                (self.values.apply(op, dividend, divisor), Some((divisor, Fact::NOT_ZERO)))
+                (
+                    self.values.apply(op, dividend, divisor),
+                    Some((divisor, Fact::NOT_ZERO)),
+                )
             }
             _ => return None,
         })
@@ -223,14 +295,22 @@ impl<'a> Walk<'a> {
             self.known_load(insn)
         } else {
             self.repeatable(insn)
-                .filter(|&(_, condition)| condition.is_none_or(|(subject, fact)| self.prove(subject, fact)))
+                .filter(|&(_, condition)| {
+                    condition.is_none_or(|(subject, fact)| self.prove(subject, fact))
+                })
                 .map(|(value, _)| value)
         };
-        result.map(|result| self.complete(Side::Original, insn, result)).is_some()
+        result
+            .map(|result| self.complete(Side::Original, insn, result))
+            .is_some()
     }
 
     fn prove(&mut self, subject: Value, fact: Fact) -> bool {
-        if self.facts.about(self.state.path, subject).any(|known| known == fact) {
+        if self
+            .facts
+            .about(self.state.path, subject)
+            .any(|known| known == fact)
+        {
             return true;
         }
         let follows = matches!(fact, Fact::PassedCast(class) if self.passes_cast(subject, class));

@@ -60,7 +60,13 @@ impl Facts {
     pub(super) fn clear(&mut self) {
         let root = Path::default();
         self.links.clear();
-        self.links.push(Link { fact: Fact::Evaluated, parent: root, jump: root, depth: 0, earlier: root });
+        self.links.push(Link {
+            fact: Fact::Evaluated,
+            parent: root,
+            jump: root,
+            depth: 0,
+            earlier: root,
+        });
         self.latest.clear();
     }
 
@@ -75,11 +81,23 @@ impl Facts {
     pub(super) fn add(&mut self, parent: Path, subject: Value, fact: Fact) -> Path {
         let (near, path) = (self.link(parent).jump, Path(self.links.len() as u32));
         let far = self.link(near).jump;
-        let jump =
-            if self.depth(parent) - self.depth(near) == self.depth(near) - self.depth(far) { far } else { parent };
-        self.latest.resize(self.latest.len().max(subject.0 as usize + 1), Path::default());
+        let jump = if self.depth(parent) - self.depth(near) == self.depth(near) - self.depth(far) {
+            far
+        } else {
+            parent
+        };
+        self.latest.resize(
+            self.latest.len().max(subject.0 as usize + 1),
+            Path::default(),
+        );
         let earlier = std::mem::replace(&mut self.latest[subject.0 as usize], path);
-        self.links.push(Link { fact, parent, jump, depth: self.depth(parent) + 1, earlier });
+        self.links.push(Link {
+            fact,
+            parent,
+            jump,
+            depth: self.depth(parent) + 1,
+            earlier,
+        });
         path
     }
 
@@ -87,7 +105,11 @@ impl Facts {
     pub(super) fn prefix(&self, mut path: Path, depth: u32) -> Path {
         while self.depth(path) > depth {
             let link = self.link(path);
-            path = if self.depth(link.jump) >= depth { link.jump } else { link.parent };
+            path = if self.depth(link.jump) >= depth {
+                link.jump
+            } else {
+                link.parent
+            };
         }
         path
     }
@@ -97,18 +119,24 @@ impl Facts {
         let (mut a, mut b) = (self.prefix(a, self.depth(b)), self.prefix(b, self.depth(a)));
         while a != b {
             let (x, y) = (self.link(a), self.link(b));
-            (a, b) = if x.jump == y.jump { (x.parent, y.parent) } else { (x.jump, y.jump) };
+            (a, b) = if x.jump == y.jump {
+                (x.parent, y.parent)
+            } else {
+                (x.jump, y.jump)
+            };
         }
         a
     }
 
     /// What is known of `subject` on a path, the latest first.
     pub(super) fn about(&self, path: Path, subject: Value) -> impl Iterator<Item = Fact> + '_ {
-        std::iter::successors(self.latest.get(subject.0 as usize).copied(), |&link| Some(self.link(link).earlier))
-            .take_while(|&link| link != Path::default())
-            .inspect(|_| self.searched.set(self.searched.get() + 1))
-            .filter(move |&link| self.prefix(path, self.depth(link)) == link)
-            .map(|link| self.link(link).fact)
+        std::iter::successors(self.latest.get(subject.0 as usize).copied(), |&link| {
+            Some(self.link(link).earlier)
+        })
+        .take_while(|&link| link != Path::default())
+        .inspect(|_| self.searched.set(self.searched.get() + 1))
+        .filter(move |&link| self.prefix(path, self.depth(link)) == link)
+        .map(|link| self.link(link).fact)
     }
 
     /// The least and the greatest value that an int can have.
@@ -116,34 +144,67 @@ impl Facts {
         if let Some(constant) = values.constant(subject) {
             return (constant, constant);
         }
-        self.about(path, subject).fold((i32::MIN.into(), i32::MAX.into()), |(low, high), fact| match fact {
-            Fact::Within(from, to) => (low.max(from.into()), high.min(to.into())),
-            Fact::Compares(other, orders) if let Some(other) = values.constant(other) => {
-                let gap = i64::from(orders & order::EQUAL == 0);
-                let low = if orders & order::LESS == 0 { low.max(other + gap) } else { low };
-                (low, if orders & order::GREATER == 0 { high.min(other - gap) } else { high })
-            }
-            _ => (low, high),
-        })
+        self.about(path, subject)
+            .fold(
+                (i32::MIN.into(), i32::MAX.into()),
+                |(low, high), fact| match fact {
+                    Fact::Within(from, to) => (low.max(from.into()), high.min(to.into())),
+                    Fact::Compares(other, orders) if let Some(other) = values.constant(other) => {
+                        let gap = i64::from(orders & order::EQUAL == 0);
+                        let low = if orders & order::LESS == 0 {
+                            low.max(other + gap)
+                        } else {
+                            low
+                        };
+                        (
+                            low,
+                            if orders & order::GREATER == 0 {
+                                high.min(other - gap)
+                            } else {
+                                high
+                            },
+                        )
+                    }
+                    _ => (low, high),
+                },
+            )
     }
 
     /// What holds of a value that is the first on one path and the second on another: its range, and that it is not zero.
-    pub(super) fn of_either(&self, sources: [(Path, Value); 2], values: &Values) -> [Option<Fact>; 2] {
-        if sources.iter().any(|&(_, value)| matches!(values.term(value), Term::Wide(_))) {
+    pub(super) fn of_either(
+        &self,
+        sources: [(Path, Value); 2],
+        values: &Values,
+    ) -> [Option<Fact>; 2] {
+        if sources
+            .iter()
+            .any(|&(_, value)| matches!(values.term(value), Term::Wide(_)))
+        {
             return [None; 2];
         }
         let [a, b] = sources.map(|(path, value)| self.bounds(path, value, values));
-        let range = i32::try_from(a.0.min(b.0)).ok().zip(i32::try_from(a.1.max(b.1)).ok());
-        let is_not_zero =
-            |&(path, value): &(Path, Value)| self.orders(path, value, Value::ZERO, values) & order::EQUAL == 0;
+        let range = i32::try_from(a.0.min(b.0))
+            .ok()
+            .zip(i32::try_from(a.1.max(b.1)).ok());
+        let is_not_zero = |&(path, value): &(Path, Value)| {
+            self.orders(path, value, Value::ZERO, values) & order::EQUAL == 0
+        };
         [
-            range.filter(|&range| range != (i32::MIN, i32::MAX)).map(|(low, high)| Fact::Within(low, high)),
+            range
+                .filter(|&range| range != (i32::MIN, i32::MAX))
+                .map(|(low, high)| Fact::Within(low, high)),
             sources.iter().all(is_not_zero).then_some(Fact::NOT_ZERO),
         ]
     }
 
     /// Whether a test on the path has found `subject` to differ from `number`.
-    pub(super) fn rules_out(&self, path: Path, subject: Value, number: i32, values: &Values) -> bool {
+    pub(super) fn rules_out(
+        &self,
+        path: Path,
+        subject: Value,
+        number: i32,
+        values: &Values,
+    ) -> bool {
         self.about(path, subject).any(|fact| {
             matches!(fact, Fact::Compares(other, order::UNEQUAL) if values.constant(other) == Some(number.into()))
         })
@@ -154,15 +215,23 @@ impl Facts {
         if a == b {
             return order::EQUAL;
         }
-        let ((a_low, a_high), (b_low, b_high)) = (self.bounds(path, a, values), self.bounds(path, b, values));
-        let possible = [a_low < b_high, a_low <= b_high && b_low <= a_high, a_high > b_low];
-        let by_bounds = possible.iter().rev().fold(0, |orders, &is_possible| orders << 1 | u8::from(is_possible));
+        let ((a_low, a_high), (b_low, b_high)) =
+            (self.bounds(path, a, values), self.bounds(path, b, values));
+        let possible = [
+            a_low < b_high,
+            a_low <= b_high && b_low <= a_high,
+            a_high > b_low,
+        ];
+        let by_bounds = possible.iter().rev().fold(0, |orders, &is_possible| {
+            orders << 1 | u8::from(is_possible)
+        });
         if values.constant(a).is_some() {
             return by_bounds;
         }
-        self.about(path, a).fold(by_bounds, |orders, fact| match fact {
-            Fact::Compares(other, known) if other == b => orders & known,
-            _ => orders,
-        })
+        self.about(path, a)
+            .fold(by_bounds, |orders, fact| match fact {
+                Fact::Compares(other, known) if other == b => orders & known,
+                _ => orders,
+            })
     }
 }

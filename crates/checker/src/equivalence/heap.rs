@@ -38,7 +38,10 @@ pub(super) struct Known {
 }
 
 fn value_at(known: &[Known], place: Place) -> Option<Value> {
-    known.iter().rfind(|known| known.place == place).map(|known| known.value)
+    known
+        .iter()
+        .rfind(|known| known.place == place)
+        .map(|known| known.value)
 }
 
 /// Looks up the places of one list in another. Lists of paths that meet are mostly in the same order, so each search
@@ -51,11 +54,17 @@ pub(super) struct Lookup<'a> {
 
 impl<'a> Lookup<'a> {
     pub(super) fn new(known: &'a [Known]) -> Self {
-        Lookup { known, next: 0, steps: 0 }
+        Lookup {
+            known,
+            next: 0,
+            steps: 0,
+        }
     }
 
     pub(super) fn value_at(&mut self, place: Place) -> Option<Value> {
-        let mut indices = (self.next..self.known.len()).chain(0..self.next).inspect(|_| self.steps += 1);
+        let mut indices = (self.next..self.known.len())
+            .chain(0..self.next)
+            .inspect(|_| self.steps += 1);
         let index = indices.find(|&index| self.known[index].place == place)?;
         self.next = index + 1;
         Some(self.known[index].value)
@@ -73,7 +82,11 @@ impl Walk<'_> {
     /// What a load or store of the original names, unless it is a field that is or may be volatile.
     fn place(&mut self, insn: &Insn) -> Option<Place> {
         if insn.op < Opcode::IGET {
-            let form = if insn.op.is_array_put() { Opcode(insn.op.0 - FORMS) } else { insn.op };
+            let form = if insn.op.is_array_put() {
+                Opcode(insn.op.0 - FORMS)
+            } else {
+                insn.op
+            };
             return Some(Place::Element(
                 form,
                 self.operand(Side::Original, insn, 1),
@@ -81,7 +94,11 @@ impl Walk<'_> {
             ));
         }
         let field = self.pair.method.symbols.fields[insn.index() as usize].resolved?;
-        let object = if insn.op < Opcode::SGET { self.operand(Side::Original, insn, 1) } else { Value::UNDEFINED };
+        let object = if insn.op < Opcode::SGET {
+            self.operand(Side::Original, insn, 1)
+        } else {
+            Value::UNDEFINED
+        };
         (field.access & access::VOLATILE == 0).then_some(Place::Field(field, object))
     }
 
@@ -89,7 +106,8 @@ impl Walk<'_> {
     pub(super) fn known_load(&mut self, insn: &Insn) -> Option<Value> {
         let place = self.place(insn)?;
         // An access of the wrong kind throws, whatever came before.
-        let is_static = matches!(place, Place::Field(field, _) if field.access & access::STATIC != 0);
+        let is_static =
+            matches!(place, Place::Field(field, _) if field.access & access::STATIC != 0);
         self.work.add(self.state.known.len());
         value_at(&self.state.known, place).filter(|_| is_static == insn.op.is_static_get())
     }
@@ -100,7 +118,10 @@ impl Walk<'_> {
         match insn.op {
             Opcode(0x44..=0x6d) => self.access(insn, result),
             Opcode::NEW_INSTANCE => self.initialise(self.named_type(insn)),
-            Opcode::FILL_ARRAY_DATA => self.state.known.retain(|known| !matches!(known.place, Place::Element(..))),
+            Opcode::FILL_ARRAY_DATA => self
+                .state
+                .known
+                .retain(|known| !matches!(known.place, Place::Element(..))),
             Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT => self.forget_memory(),
             // Linking these may run code.
             Opcode::CONST_METHOD_HANDLE | Opcode::CONST_METHOD_TYPE => self.forget_memory(),
@@ -115,28 +136,48 @@ impl Walk<'_> {
         {
             self.initialise(field.owner);
         }
-        let Some(place) = self.place(insn) else { return self.forget_memory() };
+        let Some(place) = self.place(insn) else {
+            return self.forget_memory();
+        };
         let origin = 2 * self.state.original as u32;
         if is_load(insn.op) {
             if value_at(&self.state.known, place).is_none() {
-                self.state.known.push(Known { place, value: loaded, origin });
+                self.state.known.push(Known {
+                    place,
+                    value: loaded,
+                    origin,
+                });
             }
             return;
         }
-        self.state.known.retain(|known| !known.place.may_alias(place));
+        self.state
+            .known
+            .retain(|known| !known.place.may_alias(place));
         // A store to a boolean, byte, char or short cuts its value.
         if (insn.op.0 - Opcode::AGET.0) % FORMS <= Opcode::AGET_OBJECT.0 - Opcode::AGET.0 {
             let value = self.operand(Side::Original, insn, 0);
-            self.state.known.push(Known { place, value, origin });
+            self.state.known.push(Known {
+                place,
+                value,
+                origin,
+            });
         }
     }
 
     fn initialise(&mut self, class: TypeId) {
         let (method, place) = (self.pair.method, Place::Initialised(class));
-        let is_running = method.symbols.classes.superclasses(method.id().class).any(|ty| ty == class);
+        let is_running = method
+            .symbols
+            .classes
+            .superclasses(method.id().class)
+            .any(|ty| ty == class);
         if !is_running && value_at(&self.state.known, place).is_none() {
             self.forget_memory();
-            self.state.known.push(Known { place, value: Value::UNDEFINED, origin: 2 * self.state.original as u32 + 1 });
+            self.state.known.push(Known {
+                place,
+                value: Value::UNDEFINED,
+                origin: 2 * self.state.original as u32 + 1,
+            });
         }
     }
 

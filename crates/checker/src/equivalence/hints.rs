@@ -26,22 +26,23 @@ impl Hints {
         if self.may_drop_loads {
             return;
         }
-        self.partners.extend(original.iter().zip(stands_for).map(|(insn, &hint)| {
-            let mut position = hint as usize;
-            // A chain of tests may start with the constant for its first.
-            while is_branch(insn.op)
-                && position < hint as usize + 3
-                && new.get(position).is_some_and(|new| is_glue(new.op))
-            {
-                position += 1;
-            }
-            if new.get(position).is_none_or(|new| is_glue(new.op)) || is_glue(insn.op) {
-                self.may_drop_loads |= is_load(insn.op);
-                return NO_INDEX;
-            }
-            self.claimed[position] = true;
-            position as u32
-        }));
+        self.partners
+            .extend(original.iter().zip(stands_for).map(|(insn, &hint)| {
+                let mut position = hint as usize;
+                // A chain of tests may start with the constant for its first.
+                while is_branch(insn.op)
+                    && position < hint as usize + 3
+                    && new.get(position).is_some_and(|new| is_glue(new.op))
+                {
+                    position += 1;
+                }
+                if new.get(position).is_none_or(|new| is_glue(new.op)) || is_glue(insn.op) {
+                    self.may_drop_loads |= is_load(insn.op);
+                    return NO_INDEX;
+                }
+                self.claimed[position] = true;
+                position as u32
+            }));
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -55,7 +56,9 @@ impl Hints {
 
     #[inline]
     pub(super) fn are_partners(&self, original: usize, new: usize) -> bool {
-        self.partners.get(original).is_some_and(|&partner| partner != NO_INDEX && partner as usize == new)
+        self.partners
+            .get(original)
+            .is_some_and(|&partner| partner != NO_INDEX && partner as usize == new)
     }
 
     pub(super) fn is_claimed(&self, new: usize) -> bool {

@@ -41,7 +41,10 @@ struct Doubts {
 impl Doubts {
     fn none(classes: &mut Vec<u32>, width: usize) -> Doubts {
         classes.resize(classes.len() + width, STEADY);
-        Doubts { classes: classes.len() - width, fact_depth: u32::MAX }
+        Doubts {
+            classes: classes.len() - width,
+            fact_depth: u32::MAX,
+        }
     }
 }
 
@@ -83,7 +86,10 @@ impl Pairs {
         if first.0 != self.round {
             *first = (self.round, number, make(true));
         } else if first.1 != number {
-            return *self.others.entry((value, number)).or_insert_with(|| make(false));
+            return *self
+                .others
+                .entry((value, number))
+                .or_insert_with(|| make(false));
         }
         first.2
     }
@@ -115,7 +121,9 @@ pub(super) struct Meetings {
 
 impl Meetings {
     pub(super) fn clear(&mut self) {
-        self.points.drain(..).for_each(|point| self.by_position[point.original] = NO_INDEX);
+        self.points
+            .drain(..)
+            .for_each(|point| self.by_position[point.original] = NO_INDEX);
         self.classes.clear();
         crate::reset(&mut self.forgotten);
     }
@@ -124,7 +132,11 @@ impl Meetings {
         let has_other_facts = std::mem::take(&mut self.has_doubted_values);
         for point in &mut self.points {
             point.status = Status::Unreached;
-            point.doubts.iter_mut().filter(|_| has_other_facts).for_each(|doubts| doubts.fact_depth = u32::MAX);
+            point
+                .doubts
+                .iter_mut()
+                .filter(|_| has_other_facts)
+                .for_each(|doubts| doubts.fact_depth = u32::MAX);
         }
         self.waiting.clear();
         self.registers.clear();
@@ -145,7 +157,8 @@ impl Meetings {
 
     /// The number of the point, and how many others were looked at to find it.
     fn point_at(&mut self, original: usize, new: usize) -> (u32, usize) {
-        self.by_position.resize(self.by_position.len().max(original + 1), NO_INDEX);
+        self.by_position
+            .resize(self.by_position.len().max(original + 1), NO_INDEX);
         let (sibling, mut searched) = (self.by_position[original], 0);
         let mut number = sibling;
         while let Some(point) = self.points.get(number as usize) {
@@ -177,7 +190,8 @@ impl Walk<'_> {
         let (number, searched) = meetings.point_at(state.original, state.new);
         let point = &mut meetings.points[number as usize];
         point.is_handler |= is_handler;
-        self.work.add(4 * searched + state.registers.len() + 4 * state.known.len());
+        self.work
+            .add(4 * searched + state.registers.len() + 4 * state.known.len());
         if state.idle_since != NOT_IDLE && state.new != SPINNING {
             meetings.idle_paths.push((state.idle_since, number));
             meetings.may_idle_for_ever |= point.status == Status::Left;
@@ -186,17 +200,25 @@ impl Walk<'_> {
             Status::Unreached => {
                 (point.status, point.path) = (Status::Waiting, state.path);
                 point.registers = meetings.free_rows.pop().unwrap_or(meetings.registers.len());
-                match meetings.registers.get_mut(point.registers..point.registers + state.registers.len()) {
+                match meetings
+                    .registers
+                    .get_mut(point.registers..point.registers + state.registers.len())
+                {
                     Some(row) => row.copy_from_slice(&state.registers),
                     None => meetings.registers.extend_from_slice(&state.registers),
                 }
                 point.known = Span::append(&mut meetings.known, state.known.iter().copied());
-                meetings.waiting.push(Reverse((self.order.key(self.pair.original, state.original), number)));
+                meetings.waiting.push(Reverse((
+                    self.order.key(self.pair.original, state.original),
+                    number,
+                )));
             }
             Status::Waiting => self.merge(number),
             Status::Left => self.close_loop(number),
             Status::Released => {
-                point.doubts.get_or_insert_with(|| Doubts::none(&mut meetings.classes, state.registers.len()));
+                point.doubts.get_or_insert_with(|| {
+                    Doubts::none(&mut meetings.classes, state.registers.len())
+                });
                 meetings.needs_another_pass = true;
             }
         }
@@ -204,20 +226,36 @@ impl Walk<'_> {
     }
 
     fn merge(&mut self, number: u32) {
-        let (Meetings { points, registers, known, pairs, .. }, state) = (&mut *self.meetings, &*self.state);
+        let (
+            Meetings {
+                points,
+                registers,
+                known,
+                pairs,
+                ..
+            },
+            state,
+        ) = (&mut *self.meetings, &*self.state);
         let (point, values) = (&mut points[number as usize], &mut *self.values);
         pairs.start(values.len());
-        let (facts, keeps_ranges, mut shared_facts) = (&mut *self.facts, self.mode != Mode::Eager, Vec::new());
+        let (facts, keeps_ranges, mut shared_facts) =
+            (&mut *self.facts, self.mode != Mode::Eager, Vec::new());
         let (stored_path, incoming_path) = (point.path, state.path);
         let mut join = |stored: &mut Value, incoming: Value| {
             if *stored != incoming {
                 let old = *stored;
                 stored.0 = pairs.result(old, incoming.0, |is_first| {
                     let own = Term::Joined(number);
-                    let joined = if is_first && values.term(old) == own { old } else { values.fresh(own) };
+                    let joined = if is_first && values.term(old) == own {
+                        old
+                    } else {
+                        values.fresh(own)
+                    };
                     if keeps_ranges {
-                        let shared = facts.of_either([(stored_path, old), (incoming_path, incoming)], values);
-                        shared_facts.extend(shared.into_iter().flatten().map(|fact| (joined, fact)));
+                        let shared = facts
+                            .of_either([(stored_path, old), (incoming_path, incoming)], values);
+                        shared_facts
+                            .extend(shared.into_iter().flatten().map(|fact| (joined, fact)));
                     }
                     joined.0
                 });
@@ -229,7 +267,10 @@ impl Walk<'_> {
             .for_each(|(stored, &incoming)| join(stored, incoming));
         let mut lookup = Lookup::new(&state.known);
         retain(known, &mut point.known, |known| {
-            lookup.value_at(known.place).map(|incoming| join(&mut known.value, incoming)).is_some()
+            lookup
+                .value_at(known.place)
+                .map(|incoming| join(&mut known.value, incoming))
+                .is_some()
         });
         self.work.add(lookup.steps);
         point.path = facts.common(stored_path, incoming_path);
@@ -240,14 +281,34 @@ impl Walk<'_> {
 
     fn close_loop(&mut self, number: u32) {
         let (meetings, state) = (&mut *self.meetings, &*self.state);
-        let Meetings { points, registers, known, classes, forgotten, pairs, .. } = meetings;
+        let Meetings {
+            points,
+            registers,
+            known,
+            classes,
+            forgotten,
+            pairs,
+            ..
+        } = meetings;
         let (point, width) = (&mut points[number as usize], state.registers.len());
-        let doubts = point.doubts.get_or_insert_with(|| Doubts::none(classes, width));
-        let (classes, assumed) = (&mut classes[doubts.classes..][..width], &registers[point.registers..][..width]);
+        let doubts = point
+            .doubts
+            .get_or_insert_with(|| Doubts::none(classes, width));
+        let (classes, assumed) = (
+            &mut classes[doubts.classes..][..width],
+            &registers[point.registers..][..width],
+        );
         pairs.start(self.values.len());
-        let fits = assumed.iter().zip(&state.registers).zip(&*classes).all(|((&assumed, &actual), &class)| {
-            actual.0 == if class == STEADY { assumed.0 } else { pairs.result(assumed, 0, |_| actual.0) }
-        });
+        let fits = assumed.iter().zip(&state.registers).zip(&*classes).all(
+            |((&assumed, &actual), &class)| {
+                actual.0
+                    == if class == STEADY {
+                        assumed.0
+                    } else {
+                        pairs.result(assumed, 0, |_| actual.0)
+                    }
+            },
+        );
         if !fits {
             (meetings.needs_another_pass, meetings.has_doubted_values) = (true, true);
             pairs.start(self.values.len());
@@ -274,12 +335,24 @@ impl Walk<'_> {
 
     /// If the original can go round a loop while the new code stands still, only one of them runs for ever.
     pub(super) fn check_progress(&mut self) -> Checked {
-        let Meetings { points, idle_paths, may_idle_for_ever: true, .. } = &mut *self.meetings else { return Ok(()) };
+        let Meetings {
+            points,
+            idle_paths,
+            may_idle_for_ever: true,
+            ..
+        } = &mut *self.meetings
+        else {
+            return Ok(());
+        };
         idle_paths.sort_unstable();
         let mut ways_in = vec![0u32; points.len()];
-        idle_paths.iter().for_each(|&(_, to)| ways_in[to as usize] += 1);
+        idle_paths
+            .iter()
+            .for_each(|&(_, to)| ways_in[to as usize] += 1);
         // Points that nothing leads to are taken away, until only cycles and what they lead to are left.
-        let mut free: Vec<u32> = (0..points.len() as u32).filter(|&point| ways_in[point as usize] == 0).collect();
+        let mut free: Vec<u32> = (0..points.len() as u32)
+            .filter(|&point| ways_in[point as usize] == 0)
+            .collect();
         while let Some(point) = free.pop() {
             let paths = &idle_paths[idle_paths.partition_point(|&(from, _)| from < point)..];
             for &(_, to) in paths.iter().take_while(|&&(from, _)| from == point) {
@@ -287,15 +360,26 @@ impl Walk<'_> {
                 free.extend((ways_in[to as usize] == 0).then_some(to));
             }
         }
-        let Some(point) = ways_in.iter().position(|&count| count > 0) else { return Ok(()) };
+        let Some(point) = ways_in.iter().position(|&count| count > 0) else {
+            return Ok(());
+        };
         self.state.new = points[point].new;
         self.differs("the original has a loop here, which the new code does not")
     }
 
     /// Makes the state that of the next waiting point, and tells whether an exception leads to it.
     pub(super) fn resume(&mut self) -> Option<bool> {
-        let Meetings { points, waiting, registers, free_rows, known, classes, forgotten, pairs, .. } =
-            &mut *self.meetings;
+        let Meetings {
+            points,
+            waiting,
+            registers,
+            free_rows,
+            known,
+            classes,
+            forgotten,
+            pairs,
+            ..
+        } = &mut *self.meetings;
         let Reverse((_, number)) = waiting.pop()?;
         let point = &mut points[number as usize];
         let is_released = point.doubts.is_none() && registers.len() > KEPT_REGISTERS;
@@ -304,19 +388,34 @@ impl Walk<'_> {
             pairs.start(self.values.len());
             for (register, &class) in registers.iter_mut().zip(&classes[doubts.classes..]) {
                 if class != STEADY {
-                    register.0 = pairs.result(*register, class, |_| self.values.fresh(Term::Unknown).0);
+                    register.0 =
+                        pairs.result(*register, class, |_| self.values.fresh(Term::Unknown).0);
                 }
             }
-            retain(known, &mut point.known, |known| !forgotten.contains_key(&(number, known.origin)));
+            retain(known, &mut point.known, |known| {
+                !forgotten.contains_key(&(number, known.origin))
+            });
             point.path = self.facts.prefix(point.path, doubts.fact_depth);
         }
-        point.status = if is_released { Status::Released } else { Status::Left };
+        point.status = if is_released {
+            Status::Released
+        } else {
+            Status::Left
+        };
         free_rows.extend(is_released.then_some(point.registers));
-        let State { original, new, path, idle_since, .. } = &mut *self.state;
+        let State {
+            original,
+            new,
+            path,
+            idle_since,
+            ..
+        } = &mut *self.state;
         (*original, *new, *path, *idle_since) = (point.original, point.new, point.path, number);
         self.state.registers.copy_from_slice(registers);
         self.state.known.clear();
-        self.state.known.extend_from_slice(&known[point.known.range()]);
+        self.state
+            .known
+            .extend_from_slice(&known[point.known.range()]);
         Some(point.is_handler)
     }
 }

@@ -92,16 +92,42 @@ struct Walk<'a> {
 impl Equivalence {
     pub(crate) fn prove(&mut self, pair: &Pair<'_>) -> Checked {
         self.order.compute(pair.original);
-        self.entered.resize(self.entered.len().max(pair.original.outline.starts.len()), 0);
-        self.attempt(pair, Mode::Eager).or_else(|_| self.attempt(pair, Mode::Exact)).or_else(|fault| {
-            let may_retry = fault.kind != FaultKind::WorkLimit && !self.hints.is_empty();
-            if may_retry && self.attempt(pair, Mode::Unhinted).is_ok() { Ok(()) } else { Err(fault) }
-        })
+        self.entered.resize(
+            self.entered.len().max(pair.original.outline.starts.len()),
+            0,
+        );
+        self.attempt(pair, Mode::Eager)
+            .or_else(|_| self.attempt(pair, Mode::Exact))
+            .or_else(|fault| {
+                let may_retry = fault.kind != FaultKind::WorkLimit && !self.hints.is_empty();
+                if may_retry && self.attempt(pair, Mode::Unhinted).is_ok() {
+                    Ok(())
+                } else {
+                    Err(fault)
+                }
+            })
     }
 
     fn attempt(&mut self, pair: &Pair<'_>, mode: Mode) -> Checked {
-        let Equivalence { hints, order, values, facts, meetings, state, saved, entered, round } = self;
-        hints.read(pair, if mode == Mode::Unhinted { &[] } else { pair.stands_for });
+        let Equivalence {
+            hints,
+            order,
+            values,
+            facts,
+            meetings,
+            state,
+            saved,
+            entered,
+            round,
+        } = self;
+        hints.read(
+            pair,
+            if mode == Mode::Unhinted {
+                &[]
+            } else {
+                pair.stands_for
+            },
+        );
         meetings.clear();
         facts.searched.take();
         let (shapes, work) = (&*SHAPES, Work::default());
@@ -149,15 +175,28 @@ impl Walk<'_> {
     }
 
     fn enter_method(&mut self) {
-        let (original, new, state) = (self.pair.original.body, self.pair.new.body, &mut *self.state);
-        (state.original, state.new, state.path, state.idle_since) = (0, 0, Path::default(), NOT_IDLE);
+        let (original, new, state) = (
+            self.pair.original.body,
+            self.pair.new.body,
+            &mut *self.state,
+        );
+        (state.original, state.new, state.path, state.idle_since) =
+            (0, 0, Path::default(), NOT_IDLE);
         state.known.clear();
         state.registers.clear();
-        state.registers.resize(original.registers as usize + new.registers as usize, Value::UNDEFINED);
+        state.registers.resize(
+            original.registers as usize + new.registers as usize,
+            Value::UNDEFINED,
+        );
         let mut words_left = original.ins;
         for ty in self.pair.method.parameter_types() {
             let value = self.values.fresh(Term::Declared(ty));
-            self.write(Side::Original, original.registers - words_left, ty.is_wide(), value);
+            self.write(
+                Side::Original,
+                original.registers - words_left,
+                ty.is_wide(),
+                value,
+            );
             self.write(Side::New, new.registers - words_left, ty.is_wide(), value);
             words_left -= 1 + u32::from(ty.is_wide());
         }
@@ -165,7 +204,10 @@ impl Walk<'_> {
 
     /// Tells whether the walk goes on from the current state.
     fn enter_handler(&mut self) -> Checked<bool> {
-        let (before, exception) = ((self.state.original, self.state.new), self.values.fresh(Term::Unknown));
+        let (before, exception) = (
+            (self.state.original, self.state.new),
+            self.values.fresh(Term::Unknown),
+        );
         self.deliver(|op| op == Opcode::MOVE_EXCEPTION, exception);
         let met_target = self.settle();
         if met_target && before != (self.state.original, self.state.new) {
@@ -179,7 +221,9 @@ impl Walk<'_> {
     fn run(&mut self) -> Checked {
         loop {
             self.work.add(Work::INSTRUCTION);
-            let Some(insn) = self.next(Side::Original) else { return self.differs("the original runs off its end") };
+            let Some(insn) = self.next(Side::Original) else {
+                return self.differs("the original runs off its end");
+            };
             if is_glue(insn.op) {
                 self.run_glue(Side::Original, insn);
             } else if is_branch(insn.op) {
@@ -190,7 +234,10 @@ impl Walk<'_> {
             } else if let Some(result) = self.pure_result(Side::Original, insn) {
                 self.compute(insn, result);
             } else if !insn.op.can_throw() && !insn.op.is_return() {
-                return self.differs(format!("{:?} is out of place at 0x{:04x} of the original", insn.op, insn.pc));
+                return self.differs(format!(
+                    "{:?} is out of place at 0x{:04x} of the original",
+                    insn.op, insn.pc
+                ));
             } else if !self.effect(insn)? {
                 return self.check_work();
             }
@@ -223,7 +270,9 @@ impl Walk<'_> {
     fn catch_up(&mut self) -> Checked {
         for _ in 0..=self.pair.new.body.insns.len() {
             self.settle_new();
-            let Some(insn) = self.next(Side::New) else { return Ok(()) };
+            let Some(insn) = self.next(Side::New) else {
+                return Ok(());
+            };
             if let Some(result) = self.pure_result(Side::New, insn) {
                 self.complete(Side::New, insn, result);
             } else if is_branch(insn.op)
@@ -282,12 +331,22 @@ impl Walk<'_> {
     }
 
     fn check_work(&mut self) -> Checked {
-        self.work.add(self.facts.searched.take() * Work::INSTRUCTION);
-        self.work.check(self.meetings.cells() + 8 * self.values.len(), self.pair.new.body, self.state.new)
+        self.work
+            .add(self.facts.searched.take() * Work::INSTRUCTION);
+        self.work.check(
+            self.meetings.cells() + 8 * self.values.len(),
+            self.pair.new.body,
+            self.state.new,
+        )
     }
 
     #[cold]
     fn differs<T>(&self, message: impl Into<String>) -> Checked<T> {
-        fault(self.pair.new.body, self.state.new, FaultKind::Differs, message)
+        fault(
+            self.pair.new.body,
+            self.state.new,
+            FaultKind::Differs,
+            message,
+        )
     }
 }

@@ -26,7 +26,10 @@ impl Order {
                 rank -= 1;
                 self.ranks[block] = rank;
                 self.stack.pop();
-            } else if let Some(next) = self.successors.pop().and_then(|target| code.outline.block_at(target as usize))
+            } else if let Some(next) = self
+                .successors
+                .pop()
+                .and_then(|target| code.outline.block_at(target as usize))
                 && self.ranks[next] == NO_INDEX
             {
                 self.enter(code, next);
@@ -44,12 +47,19 @@ impl Order {
             if insn.op.is_goto() || insn.op.is_if() {
                 self.successors.push(insn.target() as u32);
             } else if insn.op.is_switch() {
-                self.successors.extend(body.cases_of(insn).iter().map(|case| case.target));
+                self.successors
+                    .extend(body.cases_of(insn).iter().map(|case| case.target));
             } else if insn.op.can_throw()
-                && let Some(range) = body.try_at(position).filter(|range| range.catches != last_catches)
+                && let Some(range) = body
+                    .try_at(position)
+                    .filter(|range| range.catches != last_catches)
             {
                 last_catches = range.catches;
-                self.successors.extend(body.catches[last_catches.range()].iter().map(|catch| catch.target));
+                self.successors.extend(
+                    body.catches[last_catches.range()]
+                        .iter()
+                        .map(|catch| catch.target),
+                );
             }
             if !insn.op.falls_through() {
                 return;
@@ -60,7 +70,11 @@ impl Order {
 
     /// Sorts positions into the order of their visits.
     pub(super) fn key(&self, code: Code<'_>, position: usize) -> (u32, u32) {
-        let rank = if self.ranks.is_empty() { 0 } else { self.ranks[code.outline.block_around(position)] };
+        let rank = if self.ranks.is_empty() {
+            0
+        } else {
+            self.ranks[code.outline.block_around(position)]
+        };
         (rank, position as u32)
     }
 }

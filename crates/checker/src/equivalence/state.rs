@@ -71,7 +71,11 @@ impl<'a> Walk<'a> {
 
     #[inline]
     pub(super) fn position(&self, side: Side) -> usize {
-        if side == Side::Original { self.state.original } else { self.state.new }
+        if side == Side::Original {
+            self.state.original
+        } else {
+            self.state.new
+        }
     }
 
     /// Goes on to the next instruction, after writing `result` if `insn` has one.
@@ -90,7 +94,12 @@ impl<'a> Walk<'a> {
 
     #[inline]
     pub(super) fn slot(&self, side: Side, register: u32) -> usize {
-        register as usize + if side == Side::New { self.pair.original.body.registers as usize } else { 0 }
+        register as usize
+            + if side == Side::New {
+                self.pair.original.body.registers as usize
+            } else {
+                0
+            }
     }
 
     #[inline]
@@ -134,11 +143,20 @@ impl<'a> Walk<'a> {
             0x7b..=0x8f => (insn.op, second, Value::UNDEFINED),
             0xb0..=0xcf => (insn.op.without_2addr(), self.operand(side, insn, 0), second),
             0xd0..=0xe2 => {
-                let first_of_kind =
-                    if insn.op >= Opcode::ADD_INT_LIT8 { Opcode::ADD_INT_LIT8 } else { Opcode::ADD_INT_LIT16 };
-                let (op, literal) =
-                    (Opcode(Opcode::ADD_INT.0 + (insn.op.0 - first_of_kind.0)), self.values.number(insn.imm, false));
-                if op == Opcode::SUB_INT { (op, literal, second) } else { (op, second, literal) }
+                let first_of_kind = if insn.op >= Opcode::ADD_INT_LIT8 {
+                    Opcode::ADD_INT_LIT8
+                } else {
+                    Opcode::ADD_INT_LIT16
+                };
+                let (op, literal) = (
+                    Opcode(Opcode::ADD_INT.0 + (insn.op.0 - first_of_kind.0)),
+                    self.values.number(insn.imm, false),
+                );
+                if op == Opcode::SUB_INT {
+                    (op, literal, second)
+                } else {
+                    (op, second, literal)
+                }
             }
             _ => (insn.op, second, self.operand(side, insn, 2)),
         }

@@ -95,7 +95,9 @@ impl Values {
     pub(super) fn base_and_offset(&self, value: Value) -> (Value, i32) {
         match self.term(value) {
             Term::Narrow(offset) => (Value::ZERO, offset),
-            Term::Apply(Opcode::ADD_INT, base, offset) if let Some(offset) = self.constant(offset) => {
+            Term::Apply(Opcode::ADD_INT, base, offset)
+                if let Some(offset) = self.constant(offset) =>
+            {
                 (base, offset as i32)
             }
             _ => (value, 0),
@@ -144,7 +146,10 @@ impl Values {
     /// `op` is the int form, whatever the width.
     fn apply_integer(&mut self, op: Opcode, wide: bool, mut a: Value, mut b: Value) -> Value {
         use Opcode as O;
-        let commutes = matches!(op, O::ADD_INT | O::MUL_INT | O::AND_INT | O::OR_INT | O::XOR_INT);
+        let commutes = matches!(
+            op,
+            O::ADD_INT | O::MUL_INT | O::AND_INT | O::OR_INT | O::XOR_INT
+        );
         if commutes && (self.constant(a).is_some(), a) > (self.constant(b).is_some(), b) {
             (a, b) = (b, a);
         }
@@ -160,7 +165,10 @@ impl Values {
             right &= if wide { 63 } else { 31 };
             b = self.number(right, false);
         }
-        if let Some(bits) = self.constant(a).and_then(|left| fold(op, wide, left, right)) {
+        if let Some(bits) = self
+            .constant(a)
+            .and_then(|left| fold(op, wide, left, right))
+        {
             return self.number(bits, wide);
         }
         match (op, right) {

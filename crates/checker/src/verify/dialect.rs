@@ -9,7 +9,10 @@ impl Dialect {
 
     /// The next level at which a rule falls away.
     pub(crate) fn next(self) -> Option<Dialect> {
-        [21, 23, 24, Self::CURRENT.0].into_iter().find(|&level| level > self.0).map(Dialect)
+        [21, 23, 24, Self::CURRENT.0]
+            .into_iter()
+            .find(|&level| level > self.0)
+            .map(Dialect)
     }
 
     /// Dalvik gives a constant the type of its first use, and narrows nothing after `instance-of`.

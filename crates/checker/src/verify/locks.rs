@@ -29,7 +29,8 @@ impl Locks {
 
     pub(super) fn load(&mut self, block: usize) {
         let width = self.current.len();
-        self.current.copy_from_slice(&self.at_blocks[block * width..][..width]);
+        self.current
+            .copy_from_slice(&self.at_blocks[block * width..][..width]);
     }
 
     pub(super) fn store(&mut self, block: usize) {
@@ -52,8 +53,12 @@ impl Locks {
     /// Whether the paths agree. A register on which they differ is forgotten if another stands in for it.
     pub(super) fn merge(&mut self, block: usize) -> bool {
         let width = self.current.len();
-        let Some((depth, incoming)) = self.current.split_last() else { return true };
-        let Some((stored_depth, stored)) = self.at_blocks[block * width..][..width].split_last_mut() else {
+        let Some((depth, incoming)) = self.current.split_last() else {
+            return true;
+        };
+        let Some((stored_depth, stored)) =
+            self.at_blocks[block * width..][..width].split_last_mut()
+        else {
             return true;
         };
         if depth != stored_depth {
@@ -62,7 +67,10 @@ impl Locks {
         for register in 0..stored.len() - 1 {
             if stored[register] != incoming[register] {
                 let own = std::mem::take(&mut stored[register]);
-                if ![own, incoming[register]].iter().all(|levels| *levels == 0 || stored.contains(levels)) {
+                if ![own, incoming[register]]
+                    .iter()
+                    .all(|levels| *levels == 0 || stored.contains(levels))
+                {
                     stored[register] = own;
                     return false;
                 }
@@ -76,7 +84,8 @@ impl Run<'_> {
     /// Unbalanced monitors do not stop verification: ART runs such a method in its interpreter.
     pub(super) fn lock_fault(&mut self, message: &str) {
         if self.memory.lock_fault.is_none() {
-            self.memory.lock_fault = fault::<()>(self.body, self.position, FaultKind::Lock, message).err();
+            self.memory.lock_fault =
+                fault::<()>(self.body, self.position, FaultKind::Lock, message).err();
         }
     }
 
@@ -104,10 +113,15 @@ impl Run<'_> {
                 (last.regs[1] == locked).then_some(last.regs[0])
             }
             Opcode::CONST_CLASS if self.dialect.pairs_class_constants() => {
-                let first =
-                    self.only_predecessor(self.position - 1).filter(|i| (i.op, i.imm) == (last.op, last.imm))?;
+                let first = self
+                    .only_predecessor(self.position - 1)
+                    .filter(|i| (i.op, i.imm) == (last.op, last.imm))?;
                 let (a, b) = (first.regs[0], last.regs[0]);
-                if locked == a { Some(b) } else { (locked == b).then_some(a) }
+                if locked == a {
+                    Some(b)
+                } else {
+                    (locked == b).then_some(a)
+                }
             }
             _ => None,
         }
@@ -121,7 +135,10 @@ impl Run<'_> {
         let holds_null = self.get(register) == RegType::ZERO;
         let locks = &mut self.memory.locks;
         let levels = locks.levels(register) | if holds_null { locks.levels(null) } else { 0 };
-        locks.current.iter_mut().for_each(|levels| *levels &= !(1 << depth));
+        locks
+            .current
+            .iter_mut()
+            .for_each(|levels| *levels &= !(1 << depth));
         locks.set_levels(null + 1, depth);
         self.work.add(null as usize);
         if levels & 1 << depth == 0 {

@@ -18,8 +18,15 @@ enum Form {
 impl Form {
     fn of_access(op: Opcode) -> Form {
         use {Form::*, TypeId as T};
-        const FORMS: [Form; 7] =
-            [Narrow, Wide, Object, Small(T::BOOLEAN), Small(T::BYTE), Small(T::CHAR), Small(T::SHORT)];
+        const FORMS: [Form; 7] = [
+            Narrow,
+            Wide,
+            Object,
+            Small(T::BOOLEAN),
+            Small(T::BYTE),
+            Small(T::CHAR),
+            Small(T::SHORT),
+        ];
         FORMS[usize::from(op.0 - Opcode::AGET.0) % FORMS.len()]
     }
 
@@ -56,7 +63,11 @@ impl Run<'_> {
 
     #[inline]
     fn read_object(&mut self, register: u32, class: TypeId, role: Role) -> Checked {
-        if self.get(register) == RegType::of(class) { Ok(()) } else { self.read_other_object(register, class, role) }
+        if self.get(register) == RegType::of(class) {
+            Ok(())
+        } else {
+            self.read_other_object(register, class, role)
+        }
     }
 
     fn read_other_object(&mut self, register: u32, class: TypeId, role: Role) -> Checked {
@@ -71,25 +82,51 @@ impl Run<'_> {
             Role::Value => cannot_assign(view, class, self.classes),
             Role::Receiver(method) => {
                 cannot_assign(view, class, self.classes)
-                    && cannot_receive(view, class, symbols.name_of(&symbols.methods[method as usize]), self.classes)
+                    && cannot_receive(
+                        view,
+                        class,
+                        symbols.name_of(&symbols.methods[method as usize]),
+                        self.classes,
+                    )
             }
             Role::Holder(_) => false,
         };
-        if members.iter().any(|&member| self.types.views(member).all(is_refuted)) {
+        if members
+            .iter()
+            .any(|&member| self.types.views(member).all(is_refuted))
+        {
             return self.mismatch(register, &type_name(class, self.classes));
         }
-        self.memory.needs.push(Need { from, class, role, position: self.position as u32 });
+        self.memory.needs.push(Need {
+            from,
+            class,
+            role,
+            position: self.position as u32,
+        });
         Ok(())
     }
 
     pub(super) fn call(&mut self, insn: &Insn) -> Checked {
         let symbols = self.method.symbols;
-        let Some(proto) = symbols.proto_of_call(insn) else { return self.invalid("the call has no prototype") };
-        let (op, args, parameters) = (insn.op.without_range(), self.body.args_of(insn), symbols.parameters_of(proto));
+        let Some(proto) = symbols.proto_of_call(insn) else {
+            return self.invalid("the call has no prototype");
+        };
+        let (op, args, parameters) = (
+            insn.op.without_range(),
+            self.body.args_of(insn),
+            symbols.parameters_of(proto),
+        );
         let receivers = usize::from(!matches!(op, Opcode::INVOKE_STATIC | Opcode::INVOKE_CUSTOM));
-        let words = receivers + parameters.iter().map(|ty| 1 + usize::from(ty.is_wide())).sum::<usize>();
+        let words = receivers
+            + parameters
+                .iter()
+                .map(|ty| 1 + usize::from(ty.is_wide()))
+                .sum::<usize>();
         if args.len() != words {
-            let message = format!("the arguments fill {} registers, but the method takes {words}", args.len());
+            let message = format!(
+                "the arguments fill {} registers, but the method takes {words}",
+                args.len()
+            );
             return fault(self.body, self.position, FaultKind::ArgumentCount, message);
         }
         self.work.add(words);
@@ -97,7 +134,11 @@ impl Run<'_> {
         let mut word = receivers;
         for &ty in parameters {
             if ty.is_wide() && args[word + 1] != args[word] + 1 {
-                let message = format!("v{} and v{} are passed as a pair", args[word], args[word + 1]);
+                let message = format!(
+                    "v{} and v{} are passed as a pair",
+                    args[word],
+                    args[word + 1]
+                );
                 return fault(self.body, self.position, FaultKind::ArgumentCount, message);
             }
             self.read_declared(args[word], ty)?;
@@ -109,7 +150,9 @@ impl Run<'_> {
         }
         let callee = &symbols.methods[insn.index() as usize];
         match op {
-            Opcode::INVOKE_DIRECT if symbols.name_of(callee) == b"<init>" => self.initialise(args[0]),
+            Opcode::INVOKE_DIRECT if symbols.name_of(callee) == b"<init>" => {
+                self.initialise(args[0])
+            }
             Opcode::INVOKE_INTERFACE => self.read_initialised(args[0]).map(drop),
             _ => self.read_object(args[0], callee.class, Role::Receiver(insn.index())),
         }
@@ -126,22 +169,38 @@ impl Run<'_> {
             None => return self.mismatch(register, "an uninitialised object"),
         };
         let initialised = RegType::of(class);
-        self.memory.line.iter_mut().for_each(|ty| *ty = if *ty == object { initialised } else { *ty });
+        self.memory
+            .line
+            .iter_mut()
+            .for_each(|ty| *ty = if *ty == object { initialised } else { *ty });
         self.work.add(self.memory.line.len() / 4);
         self.work.check(0, self.body, self.position)
     }
 
     pub(super) fn access_field(&mut self, insn: &Insn) -> Checked {
-        let ([value, object, _], field) = (insn.regs, &self.method.symbols.fields[insn.index() as usize]);
+        let ([value, object, _], field) = (
+            insn.regs,
+            &self.method.symbols.fields[insn.index() as usize],
+        );
         if Form::of_access(insn.op) != Form::of_type(field.ty) {
-            let message = format!("{:?} does not suit a field of type {}", insn.op, type_name(field.ty, self.classes));
+            let message = format!(
+                "{:?} does not suit a field of type {}",
+                insn.op,
+                type_name(field.ty, self.classes)
+            );
             return self.invalid(message);
         }
         if insn.op < Opcode::SGET {
-            let owner = field.resolved.map_or(field.class, |resolved| resolved.owner);
+            let owner = field
+                .resolved
+                .map_or(field.class, |resolved| resolved.owner);
             // A constructor may use the fields of its own class before it calls the next one.
             if self.get(object) != RegType::UNINITIALISED_THIS || owner != self.method.id().class {
-                let role = if field.resolved.is_some() { Role::Value } else { Role::Holder(insn.index()) };
+                let role = if field.resolved.is_some() {
+                    Role::Value
+                } else {
+                    Role::Holder(insn.index())
+                };
                 self.read_object(object, owner, role)?;
             }
         }
@@ -155,7 +214,10 @@ impl Run<'_> {
     /// The type of the elements of the array in a register, or `None` if the register holds null.
     pub(super) fn element_type(&mut self, register: u32) -> Checked<Option<RegType>> {
         let array = self.get(register);
-        if let Some(component) = array.as_class().and_then(|class| self.classes.component(class)) {
+        if let Some(component) = array
+            .as_class()
+            .and_then(|class| self.classes.component(class))
+        {
             return Ok(Some(RegType::of(component)));
         }
         if array.allows(usable::NULL) {
@@ -164,7 +226,9 @@ impl Run<'_> {
         let mut elements = self.types.members(&array).to_vec();
         self.work.add(elements.len());
         for member in &mut elements {
-            let Some(element) = self.element_of_member(*member) else { return self.mismatch(register, "an array") };
+            let Some(element) = self.element_of_member(*member) else {
+                return self.mismatch(register, "an array");
+            };
             *member = element;
         }
         if elements.iter().all(|&element| element == elements[0]) {
@@ -186,7 +250,12 @@ impl Run<'_> {
             }
             (None, Some(component)) => {
                 let position = self.position as u32;
-                self.memory.needs.push(Need { from: member, class: tested, role: Role::Value, position });
+                self.memory.needs.push(Need {
+                    from: member,
+                    class: tested,
+                    role: Role::Value,
+                    position,
+                });
                 Some(RegType::of(component))
             }
             (element, _) => element,
@@ -196,7 +265,9 @@ impl Run<'_> {
     pub(super) fn access_array(&mut self, insn: &Insn) -> Checked {
         let ([value, array, index], form) = (insn.regs, Form::of_access(insn.op));
         self.read(index, usable::INT)?;
-        let Some(element) = self.element_type(array)? else { return self.access_null(insn, form) };
+        let Some(element) = self.element_type(array)? else {
+            return self.access_null(insn, form);
+        };
         let declared = element.as_primitive().unwrap_or(TypeId::OBJECT);
         if form != Form::of_type(declared) {
             return self.mismatch(array, "an array of its own element type");
@@ -206,7 +277,8 @@ impl Run<'_> {
             return Ok(());
         }
         // Had ART seen the array as null first, it would have asked for the exact type.
-        self.depends_on_order |= matches!(form, Form::Small(ty) if !self.get(value).allows(USES[ty.0 as usize]));
+        self.depends_on_order |=
+            matches!(form, Form::Small(ty) if !self.get(value).allows(USES[ty.0 as usize]));
         self.read_declared(value, declared)
     }
 
@@ -236,11 +308,16 @@ impl Run<'_> {
             return self.invalid("filled-new-array needs an array type");
         };
         self.result = RegType::of(array);
-        self.body.args_of(insn).iter().try_for_each(|&register| self.read_exactly(register, element))
+        self.body
+            .args_of(insn)
+            .iter()
+            .try_for_each(|&register| self.read_exactly(register, element))
     }
 
     pub(super) fn fill_array(&mut self, insn: &Insn) -> Checked {
-        let Some(element) = self.element_type(insn.regs[0])? else { return Ok(()) };
+        let Some(element) = self.element_type(insn.regs[0])? else {
+            return Ok(());
+        };
         let width = match element.as_primitive() {
             Some(TypeId::BOOLEAN | TypeId::BYTE) => 1,
             Some(TypeId::SHORT | TypeId::CHAR) => 2,
@@ -250,7 +327,10 @@ impl Run<'_> {
         if insn.imm == width {
             Ok(())
         } else {
-            self.mismatch(insn.regs[0], "an array whose elements are as wide as the data")
+            self.mismatch(
+                insn.regs[0],
+                "an array whose elements are as wide as the data",
+            )
         }
     }
 }

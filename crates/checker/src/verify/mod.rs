@@ -56,11 +56,24 @@ pub(crate) struct Verifier {
 }
 
 impl Verifier {
-    pub(crate) fn verify(&mut self, types: &mut Types, method: &Method<'_>, body: &Body, dialect: Dialect) -> Checked {
+    pub(crate) fn verify(
+        &mut self,
+        types: &mut Types,
+        method: &Method<'_>,
+        body: &Body,
+        dialect: Dialect,
+    ) -> Checked {
         self.outline.scan(method, body)?;
-        let mut run = Run { dialect, ..Run::new(self, types, method, body) };
+        let mut run = Run {
+            dialect,
+            ..Run::new(self, types, method, body)
+        };
         let outline = &run.memory.outline;
-        let order = if outline.has_monitors || outline.starts.len() == 1 { Order::Art } else { Order::Sweep };
+        let order = if outline.has_monitors || outline.starts.len() == 1 {
+            Order::Art
+        } else {
+            Order::Sweep
+        };
         let mut verdict = run.solve(order);
         if order == Order::Sweep && (run.depends_on_order || verdict.is_err()) {
             verdict = run.solve(Order::Art);
@@ -85,11 +98,19 @@ impl Verifier {
     pub(crate) fn check_outs(&self, body: &Body) -> Checked {
         let (words, position) = self.widest_call;
         if words > body.outs as usize {
-            let message = format!("the call passes {words} words, but outs_size is {}", body.outs);
+            let message = format!(
+                "the call passes {words} words, but outs_size is {}",
+                body.outs
+            );
             return fault(body, position, FaultKind::Invalid, message);
         }
         if body.outs > body.registers.max(MAX_LIST_WORDS) {
-            return fault(body, 0, FaultKind::Invalid, "outs_size is larger than the frame");
+            return fault(
+                body,
+                0,
+                FaultKind::Invalid,
+                "outs_size is larger than the frame",
+            );
         }
         Ok(())
     }
@@ -140,7 +161,12 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn new(memory: &'a mut Verifier, types: &'a mut Types, method: &'a Method<'a>, body: &'a Body) -> Self {
+    fn new(
+        memory: &'a mut Verifier,
+        types: &'a mut Types,
+        method: &'a Method<'a>,
+        body: &'a Body,
+    ) -> Self {
         let (classes, result, work) = (method.symbols.classes, RegType::CONFLICT, Work::default());
         Run {
             memory,
@@ -161,13 +187,20 @@ impl<'a> Run<'a> {
         let mut guess = 0;
         loop {
             let pending = &mut self.memory.pending;
-            let Some(block) = next_one(pending, guess).or_else(|| next_one(pending, 0)) else { return Ok(()) };
+            let Some(block) = next_one(pending, guess).or_else(|| next_one(pending, 0)) else {
+                return Ok(());
+            };
             pending.remove(block);
             let last = self.run_block(block, usize::MAX)?;
-            let jump = (order == Order::Art && last.op.is_goto()).then(|| self.memory.outline.block_at(last.target()));
+            let jump = (order == Order::Art && last.op.is_goto())
+                .then(|| self.memory.outline.block_at(last.target()));
             guess = jump.flatten().unwrap_or(block + 1);
             self.work.add(self.memory.pending.len() / 64);
-            self.work.check(self.types.cells() + self.memory.needs.len(), self.body, self.position)?;
+            self.work.check(
+                self.types.cells() + self.memory.needs.len(),
+                self.body,
+                self.position,
+            )?;
         }
     }
 
@@ -181,8 +214,18 @@ impl<'a> Run<'a> {
         memory.widest_call = (0, 0);
         memory.line.clear();
         memory.line.resize(width, RegType::UNDEFINED);
-        memory.lines_at_blocks.resize(memory.lines_at_blocks.len().max(blocks * width), RegType::UNDEFINED);
-        memory.locks.reset(if memory.outline.has_monitors { width + 1 } else { 0 }, blocks);
+        memory.lines_at_blocks.resize(
+            memory.lines_at_blocks.len().max(blocks * width),
+            RegType::UNDEFINED,
+        );
+        memory.locks.reset(
+            if memory.outline.has_monitors {
+                width + 1
+            } else {
+                0
+            },
+            blocks,
+        );
         for set in [&mut memory.reached, &mut memory.pending] {
             if set.len() > 4 * blocks.max(64) {
                 *set = FixedBitSet::new();
@@ -191,7 +234,9 @@ impl<'a> Run<'a> {
             set.grow(blocks);
         }
         memory.caught.clear();
-        memory.caught.resize(if body.catches.is_empty() { 0 } else { blocks }, None);
+        memory
+            .caught
+            .resize(if body.catches.is_empty() { 0 } else { blocks }, None);
         for catch in &body.catches {
             let ty = RegType::of(self.caught_class(catch));
             if let Some(block) = self.memory.outline.block_at(catch.target as usize) {
@@ -207,7 +252,9 @@ impl<'a> Run<'a> {
             register += 1 + u32::from(ty.is_wide());
         }
         let method = self.method;
-        let constructs = !method.is_static() && method.name() == b"<init>" && method.id().class != TypeId::OBJECT;
+        let constructs = !method.is_static()
+            && method.name() == b"<init>"
+            && method.id().class != TypeId::OBJECT;
         if constructs {
             self.set(first, RegType::UNINITIALISED_THIS);
         }
@@ -217,11 +264,20 @@ impl<'a> Run<'a> {
     }
 
     fn caught_class(&self, catch: &Catch) -> TypeId {
-        self.method.symbols.types.get(catch.ty as usize).copied().unwrap_or(TypeId::THROWABLE)
+        self.method
+            .symbols
+            .types
+            .get(catch.ty as usize)
+            .copied()
+            .unwrap_or(TypeId::THROWABLE)
     }
 
     fn set_this_initialised(&mut self, initialised: bool) {
-        self.memory.line[self.body.registers as usize] = if initialised { RegType::INT } else { RegType::CONFLICT };
+        self.memory.line[self.body.registers as usize] = if initialised {
+            RegType::INT
+        } else {
+            RegType::CONFLICT
+        };
     }
 
     fn is_this_initialised(&self) -> bool {
@@ -232,7 +288,9 @@ impl<'a> Run<'a> {
     fn run_block(&mut self, block: usize, stop: usize) -> Checked<&'a Insn> {
         let (memory, body) = (&mut *self.memory, self.body);
         let width = memory.line.len();
-        memory.line.copy_from_slice(&memory.lines_at_blocks[block * width..][..width]);
+        memory
+            .line
+            .copy_from_slice(&memory.lines_at_blocks[block * width..][..width]);
         memory.locks.load(block);
         let Range { start, end } = memory.outline.positions(block);
         self.work.add(width + (end - start) * Work::INSTRUCTION);
@@ -261,9 +319,16 @@ impl<'a> Run<'a> {
 
     fn flow_to_handlers(&mut self, insn: &Insn) -> Checked {
         let handlers = self.body.handlers_at(self.position);
-        let catches_all = || handlers.iter().any(|catch| self.caught_class(catch) == TypeId::THROWABLE);
+        let catches_all = || {
+            handlers
+                .iter()
+                .any(|catch| self.caught_class(catch) == TypeId::THROWABLE)
+        };
         if self.memory.locks.depth() > 0 && !handlers.is_empty() && !catches_all() {
-            return self.invalid(format!("{:?} may throw while a monitor is held, but has no catch-all", insn.op));
+            return self.invalid(format!(
+                "{:?} may throw while a monitor is held, but has no catch-all",
+                insn.op
+            ));
         }
         for catch in handlers {
             self.flow_to_position(catch.target as usize);
@@ -326,8 +391,12 @@ impl<'a> Run<'a> {
 fn next_one(set: &FixedBitSet, from: usize) -> Option<usize> {
     const BITS: usize = usize::BITS as usize;
     let mut mask = usize::MAX << (from % BITS);
-    set.as_slice().iter().enumerate().skip(from / BITS).find_map(|(index, &word)| {
-        let word = word & std::mem::replace(&mut mask, usize::MAX);
-        (word != 0).then(|| index * BITS + word.trailing_zeros() as usize)
-    })
+    set.as_slice()
+        .iter()
+        .enumerate()
+        .skip(from / BITS)
+        .find_map(|(index, &word)| {
+            let word = word & std::mem::replace(&mut mask, usize::MAX);
+            (word != 0).then(|| index * BITS + word.trailing_zeros() as usize)
+        })
 }

@@ -46,7 +46,9 @@ pub(crate) fn is_class(ty: TypeId, classes: &ClassTable) -> bool {
 /// Whether the verifier of every device refuses a `from` where a `to` is declared.
 pub(super) fn cannot_assign(mut from: TypeId, mut to: TypeId, classes: &ClassTable) -> bool {
     while let Some(to_element) = classes.component(to) {
-        let Some(from_element) = classes.component(from) else { return true };
+        let Some(from_element) = classes.component(from) else {
+            return true;
+        };
         (from, to) = (from_element, to_element);
     }
     if !from.is_reference() || !to.is_reference() {
@@ -55,20 +57,43 @@ pub(super) fn cannot_assign(mut from: TypeId, mut to: TypeId, classes: &ClassTab
     if to == TypeId::OBJECT || !is_class(to, classes) {
         return false;
     }
-    let top = classes.superclasses(from).find(|&ty| ty == to || ty == TypeId::OBJECT || classes.class(ty).is_none());
+    let top = classes
+        .superclasses(from)
+        .find(|&ty| ty == to || ty == TypeId::OBJECT || classes.class(ty).is_none());
     top.is_some_and(|top| top != to && is_class(top, classes))
 }
 
 /// Whether `from` lacks the method `name` of `class`, whichever of its supertypes declares that.
-pub(super) fn cannot_receive(from: TypeId, class: TypeId, name: &[u8], classes: &ClassTable) -> bool {
-    const OBJECT_METHODS: [&[u8]; 9] =
-        [b"clone", b"equals", b"finalize", b"getClass", b"hashCode", b"notify", b"notifyAll", b"toString", b"wait"];
-    let mut owners = classes.superclasses(class).filter(|&owner| owner != TypeId::OBJECT);
+pub(super) fn cannot_receive(
+    from: TypeId,
+    class: TypeId,
+    name: &[u8],
+    classes: &ClassTable,
+) -> bool {
+    const OBJECT_METHODS: [&[u8]; 9] = [
+        b"clone",
+        b"equals",
+        b"finalize",
+        b"getClass",
+        b"hashCode",
+        b"notify",
+        b"notifyAll",
+        b"toString",
+        b"wait",
+    ];
+    let mut owners = classes
+        .superclasses(class)
+        .filter(|&owner| owner != TypeId::OBJECT);
     // A default method asks nothing of the receiver's type, so an `Object` or an interface may hold a right one.
     let may_be_right = from == TypeId::OBJECT || !is_class(from, classes);
-    let lacks_defaults = |owner| classes.class(owner).is_some_and(|owner| owner.interfaces.is_empty());
-    owners.all(|owner| cannot_assign(from, owner, classes) && (!may_be_right || lacks_defaults(owner)))
-        && !OBJECT_METHODS.contains(&name)
+    let lacks_defaults = |owner| {
+        classes
+            .class(owner)
+            .is_some_and(|owner| owner.interfaces.is_empty())
+    };
+    owners.all(|owner| {
+        cannot_assign(from, owner, classes) && (!may_be_right || lacks_defaults(owner))
+    }) && !OBJECT_METHODS.contains(&name)
 }
 
 /// Shows that new code verifies wherever the original does.
@@ -105,17 +130,26 @@ impl Prover {
         for index in 0..self.granted.len() {
             let (from, class, role) = self.granted[index];
             if let members @ [_, _, ..] = types.members(&from) {
-                self.granted.extend(members.iter().map(|&member| (member, class, role)));
+                self.granted
+                    .extend(members.iter().map(|&member| (member, class, role)));
                 self.work.check(self.granted.len(), body, 0)?;
             }
         }
         self.sort_granted();
-        let context = Context { types, classes, dialect };
+        let context = Context {
+            types,
+            classes,
+            dialect,
+        };
         for need in new {
             if !self.holds(need.from, need, &context) {
-                let (from, to) = (types.describe(need.from, classes), type_name(need.class, classes));
-                let message =
-                    format!("{from} is used as {to}, which neither the classes nor the original show to verify");
+                let (from, to) = (
+                    types.describe(need.from, classes),
+                    type_name(need.class, classes),
+                );
+                let message = format!(
+                    "{from} is used as {to}, which neither the classes nor the original show to verify"
+                );
                 return fault(body, need.position as usize, FaultKind::Invalid, message);
             }
             self.work.check(0, body, need.position as usize)?;
@@ -129,8 +163,16 @@ impl Prover {
     }
 
     fn holds(&mut self, from: RegType, need: &Need, context: &Context<'_>) -> bool {
-        let Context { types, classes, dialect } = *context;
-        if self.granted.binary_search(&(from, need.class, need.role)).is_ok() {
+        let Context {
+            types,
+            classes,
+            dialect,
+        } = *context;
+        if self
+            .granted
+            .binary_search(&(from, need.class, need.role))
+            .is_ok()
+        {
             return true;
         }
         if let Some(class) = from.as_class() {
@@ -139,19 +181,29 @@ impl Prover {
         if let Some((base, tested)) = types.as_narrowed(from) {
             let narrows = !dialect.includes_dalvik()
                 && is_class(tested, classes)
-                && types.views(base).all(|view| classes.is_subtype(tested, view));
+                && types
+                    .views(base)
+                    .all(|view| classes.is_subtype(tested, view));
             // Some devices may narrow to an unrelated class too, and then forget the old one.
-            let is_unrelated = |view| cannot_assign(view, tested, classes) && cannot_assign(tested, view, classes);
-            let survives = !types.views(base).any(is_unrelated) || self.class_holds(tested, need, classes);
+            let is_unrelated =
+                |view| cannot_assign(view, tested, classes) && cannot_assign(tested, view, classes);
+            let survives =
+                !types.views(base).any(is_unrelated) || self.class_holds(tested, need, classes);
             return (survives && self.holds(base, need, context))
                 || (narrows && self.class_holds(tested, need, classes));
         }
         // Arrays of two classes merge to an array of their superclass, whatever interfaces they share.
         let members = types.members(&from);
-        let element = std::iter::successors(classes.component(need.class), |&ty| classes.component(ty)).last();
-        let survives_merge = element.is_none_or(|element| !element.is_reference() || is_class(element, classes))
+        let element =
+            std::iter::successors(classes.component(need.class), |&ty| classes.component(ty))
+                .last();
+        let survives_merge = element
+            .is_none_or(|element| !element.is_reference() || is_class(element, classes))
             || (members.len() == 2 && members.contains(&RegType::of(need.class)));
-        survives_merge && members.iter().all(|&member| self.holds(member, need, context))
+        survives_merge
+            && members
+                .iter()
+                .all(|&member| self.holds(member, need, context))
     }
 
     /// Searches for a chain of subtypes and of assignments that the original makes.
@@ -170,7 +222,11 @@ impl Prover {
             self.work.add(self.granted.len() * Work::INSTRUCTION);
             for &(source, class, role) in &self.granted {
                 let is_goal = (class, role) == (need.class, need.role);
-                let applies = || source.as_class().is_some_and(|source| classes.is_subtype(current, source));
+                let applies = || {
+                    source
+                        .as_class()
+                        .is_some_and(|source| classes.is_subtype(current, source))
+                };
                 if (is_goal || role == Role::Value) && applies() {
                     if is_goal {
                         return true;

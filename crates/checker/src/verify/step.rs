@@ -31,7 +31,12 @@ impl Run<'_> {
             FaultKind::TypeConflict { register }
         };
         let held = self.types.describe(ty, self.classes);
-        fault(self.body, self.position, kind, format!("{op:?} needs {wanted}, but v{register} holds {held}"))
+        fault(
+            self.body,
+            self.position,
+            kind,
+            format!("{op:?} needs {wanted}, but v{register} holds {held}"),
+        )
     }
 
     /// Reads a primitive that must allow one of `uses`, which are all narrow or all wide.
@@ -60,20 +65,33 @@ impl Run<'_> {
     #[cold]
     fn broken_pair<T>(&self, register: u32) -> Checked<T> {
         let message = format!("the high half of the pair in v{register} has been overwritten");
-        fault(self.body, self.position, FaultKind::TypeConflict { register }, message)
+        fault(
+            self.body,
+            self.position,
+            FaultKind::TypeConflict { register },
+            message,
+        )
     }
 
     /// Reads a reference that may be uninitialised.
     #[inline]
     pub(super) fn read_reference(&self, register: u32) -> Checked<RegType> {
         let ty = self.get(register);
-        if ty.is_reference() { Ok(ty) } else { self.mismatch(register, "a reference") }
+        if ty.is_reference() {
+            Ok(ty)
+        } else {
+            self.mismatch(register, "a reference")
+        }
     }
 
     #[inline]
     pub(super) fn read_initialised(&self, register: u32) -> Checked<RegType> {
         let ty = self.read_reference(register)?;
-        if ty.is_uninitialised() { self.mismatch(register, "an initialised object") } else { Ok(ty) }
+        if ty.is_uninitialised() {
+            self.mismatch(register, "an initialised object")
+        } else {
+            Ok(ty)
+        }
     }
 
     #[inline]
@@ -99,8 +117,14 @@ impl Run<'_> {
             0x1e => return self.read_reference(a).map(|_| self.exit_monitor(a)),
             0x1f => {
                 let operand = self.read_tested(insn, a)?;
-                self.memory.cast_operands.push((self.position as u32, operand));
-                let locks = if self.dialect.keeps_locks_through_casts() { self.memory.locks.levels(a) } else { 0 };
+                self.memory
+                    .cast_operands
+                    .push((self.position as u32, operand));
+                let locks = if self.dialect.keeps_locks_through_casts() {
+                    self.memory.locks.levels(a)
+                } else {
+                    0
+                };
                 self.set(a, RegType::of(self.named_type(insn)));
                 self.memory.locks.set_levels(a, locks);
                 return Ok(());
@@ -108,14 +132,20 @@ impl Run<'_> {
             0x20 => self.read_tested(insn, b).map(|_| RegType::BOOLEAN)?,
             0x21 => self.element_type(b).map(|_| RegType::INT)?,
             0x22 => RegType::uninitialised(self.position),
-            0x23 => self.read(b, usable::INT).map(|_| RegType::of(self.named_type(insn)))?,
+            0x23 => self
+                .read(b, usable::INT)
+                .map(|_| RegType::of(self.named_type(insn)))?,
             0x24..=0x25 => return self.fill_new_array(insn),
             0x26 => return self.fill_array(insn),
             0x27 => return self.read_declared(a, TypeId::THROWABLE),
             0x28..=0x2a => return self.branch_to(insn.target()),
             0x2b..=0x2c => {
                 self.read(a, usable::INT)?;
-                return self.body.cases_of(insn).iter().try_for_each(|case| self.branch_to(case.target as usize));
+                return self
+                    .body
+                    .cases_of(insn)
+                    .iter()
+                    .try_for_each(|case| self.branch_to(case.target as usize));
             }
             0x32..=0x3d => return self.branch(insn),
             0x44..=0x51 => return self.access_array(insn),
@@ -146,13 +176,18 @@ impl Run<'_> {
         // ART clears the destination first, so a register that is moved to itself loses its monitors.
         self.set(to, ty);
         if insn.op >= Opcode::MOVE_OBJECT {
-            self.memory.locks.set_levels(to, self.memory.locks.levels(from));
+            self.memory
+                .locks
+                .set_levels(to, self.memory.locks.levels(from));
         }
         Ok(())
     }
 
     fn take_result(&self, insn: &Insn) -> Checked<RegType> {
-        if !self.only_predecessor(self.position).is_some_and(|call| call.op.has_arguments()) {
+        if !self
+            .only_predecessor(self.position)
+            .is_some_and(|call| call.op.has_arguments())
+        {
             return self.invalid(format!("{:?} does not directly follow a call", insn.op));
         }
         let fits = match insn.op {
@@ -160,11 +195,20 @@ impl Run<'_> {
             Opcode::MOVE_RESULT_WIDE => self.result.allows(usable::WIDE),
             _ => self.result.is_reference(),
         };
-        if fits { Ok(self.result) } else { self.invalid(format!("{:?} does not suit what the call returns", insn.op)) }
+        if fits {
+            Ok(self.result)
+        } else {
+            self.invalid(format!("{:?} does not suit what the call returns", insn.op))
+        }
     }
 
     fn take_exception(&self) -> Checked<RegType> {
-        match self.memory.outline.block_at(self.position).and_then(|block| *self.memory.caught.get(block)?) {
+        match self
+            .memory
+            .outline
+            .block_at(self.position)
+            .and_then(|block| *self.memory.caught.get(block)?)
+        {
             Some(caught) if self.position > 0 && caught.is_object() => Ok(caught),
             _ => self.invalid("move-exception does not start a handler of exceptions"),
         }
@@ -179,7 +223,10 @@ impl Run<'_> {
             _ => Opcode::RETURN,
         };
         if insn.op != expected {
-            return self.invalid(format!("{:?} does not suit the method's return type", insn.op));
+            return self.invalid(format!(
+                "{:?} does not suit the method's return type",
+                insn.op
+            ));
         }
         if !self.is_this_initialised() {
             return self.invalid("the constructor returns before `this` is initialised");
@@ -192,7 +239,9 @@ impl Run<'_> {
         }
         // An int passes for any smaller type and a byte for a boolean, though a constant that is too large does not.
         let held = self.get(register);
-        if (ty < TypeId::INT && held == RegType::INT) || (ty == TypeId::BOOLEAN && held == RegType::BYTE) {
+        if (ty < TypeId::INT && held == RegType::INT)
+            || (ty == TypeId::BOOLEAN && held == RegType::BYTE)
+        {
             self.depends_on_order = true;
             return Ok(());
         }
@@ -209,10 +258,18 @@ impl Run<'_> {
     fn branch(&mut self, insn: &Insn) -> Checked {
         let compared = &insn.regs[..insn.op.info().operands.len()];
         let may_be_references = insn.op.info().operands[0] == OperandType::IntOrRef;
-        if !(may_be_references && compared.iter().all(|&register| self.get(register).is_reference())) {
-            compared.iter().try_for_each(|&register| self.read(register, usable::INT).map(drop))?;
+        if !(may_be_references
+            && compared
+                .iter()
+                .all(|&register| self.get(register).is_reference()))
+        {
+            compared
+                .iter()
+                .try_for_each(|&register| self.read(register, usable::INT).map(drop))?;
         }
-        let Some((registers, class)) = self.narrowing(insn) else { return self.branch_to(insn.target()) };
+        let Some((registers, class)) = self.narrowing(insn) else {
+            return self.branch_to(insn.target());
+        };
         if registers[1] == insn.regs[0] {
             return self
                 .invalid("instance-of overwrites the source of the move before it, which API 28 and below mistype");
@@ -220,10 +277,17 @@ impl Run<'_> {
         let before = registers.map(|register| self.get(register));
         self.depends_on_order |= !before[0].is_object();
         let narrowed = [self.types.narrow(before[0], class, self.classes); 2];
-        let (taken, not_taken) = if insn.op == Opcode::IF_NEZ { (narrowed, before) } else { (before, narrowed) };
+        let (taken, not_taken) = if insn.op == Opcode::IF_NEZ {
+            (narrowed, before)
+        } else {
+            (before, narrowed)
+        };
         // The registers keep their monitors.
         let retype = |run: &mut Self, types: [RegType; 2]| {
-            registers.iter().zip(types).for_each(|(&register, ty)| run.memory.line[register as usize] = ty);
+            registers
+                .iter()
+                .zip(types)
+                .for_each(|(&register, ty)| run.memory.line[register as usize] = ty);
         };
         retype(self, taken);
         self.branch_to(insn.target())?;
@@ -233,9 +297,14 @@ impl Run<'_> {
 
     /// If `branch` tests an `instance-of`: the tested register and the source of a move into it, and the class.
     fn narrowing(&self, branch: &Insn) -> Option<([u32; 2], TypeId)> {
-        let test = self.only_predecessor(self.position).filter(|test| test.op == Opcode::INSTANCE_OF)?;
+        let test = self
+            .only_predecessor(self.position)
+            .filter(|test| test.op == Opcode::INSTANCE_OF)?;
         let ([result, object, _], class) = (test.regs, self.named_type(test));
-        if !matches!(branch.op, Opcode::IF_EQZ | Opcode::IF_NEZ) || result != branch.regs[0] || result == object {
+        if !matches!(branch.op, Opcode::IF_EQZ | Opcode::IF_NEZ)
+            || result != branch.regs[0]
+            || result == object
+        {
             return None;
         }
         let copy = self.only_predecessor(self.position - 1).filter(|copy| {
@@ -251,7 +320,11 @@ impl Run<'_> {
     fn compute(&mut self, insn: &Insn) -> Checked<RegType> {
         let operands = insn.op.info().operands;
         let mut all_boolean = matches!(insn.imm, 0..=1);
-        for (operand, &register) in operands.iter().zip(&insn.regs).skip(usize::from(!insn.op.reads_first())) {
+        for (operand, &register) in operands
+            .iter()
+            .zip(&insn.regs)
+            .skip(usize::from(!insn.op.reads_first()))
+        {
             let uses = match operand {
                 OperandType::Float => usable::FLOAT,
                 OperandType::Long => usable::LONG,

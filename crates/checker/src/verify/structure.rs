@@ -20,7 +20,10 @@ pub(crate) struct Outline {
 impl Outline {
     #[inline]
     pub(crate) fn block_at(&self, position: usize) -> Option<usize> {
-        self.blocks.get(position).filter(|&&block| block != NO_INDEX).map(|&block| block as usize)
+        self.blocks
+            .get(position)
+            .filter(|&&block| block != NO_INDEX)
+            .map(|&block| block as usize)
     }
 
     #[inline]
@@ -30,22 +33,32 @@ impl Outline {
 
     /// The block that holds `position`.
     pub(crate) fn block_around(&self, position: usize) -> usize {
-        self.starts.partition_point(|&start| start as usize <= position).saturating_sub(1)
+        self.starts
+            .partition_point(|&start| start as usize <= position)
+            .saturating_sub(1)
     }
 
     /// The positions of a block.
     #[inline]
     pub(crate) fn positions(&self, block: usize) -> Range<usize> {
-        self.starts[block] as usize..self.starts.get(block + 1).map_or(self.blocks.len(), |&end| end as usize)
+        self.starts[block] as usize
+            ..self
+                .starts
+                .get(block + 1)
+                .map_or(self.blocks.len(), |&end| end as usize)
     }
 
     /// Checks the frame and every register, index and target, so that later stages can index with them.
     pub(crate) fn scan(&mut self, method: &Method<'_>, body: &Body) -> Checked {
-        let words: u32 = method.parameter_types().map(|ty| 1 + u32::from(ty.is_wide())).sum();
+        let words: u32 = method
+            .parameter_types()
+            .map(|ty| 1 + u32::from(ty.is_wide()))
+            .sum();
         if body.ins != words || body.ins > body.registers {
             let (ins, registers) = (body.ins, body.registers);
-            let message =
-                format!("the parameters take {words} words, but the frame has {ins} ins in {registers} registers");
+            let message = format!(
+                "the parameters take {words} words, but the frame has {ins} ins in {registers} registers"
+            );
             return fault(body, 0, FaultKind::Invalid, message);
         }
         self.blocks.clear();
@@ -53,17 +66,27 @@ impl Outline {
         self.starts.clear();
         self.has_monitors = false;
         if body.insns.is_empty() {
-            return fault(body, 0, FaultKind::Invalid, "the method has no instructions");
+            return fault(
+                body,
+                0,
+                FaultKind::Invalid,
+                "the method has no instructions",
+            );
         }
         self.add_target(body, 0, 0)?;
         self.may_loop = false;
         let (shapes, sizes) = (&*SHAPES, table_sizes(method.symbols));
-        let arguments_fit = body.args.iter().max().is_none_or(|&register| register < body.registers);
+        let arguments_fit = body
+            .args
+            .iter()
+            .max()
+            .is_none_or(|&register| register < body.registers);
         for (position, insn) in body.insns.iter().enumerate() {
             // One branch lets most instructions pass; the rest are looked at rule by rule.
             let shape = shapes[usize::from(insn.op.0)];
             let fits = |operand: usize| {
-                u64::from(insn.regs[operand]) + u64::from(shape.widths[operand]) <= body.registers.into()
+                u64::from(insn.regs[operand]) + u64::from(shape.widths[operand])
+                    <= body.registers.into()
             };
             let has_index = u64::from(insn.index()) < sizes[shape.index as usize];
             let has_list = arguments_fit & (insn.list.range().end <= body.args.len());
@@ -81,7 +104,12 @@ impl Outline {
 
     fn add_target(&mut self, body: &Body, from: usize, target: usize) -> Checked {
         let Some(block) = self.blocks.get_mut(target) else {
-            return fault(body, from, FaultKind::Invalid, "the target lies outside the code");
+            return fault(
+                body,
+                from,
+                FaultKind::Invalid,
+                "the target lies outside the code",
+            );
         };
         self.may_loop |= target <= from;
         if std::mem::take(block) == NO_INDEX {
@@ -102,30 +130,44 @@ impl Outline {
         let (op, info) = (insn.op, insn.op.info());
         let invalid = |message| fault(body, position, FaultKind::Invalid, message);
         for (operand, &register) in info.operands.iter().zip(&insn.regs) {
-            check_in_frame(body, position, register.saturating_add(u32::from(operand.is_wide())))?;
+            check_in_frame(
+                body,
+                position,
+                register.saturating_add(u32::from(operand.is_wide())),
+            )?;
         }
         let symbols = method.symbols;
-        if u64::from(insn.index()) >= table_size || (op.is_invoke() && symbols.proto_of_call(insn).is_none()) {
+        if u64::from(insn.index()) >= table_size
+            || (op.is_invoke() && symbols.proto_of_call(insn).is_none())
+        {
             return invalid("the index lies outside its table");
         }
         let named_type = || symbols.types[insn.index() as usize];
         let is_array = || symbols.classes.component(named_type()).is_some();
         if op.has_arguments() {
-            let Some(args) = body.args.get(insn.list.range()) else { return invalid("the arguments are missing") };
-            return args.iter().try_for_each(|&register| check_in_frame(body, position, register));
+            let Some(args) = body.args.get(insn.list.range()) else {
+                return invalid("the arguments are missing");
+            };
+            return args
+                .iter()
+                .try_for_each(|&register| check_in_frame(body, position, register));
         }
         match op {
             _ if op.is_goto() || op.is_if() => self.add_target(body, position, insn.target()),
-            Opcode::PACKED_SWITCH | Opcode::SPARSE_SWITCH => match body.cases.get(insn.list.range()) {
-                Some(cases) if cases.is_sorted_by(|a, b| a.key < b.key) => {
-                    cases.iter().try_for_each(|case| self.add_target(body, position, case.target as usize))
+            Opcode::PACKED_SWITCH | Opcode::SPARSE_SWITCH => {
+                match body.cases.get(insn.list.range()) {
+                    Some(cases) if cases.is_sorted_by(|a, b| a.key < b.key) => cases
+                        .iter()
+                        .try_for_each(|case| self.add_target(body, position, case.target as usize)),
+                    _ => invalid("the keys of the switch do not ascend"),
                 }
-                _ => invalid("the keys of the switch do not ascend"),
-            },
+            }
             Opcode::FILL_ARRAY_DATA if body.array_data.get(insn.list.range()).is_none() => {
                 invalid("the data is missing")
             }
-            Opcode::NEW_INSTANCE if !named_type().is_reference() || is_array() => invalid("new-instance needs a class"),
+            Opcode::NEW_INSTANCE if !named_type().is_reference() || is_array() => {
+                invalid("new-instance needs a class")
+            }
             Opcode::NEW_ARRAY if !is_array() => invalid("new-array needs an array type"),
             Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT => {
                 self.has_monitors = true;
@@ -139,7 +181,10 @@ impl Outline {
         let mut previous_end = 0;
         for range in &body.tries {
             let is_placed = previous_end <= range.start && range.start < range.end;
-            if !is_placed || range.end as usize > body.insns.len() || range.catches.range().end > body.catches.len() {
+            if !is_placed
+                || range.end as usize > body.insns.len()
+                || range.catches.range().end > body.catches.len()
+            {
                 let message = "a try range is empty, out of order or outside the code";
                 return fault(body, range.start as usize, FaultKind::Invalid, message);
             }
@@ -149,10 +194,20 @@ impl Outline {
             let target = catch.target as usize;
             self.add_target(body, previous_end.saturating_sub(1) as usize, target)?;
             if catch.ty != Catch::ALL && catch.ty as usize >= method.symbols.types.len() {
-                return fault(body, target, FaultKind::Invalid, "the type of the handler lies outside its table");
+                return fault(
+                    body,
+                    target,
+                    FaultKind::Invalid,
+                    "the type of the handler lies outside its table",
+                );
             }
             if body.insns[target].op.is_move_result() {
-                return fault(body, target, FaultKind::Invalid, "a handler starts with move-result");
+                return fault(
+                    body,
+                    target,
+                    FaultKind::Invalid,
+                    "a handler starts with move-result",
+                );
             }
         }
         Ok(())
@@ -164,8 +219,16 @@ fn check_in_frame(body: &Body, position: usize, register: u32) -> Checked {
     if register < body.registers {
         return Ok(());
     }
-    let message = format!("v{register} lies outside the frame of {} registers", body.registers);
-    fault(body, position, FaultKind::OutsideFrame { register }, message)
+    let message = format!(
+        "v{register} lies outside the frame of {} registers",
+        body.registers
+    );
+    fault(
+        body,
+        position,
+        FaultKind::OutsideFrame { register },
+        message,
+    )
 }
 
 /// By [`IndexKind`].

@@ -36,7 +36,17 @@ const MAX_NARROWINGS: usize = 3;
 /// By [`TypeId`].
 const PRIMITIVES: [RegType; 9] = {
     use RegType as T;
-    [T::CONFLICT, T::BOOLEAN, T::BYTE, T::SHORT, T::CHAR, T::INT, T::LONG, T::FLOAT, T::DOUBLE]
+    [
+        T::CONFLICT,
+        T::BOOLEAN,
+        T::BYTE,
+        T::SHORT,
+        T::CHAR,
+        T::INT,
+        T::LONG,
+        T::FLOAT,
+        T::DOUBLE,
+    ]
 };
 
 impl RegType {
@@ -77,12 +87,18 @@ impl RegType {
     /// The type of a value that is declared as `ty`; of its low half if it is wide.
     #[inline]
     pub(crate) fn of(ty: TypeId) -> RegType {
-        PRIMITIVES.get(ty.0 as usize).copied().unwrap_or(RegType::tagged(CLASS, ty.0))
+        PRIMITIVES
+            .get(ty.0 as usize)
+            .copied()
+            .unwrap_or(RegType::tagged(CLASS, ty.0))
     }
 
     /// The inverse of [`RegType::of`], for primitives.
     pub(crate) fn as_primitive(self) -> Option<TypeId> {
-        PRIMITIVES.iter().position(|&ty| ty == self).map(|id| TypeId(id as u32))
+        PRIMITIVES
+            .iter()
+            .position(|&ty| ty == self)
+            .map(|id| TypeId(id as u32))
     }
 
     /// The object that the `new-instance` at `position` makes.
@@ -92,7 +108,8 @@ impl RegType {
 
     /// The position of the `new-instance`, for an uninitialised object other than `this`.
     pub(crate) fn allocation(self) -> Option<usize> {
-        self.payload(UNINITIALISED).filter(|_| self != RegType::UNINITIALISED_THIS)
+        self.payload(UNINITIALISED)
+            .filter(|_| self != RegType::UNINITIALISED_THIS)
     }
 
     #[inline]
@@ -174,7 +191,9 @@ impl Types {
 
     /// The members of a merged reference, or else `ty` alone.
     pub(crate) fn members<'a>(&'a self, ty: &'a RegType) -> &'a [RegType] {
-        ty.payload(MERGED).map_or(std::slice::from_ref(ty), |set| &self.members[self.sets[set].range()])
+        ty.payload(MERGED).map_or(std::slice::from_ref(ty), |set| {
+            &self.members[self.sets[set].range()]
+        })
     }
 
     /// The type before an `instance-of` test, and the class tested.
@@ -184,8 +203,13 @@ impl Types {
 
     /// The classes that a member has been tested for, last first, and then its declared class.
     pub(crate) fn views(&self, member: RegType) -> impl Iterator<Item = TypeId> + '_ {
-        std::iter::successors(Some(member), |&member| Some(self.as_narrowed(member)?.0))
-            .filter_map(|member| self.as_narrowed(member).map(|(_, to)| to).or(member.as_class()))
+        std::iter::successors(Some(member), |&member| Some(self.as_narrowed(member)?.0)).filter_map(
+            |member| {
+                self.as_narrowed(member)
+                    .map(|(_, to)| to)
+                    .or(member.as_class())
+            },
+        )
     }
 
     #[inline]
@@ -195,7 +219,11 @@ impl Types {
         } else if a.0 | b.0 <= PAYLOAD {
             let uses = a.0 & b.0;
             // Of the types that are not constants, only boolean is both a short and a char.
-            RegType(if uses & (FLOAT | BOOLEAN | SHORT) == SHORT { uses & !CHAR } else { uses })
+            RegType(if uses & (FLOAT | BOOLEAN | SHORT) == SHORT {
+                uses & !CHAR
+            } else {
+                uses
+            })
         } else if a == b || (a.is_object() && b.allows(NULL)) {
             a
         } else if b.is_object() && a.allows(NULL) {
@@ -226,24 +254,35 @@ impl Types {
         // A narrowed type lies below the type that it came from.
         let all = members.clone();
         members.retain(|&member| {
-            let mut wider = std::iter::successors(Some(member), |&member| Some(self.as_narrowed(member)?.0)).skip(1);
+            let mut wider =
+                std::iter::successors(Some(member), |&member| Some(self.as_narrowed(member)?.0))
+                    .skip(1);
             !wider.any(|base| all.binary_search(&base).is_ok())
         });
         if let [only] = members[..] {
             return only;
         }
         // Only arrays of references merge to an array.
-        let components = || members.iter().filter_map(|member| member.as_class()).map(|ty| classes.component(ty));
+        let components = || {
+            members
+                .iter()
+                .filter_map(|member| member.as_class())
+                .map(|ty| classes.component(ty))
+        };
         let has_array = components().any(|component| component.is_some());
         if members.contains(&RegType::OBJECT)
             || (has_array && !components().all(|c| c.is_some_and(TypeId::is_reference)))
         {
             return RegType::OBJECT;
         }
-        *self.set_ids.entry(members.into()).or_insert_with_key(|members| {
-            self.sets.push(Span::append(&mut self.members, members.iter().copied()));
-            RegType::tagged(MERGED, self.sets.len() as u32 - 1)
-        })
+        *self
+            .set_ids
+            .entry(members.into())
+            .or_insert_with_key(|members| {
+                self.sets
+                    .push(Span::append(&mut self.members, members.iter().copied()));
+                RegType::tagged(MERGED, self.sets.len() as u32 - 1)
+            })
     }
 
     /// The type of a reference on the edge where `instance-of` has found it to be a `to`.
@@ -253,7 +292,9 @@ impl Types {
         }
         if ty.payload(MERGED).is_some() {
             let mut members = self.members(&ty).to_vec();
-            members.iter_mut().for_each(|member| *member = self.narrow(*member, to, classes));
+            members
+                .iter_mut()
+                .for_each(|member| *member = self.narrow(*member, to, classes));
             return self.union(members, classes);
         }
         if self.views(ty).count() > MAX_NARROWINGS || self.views(ty).any(|view| view == to) {
@@ -285,8 +326,15 @@ impl Types {
             _ if ty.allows(NARROW) => "a narrow constant",
             _ if ty.is_uninitialised() => "an uninitialised object",
             _ => {
-                let declared = self.members(&ty).iter().filter_map(|&member| self.views(member).last());
-                return declared.take(4).map(|ty| type_name(ty, classes)).collect::<Vec<_>>().join(" or ");
+                let declared = self
+                    .members(&ty)
+                    .iter()
+                    .filter_map(|&member| self.views(member).last());
+                return declared
+                    .take(4)
+                    .map(|ty| type_name(ty, classes))
+                    .collect::<Vec<_>>()
+                    .join(" or ");
             }
         };
         text.to_owned()

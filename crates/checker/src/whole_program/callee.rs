@@ -1,6 +1,8 @@
 //! The bodies that may stand in for a call, and the class initialisers that may be put off.
 
-use dexalloc_dex::{Body, IndexKind, Insn, Method, Opcode, OperandType, ResolvedField, TypeId, access};
+use dexalloc_dex::{
+    Body, IndexKind, Insn, Method, Opcode, OperandType, ResolvedField, TypeId, access,
+};
 
 /// No longer body is as short as a call.
 const MAX_UNITS: u32 = 8;
@@ -41,16 +43,28 @@ pub(super) struct Callee {
 impl Callee {
     /// The body must be valid.
     pub(super) fn read(method: &Method<'_>, body: &Body) -> Option<Callee> {
-        let is_special = method.access & (access::SYNCHRONIZED | access::DECLARED_SYNCHRONIZED) != 0
+        let is_special = method.access & (access::SYNCHRONIZED | access::DECLARED_SYNCHRONIZED)
+            != 0
             || method.name().starts_with(b"<");
-        if is_special || body.units > MAX_UNITS || body.registers > MAX_REGISTERS || !body.tries.is_empty() {
+        if is_special
+            || body.units > MAX_UNITS
+            || body.registers > MAX_REGISTERS
+            || !body.tries.is_empty()
+        {
             return None;
         }
-        let (exit, steps) = body.insns.split_last().filter(|(exit, _)| exit.op.is_return())?;
+        let (exit, steps) = body
+            .insns
+            .split_last()
+            .filter(|(exit, _)| exit.op.is_return())?;
         let mut held = [Held::Typed(TypeId::VOID); MAX_REGISTERS as usize];
         let mut register = (body.registers - body.ins) as usize;
         for (number, ty) in method.parameter_types().enumerate() {
-            held[register] = if number == 0 && !method.is_static() { Held::This } else { Held::Argument(ty) };
+            held[register] = if number == 0 && !method.is_static() {
+                Held::This
+            } else {
+                Held::Argument(ty)
+            };
             register += 1 + usize::from(ty.is_wide());
         }
         let (mut operation, mut symbol, mut checks_this) = (Opcode::NOP, Symbol::None, false);
@@ -64,7 +78,8 @@ impl Callee {
                 let result;
                 (symbol, result) = read_operation(method, insn)?;
                 operation = insn.op;
-                checks_this = (Opcode::IGET..Opcode::SGET).contains(&insn.op) && held[second] == Held::This;
+                checks_this =
+                    (Opcode::IGET..Opcode::SGET).contains(&insn.op) && held[second] == Held::This;
                 if insn.op.writes_first() {
                     held[first] = Held::Typed(result);
                 }
@@ -75,25 +90,37 @@ impl Callee {
         if operation == Opcode::NOP && may_be_fence(method) {
             return None;
         }
-        let returned =
-            if exit.op == Opcode::RETURN_VOID { Held::Typed(TypeId::VOID) } else { held[exit.regs[0] as usize] };
-        Some(Callee { body: body.clone(), operation, symbol, checks_this, returned })
+        let returned = if exit.op == Opcode::RETURN_VOID {
+            Held::Typed(TypeId::VOID)
+        } else {
+            held[exit.regs[0] as usize]
+        };
+        Some(Callee {
+            body: body.clone(),
+            operation,
+            symbol,
+            checks_this,
+            returned,
+        })
     }
 }
 
 /// Whether the method has the form of `Reference.reachabilityFence`. Its stand-ins for old devices are empty, and are
 /// called only to keep an object from its finaliser.
 pub(super) fn may_be_fence(method: &Method<'_>) -> bool {
-    method.is_static() && method.proto().return_type == TypeId::VOID && method.parameter_types().eq([TypeId::OBJECT])
+    method.is_static()
+        && method.proto().return_type == TypeId::VOID
+        && method.parameter_types().eq([TypeId::OBJECT])
 }
 
 /// What the operation names and the type of its result, if it does the same in any frame.
 fn read_operation(method: &Method<'_>, insn: &Insn) -> Option<(Symbol, TypeId)> {
     let (symbols, index) = (method.symbols, insn.index() as usize);
     match insn.op {
-        Opcode::CONST_STRING | Opcode::CONST_STRING_JUMBO => {
-            Some((Symbol::String(symbols.strings[index].into()), TypeId::STRING))
-        }
+        Opcode::CONST_STRING | Opcode::CONST_STRING_JUMBO => Some((
+            Symbol::String(symbols.strings[index].into()),
+            TypeId::STRING,
+        )),
         Opcode::CONST_CLASS => Some((Symbol::Class(symbols.types[index]), TypeId::CLASS)),
         op if op.info().index == IndexKind::Field => {
             let field = &symbols.fields[index];
@@ -119,7 +146,10 @@ pub(super) fn is_inert_initialiser(method: &Method<'_>, body: &Body) -> bool {
     // The value of an int constant, or the length of a new array.
     let mut sizes = vec![None; body.registers as usize];
     let is_primitive_array = |insn: &Insn| {
-        let element = method.symbols.classes.component(method.symbols.types[insn.index() as usize]);
+        let element = method
+            .symbols
+            .classes
+            .component(method.symbols.types[insn.index() as usize]);
         element.is_some_and(|element| !element.is_reference())
     };
     for insn in &body.insns {
@@ -129,12 +159,16 @@ pub(super) fn is_inert_initialiser(method: &Method<'_>, body: &Body) -> bool {
             Opcode::CONST_STRING | Opcode::CONST_STRING_JUMBO => sizes[first] = None,
             op if op.is_const() => sizes[first] = Some(insn.imm),
             op if op.is_move() => sizes[first] = sizes[second],
-            Opcode::NEW_ARRAY if is_primitive_array(insn) && sizes[second] >= Some(0) => sizes[first] = sizes[second],
-            Opcode::FILL_ARRAY_DATA if sizes[first] >= Some((i64::from(insn.list.len) / insn.imm.max(1)).max(1)) => {}
+            Opcode::NEW_ARRAY if is_primitive_array(insn) && sizes[second] >= Some(0) => {
+                sizes[first] = sizes[second]
+            }
+            Opcode::FILL_ARRAY_DATA
+                if sizes[first] >= Some((i64::from(insn.list.len) / insn.imm.max(1)).max(1)) => {}
             op if op.is_static_put() => {
                 let field = method.symbols.fields[insn.index() as usize];
                 let own = method.id().class;
-                let is_own = |found: ResolvedField| found.owner == own && found.access & access::STATIC != 0;
+                let is_own =
+                    |found: ResolvedField| found.owner == own && found.access & access::STATIC != 0;
                 if field.class != own || !field.resolved.is_some_and(is_own) {
                     return false;
                 }

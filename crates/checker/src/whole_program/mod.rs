@@ -71,28 +71,64 @@ impl CallChecker {
         rewrite: &Rewrite<'_>,
         changes: &Changes,
     ) -> Result<Verdict, Fault> {
-        let CallChecker { checker, expansion, receivers, lines, stands_for } = self;
-        expansion.build(linker, method, rewrite.original, changes).map_err(|fault| *fault)?;
-        let Ok(verified) = checker.verify(method, &expansion.body) else { return Ok(Verdict::Unfit) };
+        let CallChecker {
+            checker,
+            expansion,
+            receivers,
+            lines,
+            stands_for,
+        } = self;
+        expansion
+            .build(linker, method, rewrite.original, changes)
+            .map_err(|fault| *fault)?;
+        let Ok(verified) = checker.verify(method, &expansion.body) else {
+            return Ok(Verdict::Unfit);
+        };
         if verified.lock_fault.is_some() {
-            if checker.verify(method, rewrite.original)?.lock_fault.is_none() {
+            if checker
+                .verify(method, rewrite.original)?
+                .lock_fault
+                .is_none()
+            {
                 return Ok(Verdict::Unfit);
             }
             checker.verify(method, &expansion.body)?;
         }
-        receivers.prove(linker, method, expansion).map_err(|fault| *fault)?;
+        receivers
+            .prove(linker, method, expansion)
+            .map_err(|fault| *fault)?;
 
         expansion.carry_hints(rewrite.stands_for, stands_for);
         let lines = match rewrite.lines {
             Lines::Ignore => Lines::Ignore,
-            Lines::Same { original, debug_item } => {
-                Lines::Same { original: expansion.carry_lines(original, lines), debug_item }
-            }
-            Lines::Mapped { original, debug_item, agree } => {
-                Lines::Mapped { original: expansion.carry_lines(original, lines), debug_item, agree }
-            }
+            Lines::Same {
+                original,
+                debug_item,
+            } => Lines::Same {
+                original: expansion.carry_lines(original, lines),
+                debug_item,
+            },
+            Lines::Mapped {
+                original,
+                debug_item,
+                agree,
+            } => Lines::Mapped {
+                original: expansion.carry_lines(original, lines),
+                debug_item,
+                agree,
+            },
         };
-        checker.check(method, &Rewrite { original: &expansion.body, lines, stands_for, ..*rewrite })?;
-        Ok(Verdict::Right { widened: std::mem::take(&mut expansion.widened) })
+        checker.check(
+            method,
+            &Rewrite {
+                original: &expansion.body,
+                lines,
+                stands_for,
+                ..*rewrite
+            },
+        )?;
+        Ok(Verdict::Right {
+            widened: std::mem::take(&mut expansion.widened),
+        })
     }
 }

@@ -26,11 +26,17 @@ const THROWABLE_NAMES: [&[u8]; 3] = [b"Exception;", b"Error;", b"Violation;"];
 
 /// Whether a device may be expected to have the class.
 pub(super) fn is_usual(descriptor: &[u8]) -> bool {
-    static OLD: LazyLock<HashSet<&[u8]>> = LazyLock::new(|| OLD_SUPERTYPES.split(' ').map(str::as_bytes).collect());
-    match descriptor.strip_prefix(b"Landroid/").and_then(|name| name.strip_suffix(b";")) {
+    static OLD: LazyLock<HashSet<&[u8]>> =
+        LazyLock::new(|| OLD_SUPERTYPES.split(' ').map(str::as_bytes).collect());
+    match descriptor
+        .strip_prefix(b"Landroid/")
+        .and_then(|name| name.strip_suffix(b";"))
+    {
         Some(name) => OLD.contains(name),
         None => {
-            CORE_PACKAGES.iter().any(|package| descriptor.starts_with(package))
+            CORE_PACKAGES
+                .iter()
+                .any(|package| descriptor.starts_with(package))
                 && !descriptor.starts_with(b"Ljava/util/function/")
         }
     }
@@ -40,8 +46,13 @@ pub(super) fn is_usual(descriptor: &[u8]) -> bool {
 pub(super) fn is_never_serialisable(descriptor: &[u8], is_interface: bool) -> bool {
     match descriptor {
         b"Ljava/lang/Object;" | b"Ljava/lang/Thread;" | b"Ljava/io/Closeable;" => true,
-        _ if descriptor.starts_with(b"Ljava/lang/") || descriptor.starts_with(b"Ljava/util/") => is_interface,
+        _ if descriptor.starts_with(b"Ljava/lang/") || descriptor.starts_with(b"Ljava/util/") => {
+            is_interface
+        }
         _ if descriptor.starts_with(b"Landroid/icu/") => false,
-        _ => descriptor.starts_with(b"Landroid/") && !THROWABLE_NAMES.iter().any(|end| descriptor.ends_with(end)),
+        _ => {
+            descriptor.starts_with(b"Landroid/")
+                && !THROWABLE_NAMES.iter().any(|end| descriptor.ends_with(end))
+        }
     }
 }

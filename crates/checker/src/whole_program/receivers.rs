@@ -27,10 +27,16 @@ struct Source {
 }
 
 impl Source {
-    const UNKNOWN: Source = Source { class: Receiver::Unknown, is_object: false };
+    const UNKNOWN: Source = Source {
+        class: Receiver::Unknown,
+        is_object: false,
+    };
 
     fn declared(ty: TypeId) -> Source {
-        Source { class: Receiver::Declared(ty), is_object: false }
+        Source {
+            class: Receiver::Declared(ty),
+            is_object: false,
+        }
     }
 }
 
@@ -45,9 +51,15 @@ pub(super) struct ReceiverProof {
 impl ReceiverProof {
     /// The expanded body must be valid. A proof may rest on the inlined calls that run earlier, since each of those is
     /// proved in its turn.
-    pub(super) fn prove(&mut self, linker: &Linker<'_>, method: &Method<'_>, expansion: &Expansion) -> Checked {
-        let is_open =
-            |site: &&InlinedCall| site.needs_object || linker.target(site.call, Receiver::Unknown) != Some(site.target);
+    pub(super) fn prove(
+        &mut self,
+        linker: &Linker<'_>,
+        method: &Method<'_>,
+        expansion: &Expansion,
+    ) -> Checked {
+        let is_open = |site: &&InlinedCall| {
+            site.needs_object || linker.target(site.call, Receiver::Unknown) != Some(site.target)
+        };
         let mut sites = expansion.calls.iter().filter(is_open).peekable();
         if sites.peek().is_some() {
             self.graph.read(&expansion.body)?;
@@ -55,7 +67,8 @@ impl ReceiverProof {
         }
         for site in sites {
             if !self.holds(linker, method, expansion, site)? {
-                let message = "the receiver is not shown to be an object that runs the inlined body";
+                let message =
+                    "the receiver is not shown to be an object that runs the inlined body";
                 return fault(&expansion.body, site.position, FaultKind::Differs, message);
             }
         }
@@ -70,37 +83,77 @@ impl ReceiverProof {
         site: &InlinedCall,
     ) -> Checked<bool> {
         let (body, symbols) = (&expansion.body, method.symbols);
-        let Some(register) = site.receiver else { return Ok(false) };
+        let Some(register) = site.receiver else {
+            return Ok(false);
+        };
         let suits = |mut source: Source, depth: u8| {
             for _ in 0..depth {
-                let (Receiver::Exact(array) | Receiver::Declared(array)) = source.class else { break };
-                source = symbols.classes.component(array).map_or(Source::UNKNOWN, Source::declared);
+                let (Receiver::Exact(array) | Receiver::Declared(array)) = source.class else {
+                    break;
+                };
+                source = symbols
+                    .classes
+                    .component(array)
+                    .map_or(Source::UNKNOWN, Source::declared);
             }
             let leads_there = |class| linker.target(site.call, class) == Some(site.target);
-            (source.is_object || !site.needs_object) && (leads_there(source.class) || leads_there(Receiver::Unknown))
+            (source.is_object || !site.needs_object)
+                && (leads_there(source.class) || leads_there(Receiver::Unknown))
         };
         self.seen = HashSet::new();
         self.pending.clear();
-        self.pending.push(Query { position: site.position, register, depth: 0 });
-        while let Some(query @ Query { position, register, depth }) = self.pending.pop() {
+        self.pending.push(Query {
+            position: site.position,
+            register,
+            depth: 0,
+        });
+        while let Some(
+            query @ Query {
+                position,
+                register,
+                depth,
+            },
+        ) = self.pending.pop()
+        {
             self.work.add(STEPS_PER_QUERY);
             self.work.check(0, body, position)?;
             if !self.seen.insert(query) {
                 continue;
             }
-            if position == 0 && !suits(parameter(method, register.wrapping_sub(body.registers - body.ins)), depth) {
+            if position == 0
+                && !suits(
+                    parameter(method, register.wrapping_sub(body.registers - body.ins)),
+                    depth,
+                )
+            {
                 return Ok(false);
             }
             for edge in self.graph.ways_into(position) {
-                let (insn, earlier) = (&body.insns[edge.from], Query { position: edge.from, ..query });
+                let (insn, earlier) = (
+                    &body.insns[edge.from],
+                    Query {
+                        position: edge.from,
+                        ..query
+                    },
+                );
                 if !edge.writes(body, register) {
                     self.pending.push(earlier);
                 } else if insn.op.is_move() {
-                    if !expansion.result_type(edge.from).is_some_and(|ty| suits(Source::declared(ty), depth)) {
-                        self.pending.push(Query { register: insn.regs[1], ..earlier });
+                    if !expansion
+                        .result_type(edge.from)
+                        .is_some_and(|ty| suits(Source::declared(ty), depth))
+                    {
+                        self.pending.push(Query {
+                            register: insn.regs[1],
+                            ..earlier
+                        });
                     }
                 } else if insn.op == Opcode::AGET_OBJECT && depth < MAX_DIMENSIONS {
-                    self.pending.push(Query { register: insn.regs[1], depth: depth + 1, ..earlier });
+                    self.pending.push(Query {
+                        register: insn.regs[1],
+                        depth: depth + 1,
+                        ..earlier
+                    });
                 } else if insn.op.is_const() {
                     // On null, the call throws whatever its target.
                     if site.needs_object {
@@ -128,14 +181,15 @@ fn made_at(method: &Method<'_>, expansion: &Expansion, position: usize) -> Sourc
     let insn = &insns[position - usize::from(position > 0 && insns[position].op.is_move_result())];
     let index = insn.index() as usize;
     match insn.op.without_range() {
-        Opcode::NEW_INSTANCE | Opcode::NEW_ARRAY | Opcode::FILLED_NEW_ARRAY => {
-            Source { class: Receiver::Exact(symbols.types[index]), is_object: true }
-        }
+        Opcode::NEW_INSTANCE | Opcode::NEW_ARRAY | Opcode::FILLED_NEW_ARRAY => Source {
+            class: Receiver::Exact(symbols.types[index]),
+            is_object: true,
+        },
         Opcode::CHECK_CAST => Source::declared(symbols.types[index]),
         Opcode::IGET_OBJECT | Opcode::SGET_OBJECT => Source::declared(symbols.fields[index].ty),
-        op if op.is_invoke() => {
-            symbols.proto_of_call(insn).map_or(Source::UNKNOWN, |proto| Source::declared(proto.return_type))
-        }
+        op if op.is_invoke() => symbols
+            .proto_of_call(insn)
+            .map_or(Source::UNKNOWN, |proto| Source::declared(proto.return_type)),
         _ => Source::UNKNOWN,
     }
 }

@@ -11,8 +11,14 @@ use fixedbitset::FixedBitSet;
 use hashbrown::{HashMap, HashSet};
 
 /// The private methods that serialisation calls by name.
-const SERIALISATION_HOOKS: [&[u8]; 6] =
-    [b"writeObject", b"readObject", b"readObjectNoData", b"writeReplace", b"readResolve", b"$deserializeLambda$"];
+const SERIALISATION_HOOKS: [&[u8]; 6] = [
+    b"writeObject",
+    b"readObject",
+    b"readObjectNoData",
+    b"writeReplace",
+    b"readResolve",
+    b"$deserializeLambda$",
+];
 /// Claims that are still falling after this many rounds are all given up.
 const MAX_ROUNDS: usize = 8;
 /// The most instructions times registers in a body that is followed.
@@ -29,8 +35,13 @@ pub struct PrivateMethods<'a> {
 
 impl<'a> PrivateMethods<'a> {
     /// The name and prototype of each method that a handle names. A call site names methods only through handles.
-    pub fn handled(methods: &[MethodRef], handles: &[(IndexKind, usize)]) -> impl Iterator<Item = (u32, u32)> {
-        let indices = handles.iter().filter(|(kind, _)| *kind == IndexKind::Method);
+    pub fn handled(
+        methods: &[MethodRef],
+        handles: &[(IndexKind, usize)],
+    ) -> impl Iterator<Item = (u32, u32)> {
+        let indices = handles
+            .iter()
+            .filter(|(kind, _)| *kind == IndexKind::Method);
         indices.filter_map(|&(_, index)| methods.get(index).map(|id| (id.name, id.proto)))
     }
 
@@ -40,31 +51,53 @@ impl<'a> PrivateMethods<'a> {
         let limit = |member: &Member<'_>| {
             let method = &member.method;
             let is_private = method.access & access::PRIVATE != 0 && !member.is_opaque;
-            let has_other_callers = || SERIALISATION_HOOKS.contains(&method.name()) || is_handled(key(method.id()));
+            let has_other_callers =
+                || SERIALISATION_HOOKS.contains(&method.name()) || is_handled(key(method.id()));
             if !is_private || has_other_callers() || may_be_fence(method) {
                 return Unused::NOTHING;
             }
             let parameters = usize::from(!method.is_static())..method.parameter_types().count();
-            Unused { arguments: parameters.map(Unused::bit).sum(), result: method.proto().return_type != TypeId::VOID }
+            Unused {
+                arguments: parameters.map(Unused::bit).sum(),
+                result: method.proto().return_type != TypeId::VOID,
+            }
         };
         let mut limits: Vec<Unused> = members.iter().map(limit).collect();
         let candidates = (0..members.len()).filter(|&position| limits[position] != Unused::NOTHING);
-        let by_key: HashMap<_, _> = candidates.map(|position| (key(members[position].method.id()), position)).collect();
+        let by_key: HashMap<_, _> = candidates
+            .map(|position| (key(members[position].method.id()), position))
+            .collect();
         let mut indices = HashSet::new();
         for member in members.iter().filter(|_| !by_key.is_empty()) {
             if !indices.insert(member.method.index) {
                 limits.fill(Unused::NOTHING);
             }
-            for call in member.body.insns.iter().filter(|insn| insn.op.info().index == IndexKind::Method) {
+            for call in member
+                .body
+                .insns
+                .iter()
+                .filter(|insn| insn.op.info().index == IndexKind::Method)
+            {
                 let id = &member.method.symbols.methods[call.index() as usize];
-                if let Some(&position) = by_key.get(&key(id)).filter(|&&at| is_alias(&members[at].method, call, id)) {
+                if let Some(&position) = by_key
+                    .get(&key(id))
+                    .filter(|&&at| is_alias(&members[at].method, call, id))
+                {
                     limits[position] = Unused::NOTHING;
                 }
             }
         }
-        let positions = by_key.into_values().filter(|&position| limits[position] != Unused::NOTHING);
-        let by_index = positions.map(|position| (members[position].method.index, position)).collect();
-        PrivateMethods { members, limits, by_index }
+        let positions = by_key
+            .into_values()
+            .filter(|&position| limits[position] != Unused::NOTHING);
+        let by_index = positions
+            .map(|position| (members[position].method.index, position))
+            .collect();
+        PrivateMethods {
+            members,
+            limits,
+            by_index,
+        }
     }
 
     /// For each member, the most that may be claimed.
@@ -74,37 +107,58 @@ impl<'a> PrivateMethods<'a> {
 
     /// The member that an instruction calls, if something may be claimed of it.
     fn callee(&self, insn: &Insn) -> Option<usize> {
-        (insn.op.info().index == IndexKind::Method).then(|| self.by_index.get(&insn.index()).copied())?
+        (insn.op.info().index == IndexKind::Method)
+            .then(|| self.by_index.get(&insn.index()).copied())?
     }
 
     /// Whether the body of a member can refute any of `claims`.
     pub fn bears_on(&self, position: usize, claims: &[Unused]) -> bool {
         let reads_claimed = |pair: &[Insn]| {
-            pair[1].op.is_move_result() && self.callee(&pair[0]).is_some_and(|callee| claims[callee].result)
+            pair[1].op.is_move_result()
+                && self
+                    .callee(&pair[0])
+                    .is_some_and(|callee| claims[callee].result)
         };
-        claims[position].arguments != 0 || self.members[position].body.insns.windows(2).any(reads_claimed)
+        claims[position].arguments != 0
+            || self.members[position]
+                .body
+                .insns
+                .windows(2)
+                .any(reads_claimed)
     }
 
     /// What is left of the claims once every body agrees, by method index.
     pub(super) fn prove(&self, claims: &[Unused]) -> Vec<(u32, Unused)> {
         let within = |(position, limit): (usize, &Unused)| {
             let claim = claims.get(position).copied().unwrap_or_default();
-            Unused { arguments: claim.arguments & limit.arguments, result: claim.result && limit.result }
+            Unused {
+                arguments: claim.arguments & limit.arguments,
+                result: claim.result && limit.result,
+            }
         };
         let mut claims: Vec<Unused> = self.limits.iter().enumerate().map(within).collect();
         let mut graph = Graph::default();
         for _ in 0..MAX_ROUNDS {
             let assumed = claims.clone();
-            for position in (0..claims.len()).filter(|&position| self.bears_on(position, &assumed)) {
+            for position in (0..claims.len()).filter(|&position| self.bears_on(position, &assumed))
+            {
                 let body = self.members[position].body;
-                if body.insns.len() * body.registers as usize > MAX_CELLS || graph.read(body).is_err() {
+                if body.insns.len() * body.registers as usize > MAX_CELLS
+                    || graph.read(body).is_err()
+                {
                     return Vec::new();
                 }
                 Demand::new(self, position, &graph, &mut claims).run();
             }
             if claims == assumed {
-                let claims = self.members.iter().map(|member| member.method.index).zip(claims);
-                return claims.filter(|(_, claim)| *claim != Unused::NOTHING).collect();
+                let claims = self
+                    .members
+                    .iter()
+                    .map(|member| member.method.index)
+                    .zip(claims);
+                return claims
+                    .filter(|(_, claim)| *claim != Unused::NOTHING)
+                    .collect();
             }
         }
         Vec::new()
@@ -114,7 +168,11 @@ impl<'a> PrivateMethods<'a> {
 /// Whether a call of the same name and prototype may reach `method` in some other way than the usual one.
 fn is_alias(method: &Method<'_>, call: &Insn, named: &MethodRef) -> bool {
     let (classes, own) = (method.symbols.classes, method.id().class);
-    let usual = if method.is_static() { Opcode::INVOKE_STATIC } else { Opcode::INVOKE_DIRECT };
+    let usual = if method.is_static() {
+        Opcode::INVOKE_STATIC
+    } else {
+        Opcode::INVOKE_DIRECT
+    };
     let may_be_own = |ty| ty == own || (classes.class(ty).is_none() && !classes.is_platform(ty));
     (call.index(), call.op.without_range()) != (method.index, usual)
         && classes.superclasses(named.class).any(may_be_own)
@@ -134,24 +192,48 @@ struct Demand<'a> {
 }
 
 impl<'a> Demand<'a> {
-    fn new(class: &'a PrivateMethods<'a>, position: usize, graph: &'a Graph, claims: &'a mut [Unused]) -> Self {
+    fn new(
+        class: &'a PrivateMethods<'a>,
+        position: usize,
+        graph: &'a Graph,
+        claims: &'a mut [Unused],
+    ) -> Self {
         let body = class.members[position].body;
         let needed = FixedBitSet::with_capacity(body.insns.len());
         let live = FixedBitSet::with_capacity(body.insns.len() * body.registers as usize);
-        Demand { class, position, body, graph, claims, needed, live, pending: Vec::new() }
+        Demand {
+            class,
+            position,
+            body,
+            graph,
+            claims,
+            needed,
+            live,
+            pending: Vec::new(),
+        }
     }
 
     fn run(mut self) {
         let (body, graph) = (self.body, self.graph);
-        graph.reached.ones().filter(|&at| has_effect(&body.insns[at])).for_each(|at| self.need(at));
+        graph
+            .reached
+            .ones()
+            .filter(|&at| has_effect(&body.insns[at]))
+            .for_each(|at| self.need(at));
         let is_branch = |&at: &usize| body.insns[at].op.is_if() || body.insns[at].op.is_switch();
         for round in 1.. {
             self.propagate();
             let arrivals = self.arrivals();
             let decides = |&at: &usize| {
-                !self.needed.contains(at) && (arrivals[at].is_none_or(|to| to == at) || round > MAX_ROUNDS)
+                !self.needed.contains(at)
+                    && (arrivals[at].is_none_or(|to| to == at) || round > MAX_ROUNDS)
             };
-            let deciding: Vec<usize> = graph.reached.ones().filter(is_branch).filter(decides).collect();
+            let deciding: Vec<usize> = graph
+                .reached
+                .ones()
+                .filter(is_branch)
+                .filter(decides)
+                .collect();
             if deciding.is_empty() {
                 break;
             }
@@ -159,7 +241,10 @@ impl<'a> Demand<'a> {
         }
         let parameters = with_words(self.class.members[self.position].method.parameter_types());
         for (number, (_, word)) in parameters.enumerate() {
-            if self.live.contains((body.registers - body.ins) as usize + word) {
+            if self
+                .live
+                .contains((body.registers - body.ins) as usize + word)
+            {
                 self.claims[self.position].arguments &= !Unused::bit(number);
             }
         }
@@ -169,27 +254,51 @@ impl<'a> Demand<'a> {
         if self.needed.put(at) {
             return;
         }
-        let (insn, symbols) = (&self.body.insns[at], self.class.members[self.position].method.symbols);
+        let (insn, symbols) = (
+            &self.body.insns[at],
+            self.class.members[self.position].method.symbols,
+        );
         if insn.op.is_move_result() {
-            if let Some(callee) = at.checked_sub(1).and_then(|call| self.class.callee(&self.body.insns[call])) {
+            if let Some(callee) = at
+                .checked_sub(1)
+                .and_then(|call| self.class.callee(&self.body.insns[call]))
+            {
                 self.claims[callee].result = false;
             }
         } else if insn.op.is_invoke() {
-            let unused = self.class.callee(insn).map_or(Unused::NOTHING, |callee| self.claims[callee]);
-            let used = arguments(symbols, insn).enumerate().filter(|&(number, _)| !unused.has_argument(number));
-            self.pending.extend(used.map(|(_, (_, word))| (at, self.body.args_of(insn)[word])));
+            let unused = self
+                .class
+                .callee(insn)
+                .map_or(Unused::NOTHING, |callee| self.claims[callee]);
+            let used = arguments(symbols, insn)
+                .enumerate()
+                .filter(|&(number, _)| !unused.has_argument(number));
+            self.pending
+                .extend(used.map(|(_, (_, word))| (at, self.body.args_of(insn)[word])));
         } else if insn.op.has_arguments() {
-            self.pending.extend(self.body.args_of(insn).iter().map(|&register| (at, register)));
+            self.pending.extend(
+                self.body
+                    .args_of(insn)
+                    .iter()
+                    .map(|&register| (at, register)),
+            );
         } else if !(insn.op.is_return() && self.claims[self.position].result) {
             let operands = insn.regs.iter().take(insn.op.info().operands.len());
-            self.pending.extend(operands.skip(usize::from(!insn.op.reads_first())).map(|&register| (at, register)));
+            self.pending.extend(
+                operands
+                    .skip(usize::from(!insn.op.reads_first()))
+                    .map(|&register| (at, register)),
+            );
         }
     }
 
     fn propagate(&mut self) {
         let graph = self.graph;
         while let Some((at, register)) = self.pending.pop() {
-            if !self.live.put(at * self.body.registers as usize + register as usize) {
+            if !self
+                .live
+                .put(at * self.body.registers as usize + register as usize)
+            {
                 for edge in graph.ways_into(at) {
                     if edge.writes(self.body, register) {
                         self.need(edge.from)
@@ -209,8 +318,13 @@ impl<'a> Demand<'a> {
         for _ in 0..3 {
             for at in self.graph.reached.ones().rev() {
                 let ways = successors(self.body, at).map(|to| arrivals[to]);
-                let met = || ways.reduce(|a, b| a.zip(b).map(|(a, b)| if a == b { a } else { at }))?;
-                let arrival = if self.needed.contains(at) { Some(at) } else { met() };
+                let met =
+                    || ways.reduce(|a, b| a.zip(b).map(|(a, b)| if a == b { a } else { at }))?;
+                let arrival = if self.needed.contains(at) {
+                    Some(at)
+                } else {
+                    met()
+                };
                 arrivals[at] = arrivals[at].or(arrival);
             }
         }
@@ -221,7 +335,10 @@ impl<'a> Demand<'a> {
 fn has_effect(insn: &Insn) -> bool {
     match insn.op {
         Opcode::CONST_STRING | Opcode::CONST_STRING_JUMBO => false,
-        Opcode::DIV_INT_LIT8 | Opcode::DIV_INT_LIT16 | Opcode::REM_INT_LIT8 | Opcode::REM_INT_LIT16 => insn.imm == 0,
+        Opcode::DIV_INT_LIT8
+        | Opcode::DIV_INT_LIT16
+        | Opcode::REM_INT_LIT8
+        | Opcode::REM_INT_LIT16 => insn.imm == 0,
         op => op.can_throw() || op.is_return(),
     }
 }

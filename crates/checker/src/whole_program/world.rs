@@ -5,7 +5,8 @@ use super::platform;
 use super::unused::PrivateMethods;
 use crate::Checker;
 use dexalloc_dex::{
-    Body, ClassTable, IndexKind, Method, ResolvedField, ResolvedMethod, Symbols, TypeId, Unused, access,
+    Body, ClassTable, IndexKind, Method, ResolvedField, ResolvedMethod, Symbols, TypeId, Unused,
+    access,
 };
 use hashbrown::{HashMap, HashSet};
 
@@ -34,29 +35,51 @@ impl ClassFacts {
     /// For a class that does not verify, and so throws when it is initialised.
     pub fn invalid(class: TypeId) -> ClassFacts {
         let (callees, foreign_fields, unused) = Default::default();
-        ClassFacts { class, is_valid: false, is_noisy: true, callees, foreign_fields, unused }
+        ClassFacts {
+            class,
+            is_valid: false,
+            is_noisy: true,
+            callees,
+            foreign_fields,
+            unused,
+        }
     }
 
     /// `members` are all methods of `class` that have code.
     pub fn read(checker: &mut Checker, class: TypeId, members: &[Member<'_>]) -> ClassFacts {
         let mut facts = ClassFacts::invalid(class);
-        if members.iter().any(|member| checker.verify_item(&member.method, member.body).is_err()) {
+        if members
+            .iter()
+            .any(|member| checker.verify_item(&member.method, member.body).is_err())
+        {
             return facts;
         }
         (facts.is_valid, facts.is_noisy) = (true, false);
-        for &Member { ref method, body, is_opaque } in members {
+        for &Member {
+            ref method,
+            body,
+            is_opaque,
+        } in members
+        {
             let symbols = method.symbols;
             if method.name() == b"<clinit>" {
                 facts.is_noisy |= is_opaque || !is_inert_initialiser(method, body);
             } else if let Some(callee) = Callee::read(method, body).filter(|_| !is_opaque) {
-                let definition = symbols.classes.declared_method(class, symbols.signature_of(method.id()));
-                facts.callees.extend(definition.map(|definition| (definition, callee)));
+                let definition = symbols
+                    .classes
+                    .declared_method(class, symbols.signature_of(method.id()));
+                facts
+                    .callees
+                    .extend(definition.map(|definition| (definition, callee)));
             }
-            let accesses = body.insns.iter().filter(|insn| insn.op.info().index == IndexKind::Field);
+            let accesses = body
+                .insns
+                .iter()
+                .filter(|insn| insn.op.info().index == IndexKind::Field);
             let fields = accesses.filter_map(|insn| symbols.fields[insn.index() as usize].resolved);
-            facts
-                .foreign_fields
-                .extend(fields.filter(|field| field.access & access::PRIVATE != 0 && field.owner != class));
+            facts.foreign_fields.extend(
+                fields.filter(|field| field.access & access::PRIVATE != 0 && field.owner != class),
+            );
         }
         facts
     }
@@ -99,10 +122,16 @@ impl World {
     pub fn new(classes: &ClassTable) -> World {
         let mut world = World::default();
         for ty in classes.types() {
-            let Some((class, parent)) = classes.class(ty).and_then(|class| Some((class, class.superclass?))) else {
+            let Some((class, parent)) = classes
+                .class(ty)
+                .and_then(|class| Some((class, class.superclass?)))
+            else {
                 continue;
             };
-            let top = classes.superclasses(parent).last().and_then(|top| classes.class(top));
+            let top = classes
+                .superclasses(parent)
+                .last()
+                .and_then(|top| classes.class(top));
             if top.is_some_and(|top| top.superclass.is_some()) {
                 // The hierarchy is deeper than a search goes.
                 world.open.insert(TypeId::OBJECT);
@@ -110,13 +139,23 @@ impl World {
                 world.above_doubtful.extend(classes.types());
                 break;
             }
-            let is_there = |ty| classes.class(ty).is_some() || platform::is_usual(classes.descriptor(ty));
-            if !classes.supertypes(ty).is_some_and(|supertypes| supertypes.into_iter().all(is_there)) {
+            let is_there =
+                |ty| classes.class(ty).is_some() || platform::is_usual(classes.descriptor(ty));
+            if !classes
+                .supertypes(ty)
+                .is_some_and(|supertypes| supertypes.into_iter().all(is_there))
+            {
                 world.doubtful.insert(ty);
                 world.above_doubtful.extend(classes.superclasses(ty));
             }
-            for method in class.methods.iter().filter(|method| method.access & access::CONSTRUCTOR == 0) {
-                if let Some(overridden) = classes.inherited_method(parent, classes.signature(method)) {
+            for method in class
+                .methods
+                .iter()
+                .filter(|method| method.access & access::CONSTRUCTOR == 0)
+            {
+                if let Some(overridden) =
+                    classes.inherited_method(parent, classes.signature(method))
+                {
                     world.overriders.entry(overridden).or_default().push(ty);
                 }
             }
@@ -133,23 +172,41 @@ impl World {
         handles: &[(IndexKind, usize)],
     ) {
         let classes = symbols.classes;
-        for (_, parent) in superclass_pairs.filter(|&(class, _)| classes.class(symbols.types[class]).is_none()) {
-            self.open.extend(classes.superclasses(symbols.types[parent]).filter(|&ty| ty != TypeId::OBJECT));
+        for (_, parent) in
+            superclass_pairs.filter(|&(class, _)| classes.class(symbols.types[class]).is_none())
+        {
+            self.open.extend(
+                classes
+                    .superclasses(symbols.types[parent])
+                    .filter(|&ty| ty != TypeId::OBJECT),
+            );
         }
         let fields = handles.iter().filter(|(kind, _)| *kind == IndexKind::Field);
-        self.guarded.extend(fields.filter_map(|&(_, index)| symbols.fields.get(index)?.resolved));
+        self.guarded
+            .extend(fields.filter_map(|&(_, index)| symbols.fields.get(index)?.resolved));
     }
 
     pub fn add_class(&mut self, classes: &ClassTable, facts: ClassFacts) {
         self.noisy.extend(facts.is_noisy.then_some(facts.class));
         self.guarded.extend(facts.foreign_fields);
-        let Some(class) = classes.class(facts.class) else { return };
+        let Some(class) = classes.class(facts.class) else {
+            return;
+        };
         for (method, callee) in facts.callees {
             if method.access & (access::STATIC | access::PRIVATE) == 0 {
-                self.virtual_names.insert(classes.text(class.methods[method.position as usize].name).into());
+                self.virtual_names.insert(
+                    classes
+                        .text(class.methods[method.position as usize].name)
+                        .into(),
+                );
             }
             self.callees.insert(method, callee);
         }
-        self.unused.extend(facts.unused.into_iter().map(|(index, unused)| ((facts.class, index), unused)));
+        self.unused.extend(
+            facts
+                .unused
+                .into_iter()
+                .map(|(index, unused)| ((facts.class, index), unused)),
+        );
     }
 }

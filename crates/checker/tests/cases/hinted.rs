@@ -6,9 +6,21 @@ use dexalloc_dex::NO_INDEX as GONE;
 /// The rewrite is accepted, and with `wrong` applied to the new code it is not.
 #[track_caller]
 fn assert_followed(header: &str, original: &str, new: &str, hints: &[u32], wrong: (&str, &str)) {
-    let case = Case { header, original, new, min_sdk: 29 };
+    let case = Case {
+        header,
+        original,
+        new,
+        min_sdk: 29,
+    };
     assert_eq!(case.check_with(hints), Ok(()));
-    assert!(Case { new: &edited(new, wrong.0, wrong.1), ..case }.check_with(hints).is_err());
+    assert!(
+        Case {
+            new: &edited(new, wrong.0, wrong.1),
+            ..case
+        }
+        .check_with(hints)
+        .is_err()
+    );
 }
 
 #[test]
@@ -18,7 +30,13 @@ fn two_switches_on_one_key_become_chains() {
         :first .packed-switch 1 :one .end packed-switch  :second .packed-switch 3 :low :low :high .end packed-switch";
     let new = ".registers 2  const/4 v0, 1  if-ne p0, v0, :on  sput p0, LA;->s:I
         :on const/4 v0, 5  if-eq p0, v0, :high  return-void  :high sput p0, LD;->s:I  return-void";
-    assert_followed("static f(I)V", original, new, &[1, GONE, 2, 4, 5, 6, 7, GONE, GONE], ("v0, 5", "v0, 4"));
+    assert_followed(
+        "static f(I)V",
+        original,
+        new,
+        &[1, GONE, 2, 4, 5, 6, 7, GONE, GONE],
+        ("v0, 5", "v0, 4"),
+    );
 }
 
 #[test]
@@ -44,7 +62,13 @@ fn a_divisor_is_remembered_through_a_loop_with_two_entries() {
         rem-int v1, p0, v0  sput v1, LA;->s:I  add-int/lit8 v0, v0, -1  if-nez p0, :outer  return-void";
     let new = edited(original, "rem-int v1, p0, v0  sput", "sput");
     let hints = [GONE, 1, GONE, 3, 4, 5, 6, GONE, 7, 8, 9, 10];
-    assert_followed("static f(II)V", original, &new, &hints, ("add-int/lit8 v2, v2, -1", "add-int/lit8 v1, v1, -1"));
+    assert_followed(
+        "static f(II)V",
+        original,
+        &new,
+        &hints,
+        ("add-int/lit8 v2, v2, -1", "add-int/lit8 v1, v1, -1"),
+    );
 }
 
 #[test]
@@ -52,23 +76,43 @@ fn a_loop_is_entered_at_two_points_while_the_new_code_stands_still() {
     let original = ".registers 2  if-gez p0, :b  :a if-ltz p1, :c  xor-int p0, p0, p1  :b add-int/lit8 p0, p1, 1
         :c if-gtz p0, :d  :d goto :a";
     let new = ".registers 2  :a nop  if-ltz p1, :a  goto :a";
-    assert_followed("static f(II)V", original, new, &[GONE, 1, GONE, GONE, GONE, GONE], ("goto :a", "return-void"));
+    assert_followed(
+        "static f(II)V",
+        original,
+        new,
+        &[GONE, 1, GONE, GONE, GONE, GONE],
+        ("goto :a", "return-void"),
+    );
 }
 
 #[test]
 fn a_switch_that_no_run_comes_to_is_passed_over() {
     let start = ".registers 2  if-nez p0, :end  div-int p1, p1, p0";
     let rest = "sput p0, LD;->s:I  :zero sput p1, LA;->s:I  :end return-void";
-    let original =
-        format!("{start}  packed-switch p0, :cases  {rest}  :cases .packed-switch 0 :zero .end packed-switch");
+    let original = format!(
+        "{start}  packed-switch p0, :cases  {rest}  :cases .packed-switch 0 :zero .end packed-switch"
+    );
     let new = format!("{start}  if-eqz p0, :zero  {rest}");
-    assert_followed("static f(II)V", &original, &new, &[0, 1, 2, 3, 4, 5, GONE, GONE], ("div-int p1, p1, p0", ""));
+    assert_followed(
+        "static f(II)V",
+        &original,
+        &new,
+        &[0, 1, 2, 3, 4, 5, GONE, GONE],
+        ("div-int p1, p1, p0", ""),
+    );
 }
 
 #[test]
 fn a_branch_that_no_run_comes_to_may_go_either_way() {
-    let original = ".registers 2  if-nez p0, :end  div-int p1, p1, p0  if-eqz p0, :zero  sput p0, LD;->s:I
+    let original =
+        ".registers 2  if-nez p0, :end  div-int p1, p1, p0  if-eqz p0, :zero  sput p0, LD;->s:I
         :zero sput p1, LA;->s:I  :end return-void";
     let new = edited(original, "if-eqz p0, :zero  sput p0, LD;->s:I", "");
-    assert_followed("static f(II)V", original, &new, &[0, 1, GONE, GONE, 2, 3], ("div-int p1, p1, p0", ""));
+    assert_followed(
+        "static f(II)V",
+        original,
+        &new,
+        &[0, 1, GONE, GONE, 2, 3],
+        ("div-int p1, p1, p0", ""),
+    );
 }

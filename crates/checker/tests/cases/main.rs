@@ -24,24 +24,36 @@ fn parse(header: &str, bodies: &[&str]) -> Program {
     let (name, signature) = header.split_once('(').expect("a header");
     let mut text = CLASSES.to_owned();
     for (index, body) in bodies.iter().enumerate() {
-        text += &format!(".method {name}{}({signature}\n{body}\n.end method\n", "_".repeat(index));
+        text += &format!(
+            ".method {name}{}({signature}\n{body}\n.end method\n",
+            "_".repeat(index)
+        );
     }
     Program::parse(&text).unwrap_or_else(|fault| panic!("{fault}\n{text}"))
 }
 
 fn with_method<T>(header: &str, body: &str, test: impl FnOnce(&Method<'_>, &Body) -> T) -> T {
     let program = parse(header, &[body]);
-    test(&program.methods[0].method(&program.symbols()), &program.methods[0].body)
+    test(
+        &program.methods[0].method(&program.symbols()),
+        &program.methods[0].body,
+    )
 }
 
 fn verify(header: &str, body: &str) -> Result<Verified, Fault> {
-    with_method(header, body, |method, body| Checker::default().verify_item(method, body))
+    with_method(header, body, |method, body| {
+        Checker::default().verify_item(method, body)
+    })
 }
 
 /// `text` with the one place that holds `from` changed.
 #[track_caller]
 fn edited(text: &str, from: &str, to: &str) -> String {
-    assert_eq!(text.matches(from).count(), 1, "`{from}` must occur once in {text}");
+    assert_eq!(
+        text.matches(from).count(),
+        1,
+        "`{from}` must occur once in {text}"
+    );
     text.replace(from, to)
 }
 
@@ -56,7 +68,12 @@ struct Case<'a> {
 
 #[track_caller]
 fn accepts<'a>(header: &'a str, original: &'a str, new: &'a str) -> Case<'a> {
-    let case = Case { header, original, new, min_sdk: 29 };
+    let case = Case {
+        header,
+        original,
+        new,
+        min_sdk: 29,
+    };
     assert_eq!(case.check(), Ok(()));
     case
 }
@@ -65,57 +82,98 @@ impl Case<'_> {
     /// The verdict without hints. Hints, which are here false in several ways, must not change it.
     #[track_caller]
     fn check(self) -> Result<(), Fault> {
-        let hints: [&dyn Fn(u32) -> u32; 5] =
-            [&|at| at, &|_| NO_INDEX, &|_| 0, &|at| at.wrapping_sub(1), &|at| at * 7 % 5];
+        let hints: [&dyn Fn(u32) -> u32; 5] = [
+            &|at| at,
+            &|_| NO_INDEX,
+            &|_| 0,
+            &|at| at.wrapping_sub(1),
+            &|at| at * 7 % 5,
+        ];
         let mut verdicts = self.verdicts(&hints, |_| {});
         let verdict = verdicts.pop().expect("the verdict without hints");
         for hinted in verdicts {
-            assert_eq!(hinted.is_ok(), verdict.is_ok(), "{hinted:?} with hints, but {verdict:?} without");
+            assert_eq!(
+                hinted.is_ok(),
+                verdict.is_ok(),
+                "{hinted:?} with hints, but {verdict:?} without"
+            );
         }
         verdict
     }
 
     /// The verdict with each of `hints`, and then with none, after `damage` to the new code item.
     #[track_caller]
-    fn verdicts(self, hints: &[&dyn Fn(u32) -> u32], damage: impl Fn(&mut [u8])) -> Vec<Result<(), Fault>> {
+    fn verdicts(
+        self,
+        hints: &[&dyn Fn(u32) -> u32],
+        damage: impl Fn(&mut [u8]),
+    ) -> Vec<Result<(), Fault>> {
         let program = parse(self.header, &[self.original, self.new]);
-        let (symbols, [original, new]) = (program.symbols(), &program.methods[..]) else { panic!("two methods") };
-        let (method, mut code_item, mut debug_item) = (original.method(&symbols), Vec::new(), Vec::new());
+        let (symbols, [original, new]) = (program.symbols(), &program.methods[..]) else {
+            panic!("two methods")
+        };
+        let (method, mut code_item, mut debug_item) =
+            (original.method(&symbols), Vec::new(), Vec::new());
         let mut body = new.body.clone();
-        body.encode(&mut code_item).expect("the new code is encodable");
+        body.encode(&mut code_item)
+            .expect("the new code is encodable");
         damage(&mut code_item);
         new.debug.encode(&mut debug_item);
-        let (mut checker, mut reader, mut old_item) = (Checker::default(), LineReader::default(), Vec::new());
+        let (mut checker, mut reader, mut old_item) =
+            (Checker::default(), LineReader::default(), Vec::new());
         original.debug.encode(&mut old_item);
-        let old_lines = reader.read(&original.body, Some(&old_item)).expect("a whole debug item");
-        checker.verify(&method, &original.body).expect("the original verifies");
+        let old_lines = reader
+            .read(&original.body, Some(&old_item))
+            .expect("a whole debug item");
+        checker
+            .verify(&method, &original.body)
+            .expect("the original verifies");
         let check = |stands_for: Vec<u32>| {
-            let lines = Lines::Same { original: old_lines, debug_item: Some(&debug_item) };
+            let lines = Lines::Same {
+                original: old_lines,
+                debug_item: Some(&debug_item),
+            };
             let (stands_for, min_sdk) = (&stands_for[..], self.min_sdk);
             checker.check(
                 &method,
-                &Rewrite { original: &original.body, code_item: &code_item, lines, stands_for, min_sdk },
+                &Rewrite {
+                    original: &original.body,
+                    code_item: &code_item,
+                    lines,
+                    stands_for,
+                    min_sdk,
+                },
             )
         };
-        let hints = hints.iter().map(|hint| (0..original.body.insns.len() as u32).map(hint).collect());
+        let hints = hints
+            .iter()
+            .map(|hint| (0..original.body.insns.len() as u32).map(hint).collect());
         hints.chain([Vec::new()]).map(check).collect()
     }
 
     #[track_caller]
     fn expect_fault(self, kind: FaultKind, words: &str) {
         let fault = self.check().expect_err("the rewrite is wrong");
-        assert!(fault.kind == kind && fault.message.contains(words), "{fault:?}");
+        assert!(
+            fault.kind == kind && fault.message.contains(words),
+            "{fault:?}"
+        );
     }
 
     /// The verdict with these hints alone.
     fn check_with(self, stands_for: &[u32]) -> Result<(), Fault> {
-        self.verdicts(&[&|at| stands_for[at as usize]], |_| {}).remove(0)
+        self.verdicts(&[&|at| stands_for[at as usize]], |_| {})
+            .remove(0)
     }
 
     /// The same change to the new code alone must be found to differ.
     #[track_caller]
     fn but_not(self, from: &str, to: &str) -> Self {
-        Case { new: &edited(self.new, from, to), ..self }.expect_fault(FaultKind::Differs, "");
+        Case {
+            new: &edited(self.new, from, to),
+            ..self
+        }
+        .expect_fault(FaultKind::Differs, "");
         self
     }
 
@@ -123,7 +181,12 @@ impl Case<'_> {
     #[track_caller]
     fn unless(self, from: &str, to: &str) -> Self {
         let (original, new) = (edited(self.original, from, to), edited(self.new, from, to));
-        Case { original: &original, new: &new, ..self }.expect_fault(FaultKind::Differs, "");
+        Case {
+            original: &original,
+            new: &new,
+            ..self
+        }
+        .expect_fault(FaultKind::Differs, "");
         self
     }
 }

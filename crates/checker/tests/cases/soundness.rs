@@ -13,7 +13,10 @@ struct Random(u64);
 
 impl Random {
     fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        self.0 = self
+            .0
+            .wrapping_mul(6364136223846793005)
+            .wrapping_add(1442695040888963407);
         (self.0 >> 33) as usize % bound
     }
 
@@ -29,29 +32,59 @@ impl Random {
         match self.below(12) {
             0 => Insn::new(O::CONST_4, regs, literal),
             1 | 2 => Insn::new(O::MOVE, regs, 0),
-            3 => Insn::new(self.pick(&[O::ADD_INT_LIT8, O::MUL_INT_LIT8, O::DIV_INT_LIT8]), regs, literal),
+            3 => Insn::new(
+                self.pick(&[O::ADD_INT_LIT8, O::MUL_INT_LIT8, O::DIV_INT_LIT8]),
+                regs,
+                literal,
+            ),
             4 => Insn::new(self.pick(&[O::ADD_INT, O::SUB_INT, O::DIV_INT]), regs, 0),
             5..=7 => Insn::new(Opcode(O::IF_EQ.0 + self.below(12) as u8), regs, target),
             8 => Insn::new(self.pick(&[O::GOTO_32, O::RETURN]), regs, target),
             9 => {
-                let cases = [0, 1, 3].map(|key| Case { key, target: self.below(length) as u32 });
-                Insn { list: Span::append(&mut body.cases, cases), ..Insn::new(O::SPARSE_SWITCH, regs, 0) }
+                let cases = [0, 1, 3].map(|key| Case {
+                    key,
+                    target: self.below(length) as u32,
+                });
+                Insn {
+                    list: Span::append(&mut body.cases, cases),
+                    ..Insn::new(O::SPARSE_SWITCH, regs, 0)
+                }
             }
-            _ => Insn::new(self.pick(&[O::SGET, O::SGET, O::SPUT, O::INVOKE_STATIC]), regs, 0),
+            _ => Insn::new(
+                self.pick(&[O::SGET, O::SGET, O::SPUT, O::INVOKE_STATIC]),
+                regs,
+                0,
+            ),
         }
     }
 
     fn body(&mut self) -> Body {
-        let (mut body, length) = (Body { registers: REGISTERS, ins: REGISTERS, ..Body::default() }, 3 + self.below(10));
+        let (mut body, length) = (
+            Body {
+                registers: REGISTERS,
+                ins: REGISTERS,
+                ..Body::default()
+            },
+            3 + self.below(10),
+        );
         for _ in 1..length {
             let insn = self.insn(&mut body, length);
             body.insns.push(insn);
         }
         body.insns.push(Insn::new(Opcode::RETURN, [0; 3], 0));
         if self.below(3) == 0 {
-            let catches =
-                Span::append(&mut body.catches, [Catch { ty: Catch::ALL, target: self.below(length) as u32 }]);
-            body.tries.push(Try { start: self.below(length) as u32, end: length as u32, catches });
+            let catches = Span::append(
+                &mut body.catches,
+                [Catch {
+                    ty: Catch::ALL,
+                    target: self.below(length) as u32,
+                }],
+            );
+            body.tries.push(Try {
+                start: self.below(length) as u32,
+                end: length as u32,
+                catches,
+            });
         }
         body
     }
@@ -62,7 +95,9 @@ impl Random {
         match self.below(5) {
             0 => body.insns[at] = Insn::new(Opcode::NOP, [0; 3], 0),
             1 => body.insns[at].regs[self.below(2)] = other.regs[0],
-            2 if body.insns[at].op.is_if() => body.insns[at] = Insn::new(Opcode::GOTO_32, [0; 3], body.insns[at].imm),
+            2 if body.insns[at].op.is_if() => {
+                body.insns[at] = Insn::new(Opcode::GOTO_32, [0; 3], body.insns[at].imm)
+            }
             3 => body.insns.swap(at, self.below(length - 1)),
             _ => body.insns[at] = other,
         }
@@ -82,7 +117,10 @@ fn run(body: &Body, mut registers: [i32; REGISTERS as usize], steps: usize) -> V
     let (mut events, mut field, mut position) = (Vec::new(), 1, 0);
     for _ in 0..steps {
         let insn = &body.insns[position];
-        let ([a, b, c], literal) = (insn.regs.map(|register| registers[register as usize]), insn.imm as i32);
+        let ([a, b, c], literal) = (
+            insn.regs.map(|register| registers[register as usize]),
+            insn.imm as i32,
+        );
         let (mut result, mut next) = (Some(a), position + 1);
         match insn.op {
             Opcode::NOP => {}
@@ -106,7 +144,11 @@ fn run(body: &Body, mut registers: [i32; REGISTERS as usize], steps: usize) -> V
             }
             Opcode::GOTO_32 => next = insn.target(),
             Opcode::SPARSE_SWITCH => {
-                next = body.cases_of(insn).iter().find(|case| case.key == a).map_or(next, |case| case.target as usize);
+                next = body
+                    .cases_of(insn)
+                    .iter()
+                    .find(|case| case.key == a)
+                    .map_or(next, |case| case.target as usize);
             }
             Opcode::RETURN => {
                 events.push(Event::Returns(a));
@@ -114,7 +156,9 @@ fn run(body: &Body, mut registers: [i32; REGISTERS as usize], steps: usize) -> V
             }
             op => {
                 let b = if op >= Opcode::IF_EQZ { 0 } else { b };
-                if [a == b, a != b, a < b, a >= b, a > b, a <= b][usize::from(op.0 - Opcode::IF_EQ.0) % 6] {
+                if [a == b, a != b, a < b, a >= b, a > b, a <= b]
+                    [usize::from(op.0 - Opcode::IF_EQ.0) % 6]
+                {
                     next = insn.target();
                 }
             }
@@ -134,12 +178,20 @@ fn run(body: &Body, mut registers: [i32; REGISTERS as usize], steps: usize) -> V
 /// Tells how many edits were accepted.
 fn try_edits(method: &Method<'_>, checker: &mut Checker, random: &mut Random) -> usize {
     let original = random.body();
-    checker.verify(method, &original).expect("random methods verify");
+    checker
+        .verify(method, &original)
+        .expect("random methods verify");
     let mut accepted = 0;
     for _ in 0..EDITS_PER_METHOD {
         let (mut new, mut code_item) = (original.clone(), Vec::new());
         (0..=random.below(2)).for_each(|_| random.edit(&mut new));
-        let kept = |(at, insn): (u32, &Insn)| if insn.op == new.insns[at as usize].op { at } else { NO_INDEX };
+        let kept = |(at, insn): (u32, &Insn)| {
+            if insn.op == new.insns[at as usize].op {
+                at
+            } else {
+                NO_INDEX
+            }
+        };
         let stands_for: Vec<u32> = (0..).zip(&original.insns).map(kept).collect();
         // An `if` that leads to itself cannot be encoded.
         if new.encode(&mut code_item).is_err() {
@@ -177,10 +229,19 @@ fn accepted_edits_change_no_behaviour() {
         symbols.methods.push(*method.id());
         symbols.methods.swap(0, body.insns[1].index() as usize);
         symbols.fields.swap(0, body.insns[0].index() as usize);
-        let method = Method { symbols: &symbols, index: own, ..*method };
+        let method = Method {
+            symbols: &symbols,
+            index: own,
+            ..*method
+        };
         let (mut checker, mut random) = (Checker::default(), Random(1));
-        let accepted: usize = (0..METHODS).map(|_| try_edits(&method, &mut checker, &mut random)).sum();
+        let accepted: usize = (0..METHODS)
+            .map(|_| try_edits(&method, &mut checker, &mut random))
+            .sum();
         let edits = METHODS * EDITS_PER_METHOD;
-        assert!((edits / 10..edits * 9 / 10).contains(&accepted), "{accepted} of {edits} edits were accepted");
+        assert!(
+            (edits / 10..edits * 9 / 10).contains(&accepted),
+            "{accepted} of {edits} edits were accepted"
+        );
     });
 }

@@ -18,7 +18,10 @@ impl Span {
     pub fn append<T>(pool: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Span {
         let start = pool.len();
         pool.extend(items);
-        Span { start: start as u32, len: (pool.len() - start) as u32 }
+        Span {
+            start: start as u32,
+            len: (pool.len() - start) as u32,
+        }
     }
 
     #[inline]
@@ -46,7 +49,13 @@ pub struct Insn {
 impl Insn {
     #[inline]
     pub fn new(op: Opcode, regs: [u32; 3], imm: i64) -> Insn {
-        Insn { op, regs, imm, list: Span::default(), pc: 0 }
+        Insn {
+            op,
+            regs,
+            imm,
+            list: Span::default(),
+            pc: 0,
+        }
     }
 
     /// The index into the id table that the opcode names.
@@ -146,37 +155,60 @@ impl Body {
     /// The try range that covers the instruction at `position`.
     #[inline]
     pub fn try_at(&self, position: usize) -> Option<&Try> {
-        let candidate = self.tries.get(self.tries.partition_point(|range| range.end as usize <= position))?;
+        let candidate = self.tries.get(
+            self.tries
+                .partition_point(|range| range.end as usize <= position),
+        )?;
         (candidate.start as usize <= position).then_some(candidate)
     }
 
     /// The handlers that cover the instruction at `position`, whether or not it can throw.
     #[inline]
     pub fn handlers_at(&self, position: usize) -> &[Catch] {
-        self.try_at(position).map_or(&[], |range| &self.catches[range.catches.range()])
+        self.try_at(position)
+            .map_or(&[], |range| &self.catches[range.catches.range()])
     }
 
     /// One instruction as text, with ids as numbers and targets as positions.
     pub fn insn_text(&self, insn: &Insn) -> String {
         let info = insn.op.info();
-        let registers = if insn.op.has_arguments() { self.args_of(insn) } else { &insn.regs[..info.operands.len()] };
-        let mut words: Vec<String> = registers.iter().map(|register| format!("v{register}")).collect();
+        let registers = if insn.op.has_arguments() {
+            self.args_of(insn)
+        } else {
+            &insn.regs[..info.operands.len()]
+        };
+        let mut words: Vec<String> = registers
+            .iter()
+            .map(|register| format!("v{register}"))
+            .collect();
         if insn.op.is_goto() || insn.op.is_if() {
             words.push(format!("@{}", insn.imm));
         } else if insn.op.is_switch() {
-            words.extend(self.cases_of(insn).iter().map(|case| format!("{} -> @{}", case.key, case.target)));
+            words.extend(
+                self.cases_of(insn)
+                    .iter()
+                    .map(|case| format!("{} -> @{}", case.key, case.target)),
+            );
         } else if info.index != IndexKind::None {
             words.push(format!("{:?}#{}", info.index, insn.index()));
-        } else if insn.op.is_const() || (Opcode::ADD_INT_LIT16..=Opcode::USHR_INT_LIT8).contains(&insn.op) {
+        } else if insn.op.is_const()
+            || (Opcode::ADD_INT_LIT16..=Opcode::USHR_INT_LIT8).contains(&insn.op)
+        {
             words.push(insn.imm.to_string());
         }
-        format!("{} {}", info.name, words.join(", ")).trim_end().to_owned()
+        format!("{} {}", info.name, words.join(", "))
+            .trim_end()
+            .to_owned()
     }
 }
 
 impl fmt::Display for Body {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "registers {}, ins {}, outs {}, units {}", self.registers, self.ins, self.outs, self.units)?;
+        writeln!(
+            f,
+            "registers {}, ins {}, outs {}, units {}",
+            self.registers, self.ins, self.outs, self.units
+        )?;
         for (position, insn) in self.insns.iter().enumerate() {
             writeln!(f, "{position:4} {:04x}  {}", insn.pc, self.insn_text(insn))?;
         }

@@ -13,7 +13,10 @@ fn fault<T>(pc: u32, reason: &'static str) -> Result<T, CodeError> {
     Err(CodeError { pc, reason })
 }
 
-const CUT_SHORT: CodeError = CodeError { pc: 0, reason: "the code item is cut short" };
+const CUT_SHORT: CodeError = CodeError {
+    pc: 0,
+    reason: "the code item is cut short",
+};
 
 /// The length in code units that the header of a code item states.
 pub fn code_item_units(item: &[u8]) -> Option<u32> {
@@ -23,7 +26,10 @@ pub fn code_item_units(item: &[u8]) -> Option<u32> {
 /// Passes over an aligned code item.
 pub(crate) fn skip_code_item(cursor: &mut Cursor<'_>) -> Option<()> {
     let header = cursor.take(HEADER_BYTES)?;
-    let (tries, units) = (usize::from(u16_at(header, 6)), code_item_units(header)? as usize);
+    let (tries, units) = (
+        usize::from(u16_at(header, 6)),
+        code_item_units(header)? as usize,
+    );
     cursor.take(units.checked_mul(2)?)?;
     if tries > 0 {
         cursor.take(units % 2 * 2 + tries * 8)?;
@@ -58,7 +64,9 @@ impl Body {
         (self.registers, self.ins, self.outs) = (field()?, field()?, field()?);
         let tries = field()? as usize;
         self.units = code_item_units(item).ok_or(CUT_SHORT)?;
-        let code = Cursor::new(item, HEADER_BYTES).take(self.units as usize * 2).ok_or(CUT_SHORT)?;
+        let code = Cursor::new(item, HEADER_BYTES)
+            .take(self.units as usize * 2)
+            .ok_or(CUT_SHORT)?;
         if self.decode_insns(code)? {
             self.resolve_targets(code)?;
         }
@@ -74,12 +82,17 @@ impl Body {
         let mut has_offsets = false;
         while let Some(&[low, high]) = units.first() {
             let pc = self.units - units.len() as u32;
-            let mut insn = Insn { op: Opcode(low), pc, ..Insn::default() };
+            let mut insn = Insn {
+                op: Opcode(low),
+                pc,
+                ..Insn::default()
+            };
             let format = insn.op.info().format;
             let mut length = format.units() as usize;
             if low == 0 && (1..=3).contains(&high) {
                 insn.op = Opcode::PAYLOAD;
-                length = payload_units(units.as_flattened()).map_or(usize::MAX, |units| units as usize);
+                length =
+                    payload_units(units.as_flattened()).map_or(usize::MAX, |units| units as usize);
             }
             let Some((own, rest)) = units.split_at_checked(length) else {
                 return fault(pc, "the instruction runs past the end of the code");
@@ -100,7 +113,15 @@ impl Body {
                 F20t => ([0; 3], short(1)),
                 F22x => ([aa, unit(1), 0], 0),
                 F21t | F21s => ([aa, 0, 0], short(1)),
-                F21h => ([aa, 0, 0], short(1) << if insn.op == Opcode::CONST_HIGH16 { 16 } else { 48 }),
+                F21h => (
+                    [aa, 0, 0],
+                    short(1)
+                        << if insn.op == Opcode::CONST_HIGH16 {
+                            16
+                        } else {
+                            48
+                        },
+                ),
                 F21c => ([aa, 0, 0], i64::from(unit(1))),
                 F23x => ([aa, unit(1) & 0xff, unit(1) >> 8], 0),
                 F22b => ([aa, unit(1) & 0xff, 0], short(1) >> 8),
@@ -116,7 +137,10 @@ impl Body {
                         Span::append(&mut self.args, unit(2)..unit(2) + aa)
                     } else if b <= 5 {
                         let nibbles = unit(2) | a << 16;
-                        Span::append(&mut self.args, (0..b).map(|word| nibbles >> (4 * word) & 0xf))
+                        Span::append(
+                            &mut self.args,
+                            (0..b).map(|word| nibbles >> (4 * word) & 0xf),
+                        )
                     } else {
                         return fault(pc, "an argument list has more than five words");
                     };
@@ -136,7 +160,10 @@ impl Body {
     }
 
     fn branch_target(&self, from: u32, offset: i64) -> Result<u32, CodeError> {
-        match u32::try_from(i64::from(from) + offset).ok().and_then(|pc| self.position_of(pc)) {
+        match u32::try_from(i64::from(from) + offset)
+            .ok()
+            .and_then(|pc| self.position_of(pc))
+        {
             Some(position) => Ok(position as u32),
             None => fault(from, "the target is not the start of an instruction"),
         }
@@ -160,7 +187,10 @@ impl Body {
                     _ => ARRAY_PAYLOAD,
                 };
                 if payload.u16() != Some(ident) || payload_pc % 2 == 1 {
-                    return fault(pc, "the offset does not lead to an aligned payload of the right kind");
+                    return fault(
+                        pc,
+                        "the offset does not lead to an aligned payload of the right kind",
+                    );
                 }
                 let size = usize::from(payload.u16().ok_or(CUT_SHORT)?);
                 (self.insns[position].list, self.insns[position].imm) = if op.is_switch() {
@@ -169,21 +199,32 @@ impl Body {
                     let count = payload.u32().ok_or(CUT_SHORT)? as usize;
                     let data = payload.take(size * count).ok_or(CUT_SHORT)?;
                     let append = || Span::append(&mut self.array_data, data.iter().copied());
-                    (*arrays.entry(payload_pc).or_insert_with(append), size as i64)
+                    (
+                        *arrays.entry(payload_pc).or_insert_with(append),
+                        size as i64,
+                    )
                 };
             }
         }
         Ok(())
     }
 
-    fn decode_cases(&mut self, op: Opcode, pc: u32, mut keys: Cursor<'_>, count: usize) -> Result<Span, CodeError> {
+    fn decode_cases(
+        &mut self,
+        op: Opcode,
+        pc: u32,
+        mut keys: Cursor<'_>,
+        count: usize,
+    ) -> Result<Span, CodeError> {
         let start = self.cases.len();
         if start + count > self.units as usize * MAX_CASES_PER_UNIT {
             return fault(pc, "too many switches share a payload");
         }
         let packed = op == Opcode::PACKED_SWITCH;
         let mut targets = keys;
-        targets.take(if packed { 4 } else { 4 * count }).ok_or(CUT_SHORT)?;
+        targets
+            .take(if packed { 4 } else { 4 * count })
+            .ok_or(CUT_SHORT)?;
         let mut previous: Option<i32> = None;
         for _ in 0..count {
             let key = match previous {
@@ -194,10 +235,14 @@ impl Body {
                 return fault(pc, "the keys of the switch do not ascend");
             }
             previous = Some(key);
-            let target = self.branch_target(pc, i64::from(targets.u32().ok_or(CUT_SHORT)? as i32))?;
+            let target =
+                self.branch_target(pc, i64::from(targets.u32().ok_or(CUT_SHORT)? as i32))?;
             self.cases.push(Case { key, target });
         }
-        Ok(Span { start: start as u32, len: count as u32 })
+        Ok(Span {
+            start: start as u32,
+            len: count as u32,
+        })
     }
 
     fn decode_tries(&mut self, item: &[u8], offset: usize, count: usize) -> Result<(), CodeError> {
@@ -205,7 +250,10 @@ impl Body {
         let mut cursor = Cursor::new(item, lists_start);
         let mut lists = Vec::new();
         for _ in 0..cursor.uleb128().ok_or(CUT_SHORT)? {
-            lists.push((cursor.position() - lists_start, self.decode_catches(&mut cursor)?));
+            lists.push((
+                cursor.position() - lists_start,
+                self.decode_catches(&mut cursor)?,
+            ));
         }
         let mut cursor = Cursor::new(item, offset);
         let mut previous_end = 0;
@@ -214,7 +262,10 @@ impl Body {
             let end_pc = start_pc.saturating_add(u32::from(cursor.u16().ok_or(CUT_SHORT)?));
             let list_offset = usize::from(cursor.u16().ok_or(CUT_SHORT)?);
             if start_pc < previous_end || end_pc == start_pc || end_pc > self.units {
-                return fault(start_pc, "a try range is empty, out of order or outside the code");
+                return fault(
+                    start_pc,
+                    "a try range is empty, out of order or outside the code",
+                );
             }
             previous_end = end_pc;
             let Some(start) = self.position_of(start_pc) else {
@@ -224,7 +275,11 @@ impl Body {
                 return fault(start_pc, "a try range names no handler list");
             };
             let end = self.insns.partition_point(|insn| insn.pc < end_pc);
-            self.tries.push(Try { start: start as u32, end: end as u32, catches: lists[list].1 });
+            self.tries.push(Try {
+                start: start as u32,
+                end: end as u32,
+                catches: lists[list].1,
+            });
         }
         Ok(())
     }
@@ -235,7 +290,11 @@ impl Body {
         let typed = size.unsigned_abs();
         let len = typed + u32::from(size <= 0);
         for index in 0..len {
-            let ty = if index < typed { cursor.uleb128().ok_or(CUT_SHORT)? } else { Catch::ALL };
+            let ty = if index < typed {
+                cursor.uleb128().ok_or(CUT_SHORT)?
+            } else {
+                Catch::ALL
+            };
             let pc = cursor.uleb128().ok_or(CUT_SHORT)?;
             if index < typed && ty == Catch::ALL {
                 return fault(pc, "a handler has no type");
@@ -243,7 +302,10 @@ impl Body {
             let Some(target) = self.position_of(pc) else {
                 return fault(pc, "a handler is not the start of an instruction");
             };
-            self.catches.push(Catch { ty, target: target as u32 });
+            self.catches.push(Catch {
+                ty,
+                target: target as u32,
+            });
         }
         Ok(Span { start, len })
     }

@@ -6,7 +6,11 @@ use crate::bytes::{push_sleb128, push_uleb128};
 use hashbrown::HashMap;
 
 fn require(holds: bool, pc: u32, reason: &'static str) -> Result<(), CodeError> {
-    if holds { Ok(()) } else { Err(CodeError { pc, reason }) }
+    if holds {
+        Ok(())
+    } else {
+        Err(CodeError { pc, reason })
+    }
 }
 
 fn push_units<const N: usize>(out: &mut Vec<u8>, units: [u32; N]) {
@@ -29,13 +33,20 @@ struct PayloadLayout {
 
 impl PayloadLayout {
     fn after(code_end: u32) -> Self {
-        PayloadLayout { end: code_end, arrays: HashMap::new() }
+        PayloadLayout {
+            end: code_end,
+            arrays: HashMap::new(),
+        }
     }
 
     /// The address of the payload of `insn`, and whether this is its first user.
     fn place(&mut self, insn: &Insn) -> (u32, bool) {
         let fresh = self.end.next_multiple_of(2);
-        let pc = if insn.op.is_switch() { fresh } else { *self.arrays.entry((insn.list, insn.imm)).or_insert(fresh) };
+        let pc = if insn.op.is_switch() {
+            fresh
+        } else {
+            *self.arrays.entry((insn.list, insn.imm)).or_insert(fresh)
+        };
         if pc == fresh {
             self.end = fresh + payload_units(insn);
         }
@@ -57,7 +68,11 @@ impl Body {
         self.units = pc;
         if has_payloads {
             let mut payloads = PayloadLayout::after(pc);
-            for insn in self.insns.iter().filter(|insn| insn.op.info().format == Format::F31t) {
+            for insn in self
+                .insns
+                .iter()
+                .filter(|insn| insn.op.info().format == Format::F31t)
+            {
                 payloads.place(insn);
             }
             self.units = payloads.end;
@@ -76,9 +91,25 @@ impl Body {
     /// Assigns addresses and appends the code item, with no debug offset, to `out`.
     pub fn encode(&mut self, out: &mut Vec<u8>) -> Result<(), CodeError> {
         self.assign_addresses();
-        require(self.registers.max(self.ins).max(self.outs) <= 0xffff, 0, "the frame has more than 65535 registers")?;
+        require(
+            self.registers.max(self.ins).max(self.outs) <= 0xffff,
+            0,
+            "the frame has more than 65535 registers",
+        )?;
         let header = out.len();
-        push_units(out, [self.registers, self.ins, self.outs, 0, 0, 0, self.units, self.units >> 16]);
+        push_units(
+            out,
+            [
+                self.registers,
+                self.ins,
+                self.outs,
+                0,
+                0,
+                0,
+                self.units,
+                self.units >> 16,
+            ],
+        );
         let code = out.len();
         let mut payloads = PayloadLayout::after(self.address(self.insns.len()));
         let mut payload_users = Vec::new();
@@ -91,7 +122,11 @@ impl Body {
                 }
                 _ if insn.op.is_goto() || insn.op.is_if() => {
                     let offset = i64::from(self.address(insn.target())) - i64::from(insn.pc);
-                    require(offset != 0 || insn.op == Opcode::GOTO_32, insn.pc, "only goto/32 may branch to itself")?;
+                    require(
+                        offset != 0 || insn.op == Opcode::GOTO_32,
+                        insn.pc,
+                        "only goto/32 may branch to itself",
+                    )?;
                     offset
                 }
                 _ => insn.imm,
@@ -113,14 +148,23 @@ impl Body {
 
     fn encode_insn(&self, insn: &Insn, imm: i64, out: &mut Vec<u8>) -> Result<(), CodeError> {
         let info = insn.op.info();
-        let in_reach = (0..info.operands.len()).all(|operand| insn.regs[operand] <= info.format.max_register(operand));
-        require(in_reach, insn.pc, "a register is out of the instruction's reach")?;
+        let in_reach = (0..info.operands.len())
+            .all(|operand| insn.regs[operand] <= info.format.max_register(operand));
+        require(
+            in_reach,
+            insn.pc,
+            "a register is out of the instruction's reach",
+        )?;
         let [a, b, c] = insn.regs;
         let (low, high) = (imm as u32, (imm >> 32) as u32);
         let first = |byte: u32| u32::from(insn.op.0) | byte << 8;
         let signed = |bits: u32| imm << (64 - bits) >> (64 - bits) == imm;
         use Format::*;
-        let shift = if insn.op == Opcode::CONST_HIGH16 { 16 } else { 48 };
+        let shift = if insn.op == Opcode::CONST_HIGH16 {
+            16
+        } else {
+            48
+        };
         let fits = match info.format {
             F11n => signed(4),
             F10t | F22b => signed(8),
@@ -132,7 +176,11 @@ impl Body {
             F31c => high == 0,
             _ => true,
         };
-        require(fits, insn.pc, "a literal, index or offset does not fit the instruction")?;
+        require(
+            fits,
+            insn.pc,
+            "a literal, index or offset does not fit the instruction",
+        )?;
         match info.format {
             Unused => {}
             F10x => push_units(out, [first(0)]),
@@ -153,15 +201,26 @@ impl Body {
             F51l => push_units(out, [first(a), low, low >> 16, high, high >> 16]),
             F35c | F45cc => {
                 let args = self.args_of(insn);
-                require(args.len() <= 5 && args.iter().all(|&word| word <= 0xf), insn.pc, "the arguments fit no list")?;
-                let nibbles = args.iter().rev().fold(0, |nibbles, word| nibbles << 4 | word);
-                push_units(out, [first(nibbles >> 16 | insn.list.len << 4), low, nibbles]);
+                require(
+                    args.len() <= 5 && args.iter().all(|&word| word <= 0xf),
+                    insn.pc,
+                    "the arguments fit no list",
+                )?;
+                let nibbles = args
+                    .iter()
+                    .rev()
+                    .fold(0, |nibbles, word| nibbles << 4 | word);
+                push_units(
+                    out,
+                    [first(nibbles >> 16 | insn.list.len << 4), low, nibbles],
+                );
             }
             F3rc | F4rcc => {
                 let args = self.args_of(insn);
                 let start = args.first().copied().unwrap_or(0);
-                let is_range =
-                    args.len() <= 0xff && start <= 0xffff && args.iter().copied().eq(start..start + insn.list.len);
+                let is_range = args.len() <= 0xff
+                    && start <= 0xffff
+                    && args.iter().copied().eq(start..start + insn.list.len);
                 require(is_range, insn.pc, "the arguments are not a range")?;
                 push_units(out, [first(insn.list.len), low, start]);
             }
@@ -175,14 +234,21 @@ impl Body {
     fn encode_payload(&self, insn: &Insn, out: &mut Vec<u8>) -> Result<(), CodeError> {
         if !insn.op.is_switch() {
             let count = insn.list.len.checked_div(insn.imm as u32).unwrap_or(0);
-            push_units(out, [ARRAY_PAYLOAD.into(), insn.imm as u32, count, count >> 16]);
+            push_units(
+                out,
+                [ARRAY_PAYLOAD.into(), insn.imm as u32, count, count >> 16],
+            );
             out.extend_from_slice(self.array_data_of(insn));
             return Ok(());
         }
         let cases = self.cases_of(insn);
         let packed = insn.op == Opcode::PACKED_SWITCH;
         let in_order = cases.is_sorted_by(|a, b| a.key < b.key && (!packed || a.key + 1 == b.key));
-        require(in_order && cases.len() <= 0xffff, insn.pc, "the keys do not fit the switch")?;
+        require(
+            in_order && cases.len() <= 0xffff,
+            insn.pc,
+            "the keys do not fit the switch",
+        )?;
         if packed {
             push_units(out, [PACKED_SWITCH_PAYLOAD.into(), insn.list.len]);
             out.extend(cases.first().map_or(0, |case| case.key).to_le_bytes());
@@ -190,9 +256,11 @@ impl Body {
             push_units(out, [SPARSE_SWITCH_PAYLOAD.into(), insn.list.len]);
             out.extend(cases.iter().flat_map(|case| case.key.to_le_bytes()));
         }
-        out.extend(
-            cases.iter().flat_map(|case| self.address(case.target as usize).wrapping_sub(insn.pc).to_le_bytes()),
-        );
+        out.extend(cases.iter().flat_map(|case| {
+            self.address(case.target as usize)
+                .wrapping_sub(insn.pc)
+                .to_le_bytes()
+        }));
         Ok(())
     }
 
@@ -205,7 +273,14 @@ impl Body {
             offsets.entry(catches).or_insert_with(|| {
                 let offset = lists.len();
                 let has_all = catches.last().is_some_and(|catch| catch.ty == Catch::ALL);
-                push_sleb128(&mut lists, if has_all { 1 - catches.len() as i32 } else { catches.len() as i32 });
+                push_sleb128(
+                    &mut lists,
+                    if has_all {
+                        1 - catches.len() as i32
+                    } else {
+                        catches.len() as i32
+                    },
+                );
                 for catch in catches {
                     if catch.ty != Catch::ALL {
                         push_uleb128(&mut lists, catch.ty);
@@ -219,21 +294,33 @@ impl Body {
         push_uleb128(&mut list_count, offsets.len() as u32);
         let mut count = 0;
         for range in &self.tries {
-            let (mut start, end) = (self.address(range.start as usize), self.address(range.end as usize));
+            let (mut start, end) = (
+                self.address(range.start as usize),
+                self.address(range.end as usize),
+            );
             let offset = list_count.len() + offsets[&self.catches[range.catches.range()]];
-            require(offset <= 0xffff, start, "the handler lists take more than 65535 bytes")?;
+            require(
+                offset <= 0xffff,
+                start,
+                "the handler lists take more than 65535 bytes",
+            )?;
             while start < end {
                 // An item spans at most 65535 units, and the next must start on an instruction.
                 let stop = match end - start {
                     ..=0xffff => end,
-                    _ => self.address(self.insns.partition_point(|insn| insn.pc <= start + 0xffff) - 1),
+                    _ => self
+                        .address(self.insns.partition_point(|insn| insn.pc <= start + 0xffff) - 1),
                 };
                 push_units(out, [start, start >> 16, stop - start, offset as u32]);
                 start = stop;
                 count += 1;
             }
         }
-        require((1..=0xffff).contains(&count), 0, "the try ranges are empty or more than 65535")?;
+        require(
+            (1..=0xffff).contains(&count),
+            0,
+            "the try ranges are empty or more than 65535",
+        )?;
         out.extend(list_count);
         out.extend(lists);
         Ok(count as u16)

@@ -65,7 +65,10 @@ pub enum OperandType {
 impl OperandType {
     #[inline]
     pub const fn is_wide(self) -> bool {
-        matches!(self, OperandType::Long | OperandType::Double | OperandType::Wide)
+        matches!(
+            self,
+            OperandType::Long | OperandType::Double | OperandType::Wide
+        )
     }
 }
 
@@ -100,8 +103,13 @@ pub struct OpcodeInfo {
 }
 
 impl OpcodeInfo {
-    pub(super) const UNUSED: OpcodeInfo =
-        OpcodeInfo { name: "(data)", format: Format::Unused, operands: &[], index: IndexKind::None, flags: ENDS };
+    pub(super) const UNUSED: OpcodeInfo = OpcodeInfo {
+        name: "(data)",
+        format: Format::Unused,
+        operands: &[],
+        index: IndexKind::None,
+        flags: ENDS,
+    };
 }
 
 impl Opcode {
@@ -243,13 +251,21 @@ impl Opcode {
     /// The three-register form, for a `/2addr` form; any other opcode is returned as it is.
     #[inline]
     pub const fn without_2addr(self) -> Opcode {
-        if self.is_2addr() { Opcode(self.0 - 0x20) } else { self }
+        if self.is_2addr() {
+            Opcode(self.0 - 0x20)
+        } else {
+            self
+        }
     }
 
     /// The `/2addr` form of a three-register arithmetic instruction.
     #[inline]
     pub const fn with_2addr(self) -> Option<Opcode> {
-        if matches!(self.0, 0x90..=0xaf) { Some(Opcode(self.0 + 0x20)) } else { None }
+        if matches!(self.0, 0x90..=0xaf) {
+            Some(Opcode(self.0 + 0x20))
+        } else {
+            None
+        }
     }
 }
 

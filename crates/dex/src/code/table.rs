@@ -1,6 +1,8 @@
 //! The instruction set: one row for each opcode.
 
-use super::opcode::{ENDS, Format::*, IndexKind, Opcode, OpcodeInfo, OperandType::*, READS, THROWS, WRITES};
+use super::opcode::{
+    ENDS, Format::*, IndexKind, Opcode, OpcodeInfo, OperandType::*, READS, THROWS, WRITES,
+};
 
 macro_rules! opcodes {
     ($($code:literal $constant:ident $name:literal $format:ident [$($operand:ident)*] [$($flag:ident)*] $index:ident;)*) => {

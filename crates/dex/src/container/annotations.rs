@@ -54,15 +54,34 @@ impl Search<'_> {
 impl DexFile<'_> {
     /// For each class definition, whether one of its fields or methods has an annotation of this type.
     pub fn classes_with_annotated_member(&self, descriptor: &[u8]) -> Result<Vec<bool>, DexError> {
-        let Some(ty) = self.ids.type_descriptors.iter().position(|&ty| ty == descriptor) else {
+        let Some(ty) = self
+            .ids
+            .type_descriptors
+            .iter()
+            .position(|&ty| ty == descriptor)
+        else {
             return Ok(vec![false; self.class_count()]);
         };
         let sets = HashMap::from([(0, false)]);
-        let mut search = Search { bytes: self.bytes, annotation_type: ty as u32, sets, steps_left: self.bytes.len() };
+        let mut search = Search {
+            bytes: self.bytes,
+            annotation_type: ty as u32,
+            sets,
+            steps_left: self.bytes.len(),
+        };
         let damaged = |offset| DexError::new(offset, "the annotations of a class are damaged");
-        let offsets = self.ids.classes.iter().map(|class| class.annotations_offset);
+        let offsets = self
+            .ids
+            .classes
+            .iter()
+            .map(|class| class.annotations_offset);
         offsets
-            .map(|offset| Ok(offset != 0 && search.is_in_directory(offset).ok_or_else(|| damaged(offset))?))
+            .map(|offset| {
+                Ok(offset != 0
+                    && search
+                        .is_in_directory(offset)
+                        .ok_or_else(|| damaged(offset))?)
+            })
             .collect()
     }
 }

@@ -35,40 +35,94 @@ impl Header {
     pub(super) fn read(bytes: &[u8], start: usize) -> Result<Header, DexError> {
         let fault = |field: usize, reason: String| Err(DexError::new(start + field, reason));
         let version = read_version(bytes, start)?;
-        let length = if version >= FIRST_CONTAINER_VERSION { HEADER_OFFSET + 4 } else { CONTAINER_SIZE };
+        let length = if version >= FIRST_CONTAINER_VERSION {
+            HEADER_OFFSET + 4
+        } else {
+            CONTAINER_SIZE
+        };
         let Some(fields) = Cursor::new(bytes, start).take(length) else {
-            return Err(DexError::new(bytes.len(), "the file is cut short within its header"));
+            return Err(DexError::new(
+                bytes.len(),
+                "the file is cut short within its header",
+            ));
         };
         let field = |offset: usize| u32_at(fields, offset) as usize;
         if field(ENDIAN_TAG) != 0x1234_5678 {
-            return fault(ENDIAN_TAG, format!("the endian tag is {:#010x}, not 0x12345678", field(ENDIAN_TAG)));
+            return fault(
+                ENDIAN_TAG,
+                format!(
+                    "the endian tag is {:#010x}, not 0x12345678",
+                    field(ENDIAN_TAG)
+                ),
+            );
         }
         if field(HEADER_SIZE) != length {
-            return fault(HEADER_SIZE, format!("the header size is {}, not {length}", field(HEADER_SIZE)));
+            return fault(
+                HEADER_SIZE,
+                format!("the header size is {}, not {length}", field(HEADER_SIZE)),
+            );
         }
-        let header = Header { version, start, end: start.saturating_add(field(FILE_SIZE)), length };
+        let header = Header {
+            version,
+            start,
+            end: start.saturating_add(field(FILE_SIZE)),
+            length,
+        };
         if start > 0 && !header.is_in_container() {
-            return fault(4, format!("a container holds a file of version {version:03}"));
+            return fault(
+                4,
+                format!("a container holds a file of version {version:03}"),
+            );
         }
-        let size_field = if header.is_in_container() { CONTAINER_SIZE } else { FILE_SIZE };
+        let size_field = if header.is_in_container() {
+            CONTAINER_SIZE
+        } else {
+            FILE_SIZE
+        };
         let (stated, actual) = (field(size_field), bytes.len());
         if stated > MAX_BYTES {
-            return fault(size_field, format!("the header states {stated} bytes, more than the limit of 1 GiB"));
+            return fault(
+                size_field,
+                format!("the header states {stated} bytes, more than the limit of 1 GiB"),
+            );
         } else if stated > actual {
-            return Err(DexError::new(actual, format!("the file is cut short: its header states {stated} bytes")));
+            return Err(DexError::new(
+                actual,
+                format!("the file is cut short: its header states {stated} bytes"),
+            ));
         } else if stated < actual {
-            return fault(size_field, format!("the header states {stated} bytes, but the file has {actual}"));
+            return fault(
+                size_field,
+                format!("the header states {stated} bytes, but the file has {actual}"),
+            );
         }
-        if header.end > actual || header.end < start + length || (header.end < actual && !header.end.is_multiple_of(4))
+        if header.end > actual
+            || header.end < start + length
+            || (header.end < actual && !header.end.is_multiple_of(4))
         {
-            return fault(FILE_SIZE, format!("the file size {} does not fit the container", field(FILE_SIZE)));
+            return fault(
+                FILE_SIZE,
+                format!(
+                    "the file size {} does not fit the container",
+                    field(FILE_SIZE)
+                ),
+            );
         }
         if header.is_in_container() && field(HEADER_OFFSET) != start {
-            return fault(HEADER_OFFSET, format!("the header states its own offset as {:#x}", field(HEADER_OFFSET)));
+            return fault(
+                HEADER_OFFSET,
+                format!(
+                    "the header states its own offset as {:#x}",
+                    field(HEADER_OFFSET)
+                ),
+            );
         }
         let (stated, actual) = (field(CHECKSUM) as u32, checksum(&bytes[start..header.end]));
         if stated != actual {
-            return fault(CHECKSUM, format!("the file is damaged: its checksum is {actual:08x}, not {stated:08x}"));
+            return fault(
+                CHECKSUM,
+                format!("the file is damaged: its checksum is {actual:08x}, not {stated:08x}"),
+            );
         }
         Ok(header)
     }
@@ -87,13 +141,19 @@ fn read_version(bytes: &[u8], start: usize) -> Result<u32, DexError> {
     match rest.get(4..8) {
         _ if rest.is_empty() => Err(DexError::new(start, "the file is empty")),
         _ if !is_dex(rest) => Err(DexError::new(start, "not a DEX file")),
-        None => Err(DexError::new(bytes.len(), "the file is cut short within its header")),
+        None => Err(DexError::new(
+            bytes.len(),
+            "the file is cut short within its header",
+        )),
         Some(b"035\0") => Ok(35),
         Some(&[b'0', b'3', digit @ b'7'..=b'9', 0]) => Ok(30 + u32::from(digit - b'0')),
         Some(&[b'0', b'4', digit @ b'0'..=b'1', 0]) => Ok(40 + u32::from(digit - b'0')),
         Some(other) => {
             let version = other.strip_suffix(&[0]).unwrap_or(other).escape_ascii();
-            Err(DexError::new(start + 4, format!("DEX version {version} is not supported (035 and 037 to 041 are)")))
+            Err(DexError::new(
+                start + 4,
+                format!("DEX version {version} is not supported (035 and 037 to 041 are)"),
+            ))
         }
     }
 }

@@ -21,21 +21,37 @@ impl<'a, const N: usize> Table<'a, N> {
     fn read(bytes: &'a [u8], header: &Header, kind: Kind) -> Result<Self, DexError> {
         let field = ID_TABLES + 8 * (kind as usize - Kind::StringIds as usize);
         let (count, offset) = (header.field(bytes, field), header.field(bytes, field + 4));
-        let fault = |reason: &str| DexError::new(header.start + field, format!("the {} {reason}", kind.name()));
+        let fault = |reason: &str| {
+            DexError::new(
+                header.start + field,
+                format!("the {} {reason}", kind.name()),
+            )
+        };
         if count > 0xffff && matches!(kind, Kind::TypeIds | Kind::ProtoIds | Kind::ClassDefs) {
             return Err(fault("are more than 65535"));
         }
-        let items = count.checked_mul(N).and_then(|length| Cursor::new(bytes, offset).take(length));
+        let items = count
+            .checked_mul(N)
+            .and_then(|length| Cursor::new(bytes, offset).take(length));
         let items = items.ok_or_else(|| fault("run past the end of the file"))?;
-        Ok(Table { offset, items: items.as_chunks().0 })
+        Ok(Table {
+            offset,
+            items: items.as_chunks().0,
+        })
     }
 
     /// Each item with its offset.
     fn located(self) -> impl ExactSizeIterator<Item = (usize, &'a [u8; N])> {
-        self.items.iter().enumerate().map(move |(index, item)| (self.offset + index * N, item))
+        self.items
+            .iter()
+            .enumerate()
+            .map(move |(index, item)| (self.offset + index * N, item))
     }
 
-    fn try_map<T>(self, mut read: impl FnMut(usize, &'a [u8; N]) -> Result<T, DexError>) -> Result<Vec<T>, DexError> {
+    fn try_map<T>(
+        self,
+        mut read: impl FnMut(usize, &'a [u8; N]) -> Result<T, DexError>,
+    ) -> Result<Vec<T>, DexError> {
         let mut results = Vec::with_capacity(self.items.len());
         for (offset, item) in self.located() {
             results.push(read(offset, item)?);
@@ -56,10 +72,14 @@ impl<'a> TypeList<'a> {
         let cut_short = || DexError::cut_short(offset, "a type list");
         let count = cursor.u32().ok_or_else(cut_short)? as usize;
         if count > limit {
-            return Err(DexError::new(offset, format!("a list has {count} types, more than the limit of {limit}")));
+            return Err(DexError::new(
+                offset,
+                format!("a list has {count} types, more than the limit of {limit}"),
+            ));
         }
         let list = TypeList(cursor.take(2 * count).ok_or_else(cut_short)?.as_chunks().0);
-        list.iter().try_for_each(|ty| check_index(offset, ty, types, "type").map(drop))?;
+        list.iter()
+            .try_for_each(|ty| check_index(offset, ty, types, "type").map(drop))?;
         Ok(list)
     }
 
@@ -82,7 +102,11 @@ pub(super) struct MemberId {
 
 impl MemberId {
     fn read(item: &[u8; 8]) -> MemberId {
-        MemberId { class: u16_at(item, 0).into(), ty: u16_at(item, 2).into(), name: u32_at(item, 4) as usize }
+        MemberId {
+            class: u16_at(item, 0).into(),
+            ty: u16_at(item, 2).into(),
+            name: u32_at(item, 4) as usize,
+        }
     }
 }
 
@@ -108,11 +132,19 @@ pub(super) struct Ids<'a> {
 }
 
 #[inline]
-pub(super) fn check_index(offset: usize, index: usize, count: usize, what: &str) -> Result<usize, DexError> {
+pub(super) fn check_index(
+    offset: usize,
+    index: usize,
+    count: usize,
+    what: &str,
+) -> Result<usize, DexError> {
     if index < count {
         Ok(index)
     } else {
-        Err(DexError::new(offset, format!("{what} index {index} is outside its table of {count}")))
+        Err(DexError::new(
+            offset,
+            format!("{what} index {index} is outside its table of {count}"),
+        ))
     }
 }
 
@@ -137,31 +169,42 @@ fn is_descriptor(descriptor: &[u8]) -> bool {
 impl<'a> Ids<'a> {
     pub(super) fn read(bytes: &'a [u8], header: &Header) -> Result<Self, DexError> {
         let mut room = bytes.len();
-        let strings = Table::<4>::read(bytes, header, Kind::StringIds)?.try_map(|offset, item| {
-            let text = read_string(&mut Cursor::new(bytes, u32_at(item, 0) as usize));
-            let text = text.ok_or_else(|| DexError::cut_short(offset, "the string of this id"))?;
-            room = room.checked_sub(text.len()).ok_or_else(|| DexError::new(offset, "strings overlap"))?;
-            Ok(text)
-        })?;
+        let strings =
+            Table::<4>::read(bytes, header, Kind::StringIds)?.try_map(|offset, item| {
+                let text = read_string(&mut Cursor::new(bytes, u32_at(item, 0) as usize));
+                let text =
+                    text.ok_or_else(|| DexError::cut_short(offset, "the string of this id"))?;
+                room = room
+                    .checked_sub(text.len())
+                    .ok_or_else(|| DexError::new(offset, "strings overlap"))?;
+                Ok(text)
+            })?;
 
         let mut previous = None;
-        let type_descriptors = Table::<4>::read(bytes, header, Kind::TypeIds)?.try_map(|offset, item| {
-            let index = check_index(offset, u32_at(item, 0) as usize, strings.len(), "string")?;
-            if previous.replace(index) >= Some(index) {
-                return Err(DexError::new(offset, "the type ids are out of order"));
-            }
-            let descriptor = Some(strings[index]).filter(|descriptor| is_descriptor(descriptor));
-            descriptor.ok_or_else(|| DexError::new(offset, "a type has no valid descriptor"))
-        })?;
+        let type_descriptors =
+            Table::<4>::read(bytes, header, Kind::TypeIds)?.try_map(|offset, item| {
+                let index = check_index(offset, u32_at(item, 0) as usize, strings.len(), "string")?;
+                if previous.replace(index) >= Some(index) {
+                    return Err(DexError::new(offset, "the type ids are out of order"));
+                }
+                let descriptor =
+                    Some(strings[index]).filter(|descriptor| is_descriptor(descriptor));
+                descriptor.ok_or_else(|| DexError::new(offset, "a type has no valid descriptor"))
+            })?;
         let types = type_descriptors.len();
 
-        let protos = Table::<12>::read(bytes, header, Kind::ProtoIds)?.try_map(|offset, item| {
-            let parameters = TypeList::read(bytes, u32_at(item, 8) as usize, MAX_PARAMETERS, types)?;
-            if parameters.iter().any(|ty| type_descriptors[ty] == b"V") {
-                return Err(DexError::new(offset, "a prototype has a void parameter"));
-            }
-            Ok(ProtoId { return_type: check_index(offset, u32_at(item, 4) as usize, types, "type")?, parameters })
-        })?;
+        let protos =
+            Table::<12>::read(bytes, header, Kind::ProtoIds)?.try_map(|offset, item| {
+                let parameters =
+                    TypeList::read(bytes, u32_at(item, 8) as usize, MAX_PARAMETERS, types)?;
+                if parameters.iter().any(|ty| type_descriptors[ty] == b"V") {
+                    return Err(DexError::new(offset, "a prototype has a void parameter"));
+                }
+                Ok(ProtoId {
+                    return_type: check_index(offset, u32_at(item, 4) as usize, types, "type")?,
+                    parameters,
+                })
+            })?;
 
         let members = |kind, count, what| {
             let table = Table::<8>::read(bytes, header, kind)?;
@@ -177,25 +220,47 @@ impl<'a> Ids<'a> {
         let methods = members(Kind::MethodIds, protos.len(), "prototype")?;
 
         let mut room = bytes.len();
-        let classes = Table::<32>::read(bytes, header, Kind::ClassDefs)?.try_map(|offset, item| {
-            let class_at = |field| {
-                let ty = check_index(offset + field, u32_at(item, field) as usize, types, "type")?;
-                let class = type_descriptors[ty].starts_with(b"L").then_some(ty);
-                class.ok_or_else(|| DexError::new(offset + field, "a class definition names a type that is no class"))
-            };
-            let interfaces = TypeList::read(bytes, u32_at(item, 12) as usize, MAX_INTERFACES, types)?;
-            let too_many = || DexError::new(offset, "the classes name more interfaces than the file has bytes");
-            room = room.checked_sub(interfaces.0.len()).ok_or_else(too_many)?;
-            Ok(ClassDef {
-                ty: class_at(0)?,
-                access: u32_at(item, 4),
-                superclass: (u32_at(item, 8) != NO_INDEX).then(|| class_at(8)).transpose()?,
-                interfaces,
-                annotations_offset: u32_at(item, 20) as usize,
-                data_offset: u32_at(item, CLASS_DATA_FIELD) as usize,
-            })
-        })?;
-        Ok(Ids { strings, type_descriptors, protos, classes, fields, methods })
+        let classes =
+            Table::<32>::read(bytes, header, Kind::ClassDefs)?.try_map(|offset, item| {
+                let class_at = |field| {
+                    let ty =
+                        check_index(offset + field, u32_at(item, field) as usize, types, "type")?;
+                    let class = type_descriptors[ty].starts_with(b"L").then_some(ty);
+                    class.ok_or_else(|| {
+                        DexError::new(
+                            offset + field,
+                            "a class definition names a type that is no class",
+                        )
+                    })
+                };
+                let interfaces =
+                    TypeList::read(bytes, u32_at(item, 12) as usize, MAX_INTERFACES, types)?;
+                let too_many = || {
+                    DexError::new(
+                        offset,
+                        "the classes name more interfaces than the file has bytes",
+                    )
+                };
+                room = room.checked_sub(interfaces.0.len()).ok_or_else(too_many)?;
+                Ok(ClassDef {
+                    ty: class_at(0)?,
+                    access: u32_at(item, 4),
+                    superclass: (u32_at(item, 8) != NO_INDEX)
+                        .then(|| class_at(8))
+                        .transpose()?,
+                    interfaces,
+                    annotations_offset: u32_at(item, 20) as usize,
+                    data_offset: u32_at(item, CLASS_DATA_FIELD) as usize,
+                })
+            })?;
+        Ok(Ids {
+            strings,
+            type_descriptors,
+            protos,
+            classes,
+            fields,
+            methods,
+        })
     }
 
     pub(super) fn fields(&self) -> impl ExactSizeIterator<Item = MemberId> + use<'a> {

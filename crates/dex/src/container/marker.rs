@@ -17,7 +17,9 @@ impl Marker {
     fn parse(string: &[u8]) -> Option<Marker> {
         let rest = string.strip_prefix(b"~~")?;
         let (name, json) = rest.split_at(rest.iter().position(|&byte| byte == b'{')?);
-        let tool = ["D8", "R8", "L8", "R8Partial"].into_iter().find(|tool| tool.as_bytes() == name)?;
+        let tool = ["D8", "R8", "L8", "R8Partial"]
+            .into_iter()
+            .find(|tool| tool.as_bytes() == name)?;
         let json: Value = serde_json::from_slice(json).ok()?;
         // A library that R8 has compiled to class files brings its own marker along.
         (json["backend"] != "cf").then(|| Marker {
@@ -37,7 +39,11 @@ impl Marker {
 impl DexFile<'_> {
     /// A merged file may have several markers, and the later files of an app none.
     pub fn markers(&self) -> Vec<Marker> {
-        self.ids.strings.iter().filter_map(|string| Marker::parse(string)).collect()
+        self.ids
+            .strings
+            .iter()
+            .filter_map(|string| Marker::parse(string))
+            .collect()
     }
 }
 
@@ -47,17 +53,29 @@ mod tests {
 
     #[test]
     fn native_pcs_need_api_26_and_a_mapping() {
-        let native = |marker: &str| Marker::parse(marker.as_bytes()).map(|marker| marker.uses_native_pcs());
+        let native =
+            |marker: &str| Marker::parse(marker.as_bytes()).map(|marker| marker.uses_native_pcs());
         assert_eq!(native(r#"~~R8{"min-api":26}"#), Some(true));
         assert_eq!(native(r#"~~R8Partial{"min-api":30}"#), Some(true));
-        assert_eq!(native(r#"~~D8{"min-api":26,"pg-map-id":"1234567"}"#), Some(true));
-        assert_eq!(native(r#"~~R8{"min-api":25,"pg-map-id":"1234567"}"#), Some(false));
+        assert_eq!(
+            native(r#"~~D8{"min-api":26,"pg-map-id":"1234567"}"#),
+            Some(true)
+        );
+        assert_eq!(
+            native(r#"~~R8{"min-api":25,"pg-map-id":"1234567"}"#),
+            Some(false)
+        );
         assert_eq!(native(r#"~~D8{"min-api":26}"#), Some(false));
     }
 
     #[test]
     fn other_strings_are_no_markers() {
-        for string in [r#"~~~{"La;":"1"}"#, "~~D8{", "~~D8", r#"~~R8{"backend":"cf"}"#] {
+        for string in [
+            r#"~~~{"La;":"1"}"#,
+            "~~D8{",
+            "~~D8",
+            r#"~~R8{"backend":"cf"}"#,
+        ] {
             assert_eq!(Marker::parse(string.as_bytes()), None, "{string}");
         }
     }

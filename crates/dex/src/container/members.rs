@@ -56,13 +56,18 @@ pub(super) struct Members {
 }
 
 fn span(start: usize, end: usize) -> Span {
-    Span { start: start as u32, len: (end - start) as u32 }
+    Span {
+        start: start as u32,
+        len: (end - start) as u32,
+    }
 }
 
 impl Members {
     pub(super) fn read(bytes: &[u8], ids: &Ids<'_>) -> Result<Members, DexError> {
         let mut members = Members::default();
-        members.all.reserve(ids.fields().len() + ids.methods().len());
+        members
+            .all
+            .reserve(ids.fields().len() + ids.methods().len());
         members.methods.reserve(ids.methods().len());
         let mut room = bytes.len();
         for (class_def, class) in ids.classes.iter().enumerate() {
@@ -70,8 +75,11 @@ impl Members {
                 0 => ClassMembers::default(),
                 offset => members.read_class(bytes, offset, ids, class_def)?,
             };
-            let overlap = || DexError::new(class.data_offset, "the data of several classes overlaps");
-            room = room.checked_sub(read.data.len as usize).ok_or_else(overlap)?;
+            let overlap =
+                || DexError::new(class.data_offset, "the data of several classes overlaps");
+            room = room
+                .checked_sub(read.data.len as usize)
+                .ok_or_else(overlap)?;
             members.classes.push(read);
         }
         members.measure_code(bytes)?;
@@ -104,25 +112,49 @@ impl Members {
                 let access_at = cursor.position() as u32;
                 let access = cursor.uleb128().ok_or_else(cut_short)?;
                 let id = match is_method {
-                    true => ids.method(check_index(at, index as usize, ids.methods().len(), "method")?),
-                    false => ids.field(check_index(at, index as usize, ids.fields().len(), "field")?),
+                    true => ids.method(check_index(
+                        at,
+                        index as usize,
+                        ids.methods().len(),
+                        "method",
+                    )?),
+                    false => ids.field(check_index(
+                        at,
+                        index as usize,
+                        ids.fields().len(),
+                        "field",
+                    )?),
                 };
                 if id.class != ids.classes[class_def].ty {
-                    return Err(DexError::new(at, "a class defines a member of another class"));
+                    return Err(DexError::new(
+                        at,
+                        "a class defines a member of another class",
+                    ));
                 }
                 if step == 0 && position > 0 && !is_method {
                     return Err(DexError::new(at, "a class defines a field twice"));
                 }
-                self.all.push(Member { index, access, access_at });
+                self.all.push(Member {
+                    index,
+                    access,
+                    access_at,
+                });
                 let field_start = cursor.position();
-                let code_offset = if is_method { cursor.uleb128().ok_or_else(cut_short)? } else { 0 };
+                let code_offset = if is_method {
+                    cursor.uleb128().ok_or_else(cut_short)?
+                } else {
+                    0
+                };
                 if code_offset != 0 {
                     self.methods.push(MethodItem {
                         index,
                         access,
                         class_def: class_def as u32,
                         units: 0,
-                        code: Span { start: code_offset, len: 0 },
+                        code: Span {
+                            start: code_offset,
+                            len: 0,
+                        },
                         debug: Span::default(),
                         shares_code: false,
                         shares_debug: false,
@@ -148,15 +180,20 @@ impl Members {
                 return Err(DexError::new(offset, "a code item is not aligned"));
             }
             let mut cursor = Cursor::new(bytes, offset);
-            skip_code_item(&mut cursor).ok_or_else(|| DexError::cut_short(offset, "a code item"))?;
+            skip_code_item(&mut cursor)
+                .ok_or_else(|| DexError::cut_short(offset, "a code item"))?;
             method.code = span(offset, cursor.position());
             method.units = code_item_units(&bytes[offset..]).unwrap_or(0);
             method.debug.start = u32_at(bytes, offset + DEBUG_OFFSET_FIELD);
             room = room.checked_sub(method.code.len as usize).ok_or_else(|| {
-                let reason = format!("shared code adds up to more than {MAX_CODE_PER_FILE_BYTE} times the file");
+                let reason = format!(
+                    "shared code adds up to more than {MAX_CODE_PER_FILE_BYTE} times the file"
+                );
                 DexError::new(offset, reason)
             })?;
-            let first = *first_users.entry(method.code.start).or_insert(position as u32) as usize;
+            let first = *first_users
+                .entry(method.code.start)
+                .or_insert(position as u32) as usize;
             if first != position {
                 method.shares_code = true;
                 self.methods[first].shares_code = true;
@@ -176,13 +213,19 @@ impl Members {
             let first = *first_users.entry(offset as u32).or_insert(position as u32) as usize;
             if first == position {
                 let mut cursor = Cursor::new(bytes, offset);
-                skip_debug_item(&mut cursor).ok_or_else(|| DexError::cut_short(offset, "a debug item"))?;
+                skip_debug_item(&mut cursor)
+                    .ok_or_else(|| DexError::cut_short(offset, "a debug item"))?;
                 self.methods[position].debug = span(offset, cursor.position());
                 let overlap = || DexError::new(offset, "debug items overlap");
-                room = room.checked_sub(cursor.position() - offset).ok_or_else(overlap)?;
+                room = room
+                    .checked_sub(cursor.position() - offset)
+                    .ok_or_else(overlap)?;
             } else {
                 self.methods[position].debug = self.methods[first].debug;
-                (self.methods[position].shares_debug, self.methods[first].shares_debug) = (true, true);
+                (
+                    self.methods[position].shares_debug,
+                    self.methods[first].shares_debug,
+                ) = (true, true);
             }
         }
         Ok(())

@@ -40,12 +40,20 @@ impl<'a> Container<'a> {
             start = header.end;
             let ids = Ids::read(bytes, &header)?;
             let members = Members::read(bytes, &ids)?;
-            files.push(DexFile { bytes, header, ids, members });
+            files.push(DexFile {
+                bytes,
+                header,
+                ids,
+                members,
+            });
             if start == bytes.len() {
                 return Ok(Container { bytes, files });
             }
             if files.len() == header::MAX_FILES {
-                return Err(DexError::new(start, format!("the container holds more than {} files", files.len())));
+                return Err(DexError::new(
+                    start,
+                    format!("the container holds more than {} files", files.len()),
+                ));
             }
         }
     }
@@ -132,7 +140,10 @@ impl<'a> DexFile<'a> {
     /// The descriptor of the class, and the name, for a valid method index.
     pub fn method_name(&self, index: u32) -> (&'a [u8], &'a [u8]) {
         let id = self.ids.method(index as usize);
-        (self.ids.type_descriptors[id.class], self.ids.strings[id.name])
+        (
+            self.ids.type_descriptors[id.class],
+            self.ids.strings[id.name],
+        )
     }
 
     /// Such as `(ILa/B;)V`, for a valid method index.

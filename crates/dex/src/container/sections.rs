@@ -64,11 +64,18 @@ kinds! {
 
 impl Kind {
     /// The tables that the header names, in its order.
-    pub(super) const ID_TABLES: &[Kind] = Kind::ALL.split_at(Kind::CallSiteIds as usize).0.split_at(1).1;
+    pub(super) const ID_TABLES: &[Kind] = Kind::ALL
+        .split_at(Kind::CallSiteIds as usize)
+        .0
+        .split_at(1)
+        .1;
 
     /// Whether the writer builds the section anew.
     pub(super) fn is_rebuilt(self) -> bool {
-        matches!(self, Kind::Header | Kind::Code | Kind::DebugItems | Kind::ClassData | Kind::Map)
+        matches!(
+            self,
+            Kind::Header | Kind::Code | Kind::DebugItems | Kind::ClassData | Kind::Map
+        )
     }
 }
 
@@ -91,14 +98,24 @@ impl DexFile<'_> {
             let item = cursor.take(MAP_ENTRY_BYTES).ok_or_else(cut_short)?;
             let code = u16_at(item, 0);
             let Some(&kind) = Kind::ALL.iter().find(|kind| kind.code() == code) else {
-                return Err(DexError::new(at, format!("the map list has the unknown section type {code:#06x}")));
+                return Err(DexError::new(
+                    at,
+                    format!("the map list has the unknown section type {code:#06x}"),
+                ));
             };
-            let entry = MapEntry { kind, count: u32_at(item, 4) as usize, offset: u32_at(item, 8) as usize };
+            let entry = MapEntry {
+                kind,
+                count: u32_at(item, 4) as usize,
+                offset: u32_at(item, 8) as usize,
+            };
             let fault = if entries.iter().any(|other| other.kind == kind) {
                 "twice"
             } else if entry.count == 0 {
                 continue;
-            } else if entries.last().is_some_and(|previous| previous.offset >= entry.offset) {
+            } else if entries
+                .last()
+                .is_some_and(|previous| previous.offset >= entry.offset)
+            {
                 "out of order"
             } else if entry.offset < self.header.start || entry.offset >= self.bytes.len() {
                 "outside the file"
@@ -108,13 +125,26 @@ impl DexFile<'_> {
                 entries.push(entry);
                 continue;
             };
-            return Err(DexError::new(at, format!("the map list names the {} {fault}", kind.name())));
+            return Err(DexError::new(
+                at,
+                format!("the map list names the {} {fault}", kind.name()),
+            ));
         }
         for (&kind, field) in Kind::ID_TABLES.iter().zip((ID_TABLES..).step_by(8)) {
-            let (count, offset) = (self.header.field(self.bytes, field), self.header.field(self.bytes, field + 4));
-            let stated = (count > 0).then_some(MapEntry { kind, count, offset });
+            let (count, offset) = (
+                self.header.field(self.bytes, field),
+                self.header.field(self.bytes, field + 4),
+            );
+            let stated = (count > 0).then_some(MapEntry {
+                kind,
+                count,
+                offset,
+            });
             if stated != entries.iter().copied().find(|entry| entry.kind == kind) {
-                let reason = format!("the header and the map list disagree on the {}", kind.name());
+                let reason = format!(
+                    "the header and the map list disagree on the {}",
+                    kind.name()
+                );
                 return Err(DexError::new(self.header.start + field, reason));
             }
         }
@@ -137,8 +167,16 @@ fn maps(container: &Container<'_>) -> Result<Vec<Vec<MapEntry>>, DexError> {
 
 pub(super) fn sizes(container: &Container<'_>) -> Result<Vec<(&'static str, usize)>, DexError> {
     let entries = merged(&maps(container)?);
-    let ends = entries.iter().skip(1).map(|entry| entry.offset).chain([container.bytes.len()]);
-    Ok(entries.iter().zip(ends).map(|(entry, end)| (entry.kind.name(), end - entry.offset)).collect())
+    let ends = entries
+        .iter()
+        .skip(1)
+        .map(|entry| entry.offset)
+        .chain([container.bytes.len()]);
+    Ok(entries
+        .iter()
+        .zip(ends)
+        .map(|(entry, end)| (entry.kind.name(), end - entry.offset))
+        .collect())
 }
 
 pub(super) struct Section {
@@ -168,42 +206,75 @@ pub(super) struct Sections {
 impl Sections {
     pub(super) fn read(container: &Container<'_>) -> Result<Sections, DexError> {
         let maps = maps(container)?;
-        let mut walker = Walker { offsets: Vec::new(), values: ValueSkipper::default() };
+        let mut walker = Walker {
+            offsets: Vec::new(),
+            values: ValueSkipper::default(),
+        };
         let mut item_starts = FixedBitSet::with_capacity(container.bytes.len() + 4);
         let mut copied: Vec<Section> = Vec::new();
-        for MapEntry { kind, offset, count } in merged(&maps).into_iter().filter(|entry| !entry.kind.is_rebuilt()) {
+        for MapEntry {
+            kind,
+            offset,
+            count,
+        } in merged(&maps)
+            .into_iter()
+            .filter(|entry| !entry.kind.is_rebuilt())
+        {
             if let Some(previous) = copied.last().filter(|previous| previous.bytes.end > offset) {
-                return Err(DexError::new(offset, format!("the {} overlap the {}", kind.name(), previous.kind.name())));
+                return Err(DexError::new(
+                    offset,
+                    format!("the {} overlap the {}", kind.name(), previous.kind.name()),
+                ));
             }
             let first_link = walker.offsets.len();
             let mut cursor = Cursor::new(container.bytes, offset);
             for _ in 0..count {
-                cursor = Cursor::new(container.bytes, cursor.position().next_multiple_of(kind.alignment()));
+                cursor = Cursor::new(
+                    container.bytes,
+                    cursor.position().next_multiple_of(kind.alignment()),
+                );
                 item_starts.insert(cursor.position());
                 walker.walk_item(kind, &mut cursor)?;
             }
-            copied.push(Section { kind, bytes: offset..cursor.position(), links: first_link..walker.offsets.len() });
+            copied.push(Section {
+                kind,
+                bytes: offset..cursor.position(),
+                links: first_link..walker.offsets.len(),
+            });
         }
-        let mut sections = Sections { maps, copied, links: Vec::with_capacity(walker.offsets.len()) };
+        let mut sections = Sections {
+            maps,
+            copied,
+            links: Vec::with_capacity(walker.offsets.len()),
+        };
         let mut target = 0;
         for (at, kind) in walker.offsets {
             let offset = u32_at(container.bytes, at as usize) as usize;
-            let is_target = |section: &Section| section.kind == kind && section.bytes.contains(&offset);
+            let is_target =
+                |section: &Section| section.kind == kind && section.bytes.contains(&offset);
             if !is_target(&sections.copied[target]) {
                 target = sections.position_of(offset);
             }
             if !is_target(&sections.copied[target]) || !item_starts.contains(offset) {
-                let reason = format!("the offset {offset:#x} leads to no item of the {}", kind.name());
+                let reason = format!(
+                    "the offset {offset:#x} leads to no item of the {}",
+                    kind.name()
+                );
                 return Err(DexError::new(at as usize, reason));
             }
-            sections.links.push(Link { at, target: target as u32 });
+            sections.links.push(Link {
+                at,
+                target: target as u32,
+            });
         }
         Ok(sections)
     }
 
     /// The last copied section that starts at or before `offset`, else the first.
     pub(super) fn position_of(&self, offset: usize) -> usize {
-        self.copied.partition_point(|section| section.bytes.start <= offset).saturating_sub(1)
+        self.copied
+            .partition_point(|section| section.bytes.start <= offset)
+            .saturating_sub(1)
     }
 }
 
@@ -240,19 +311,29 @@ impl Walker {
                 self.offset(cursor, 4, Kind::EncodedArrays)
             }
             Kind::CallSiteIds => self.offset(cursor, 0, Kind::EncodedArrays),
-            Kind::AnnotationSets => (0..cursor.u32()?).try_for_each(|_| self.offset(cursor, 0, Kind::Annotations)),
+            Kind::AnnotationSets => {
+                (0..cursor.u32()?).try_for_each(|_| self.offset(cursor, 0, Kind::Annotations))
+            }
             Kind::AnnotationSetLists => {
                 (0..cursor.u32()?).try_for_each(|_| self.offset(cursor, 0, Kind::AnnotationSets))
             }
             Kind::AnnotationDirectories => {
                 self.offset(cursor, 0, Kind::AnnotationSets)?;
                 let (fields, methods, parameters) = (cursor.u32()?, cursor.u32()?, cursor.u32()?);
-                (0..fields).chain(0..methods).try_for_each(|_| self.offset(cursor, 4, Kind::AnnotationSets))?;
+                (0..fields)
+                    .chain(0..methods)
+                    .try_for_each(|_| self.offset(cursor, 4, Kind::AnnotationSets))?;
                 (0..parameters).try_for_each(|_| self.offset(cursor, 4, Kind::AnnotationSetLists))
             }
             // Its offsets are relative to its own start.
-            Kind::HiddenApi => cursor.u32().and_then(|size| cursor.take((size as usize).checked_sub(4)?)).map(drop),
-            Kind::TypeLists => cursor.u32().and_then(|count| cursor.take((count as usize).checked_mul(2)?)).map(drop),
+            Kind::HiddenApi => cursor
+                .u32()
+                .and_then(|size| cursor.take((size as usize).checked_sub(4)?))
+                .map(drop),
+            Kind::TypeLists => cursor
+                .u32()
+                .and_then(|count| cursor.take((count as usize).checked_mul(2)?))
+                .map(drop),
             Kind::StringData => read_string(cursor).map(drop),
             _ => None,
         }

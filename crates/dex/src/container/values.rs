@@ -52,14 +52,24 @@ impl ValueSkipper {
             let first = cursor.u8().ok_or_else(cut_short)?;
             match first & 0x1f {
                 ARRAY | ANNOTATION if self.open.len() == MAX_NESTING => {
-                    return Err(DexError::new(at, format!("values are nested deeper than the limit of {MAX_NESTING}")));
+                    return Err(DexError::new(
+                        at,
+                        format!("values are nested deeper than the limit of {MAX_NESTING}"),
+                    ));
                 }
                 kind @ (ARRAY | ANNOTATION) => self.enter(cursor, kind).ok_or_else(cut_short)?,
                 NULL | BOOLEAN => {}
                 0x00 | 0x02..=0x04 | 0x06 | 0x10 | 0x11 | METHOD_TYPE..ARRAY => {
-                    cursor.take(usize::from(first >> 5) + 1).ok_or_else(cut_short)?;
+                    cursor
+                        .take(usize::from(first >> 5) + 1)
+                        .ok_or_else(cut_short)?;
                 }
-                kind => return Err(DexError::new(at, format!("an encoded value has the unknown type {kind:#04x}"))),
+                kind => {
+                    return Err(DexError::new(
+                        at,
+                        format!("an encoded value has the unknown type {kind:#04x}"),
+                    ));
+                }
             }
         }
         Ok(())
@@ -70,7 +80,10 @@ impl ValueSkipper {
         if has_names {
             cursor.uleb128()?;
         }
-        self.open.push(Open { values_left: cursor.uleb128()?, has_names });
+        self.open.push(Open {
+            values_left: cursor.uleb128()?,
+            has_names,
+        });
         Some(())
     }
 }
@@ -79,9 +92,16 @@ impl ValueSkipper {
 pub(super) fn call_site_proto(mut cursor: Cursor<'_>) -> Option<u32> {
     cursor.uleb128().filter(|&count| count >= 3)?;
     let mut index_of = |kind: u8| {
-        let first = cursor.u8().filter(|first| first & 0x1f == kind && first >> 5 < 4)?;
+        let first = cursor
+            .u8()
+            .filter(|first| first & 0x1f == kind && first >> 5 < 4)?;
         let bytes = cursor.take(usize::from(first >> 5) + 1)?;
-        Some(bytes.iter().rev().fold(0, |index, &byte| index << 8 | u32::from(byte)))
+        Some(
+            bytes
+                .iter()
+                .rev()
+                .fold(0, |index, &byte| index << 8 | u32::from(byte)),
+        )
     };
     index_of(METHOD_HANDLE)?;
     index_of(STRING)?;
@@ -96,13 +116,18 @@ mod tests {
         let mut bytes = [1, ARRAY].repeat(depth - 1);
         bytes.extend([1, NULL, 0xff]);
         let mut cursor = Cursor::new(&bytes, 0);
-        ValueSkipper::default().skip_array(&mut cursor).map(|()| cursor.position())
+        ValueSkipper::default()
+            .skip_array(&mut cursor)
+            .map(|()| cursor.position())
     }
 
     #[test]
     fn nesting_is_read_up_to_the_limit_and_refused_past_it() {
         assert_eq!(nested_arrays(MAX_NESTING), Ok(2 * MAX_NESTING));
         let error = nested_arrays(1_000_000).unwrap_err();
-        assert_eq!(error.to_string(), "at offset 0x7ff: values are nested deeper than the limit of 1024");
+        assert_eq!(
+            error.to_string(),
+            "at offset 0x7ff: values are nested deeper than the limit of 1024"
+        );
     }
 }

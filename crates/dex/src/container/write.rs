@@ -1,6 +1,8 @@
 //! Writes a container again with other code and debug items. Indices and the order of classes stay as they are.
 
-use super::header::{self, CONTAINER_SIZE, DATA, FILE_SIZE, HEADER_OFFSET, ID_TABLES, LINK, MAP_OFFSET};
+use super::header::{
+    self, CONTAINER_SIZE, DATA, FILE_SIZE, HEADER_OFFSET, ID_TABLES, LINK, MAP_OFFSET,
+};
 use super::ids::CLASS_DATA_FIELD;
 use super::sections::{Kind, MAP_ENTRY_BYTES, MapEntry, Sections};
 use super::{Container, DexFile, MethodItem};
@@ -43,7 +45,12 @@ impl Container<'_> {
         // Touching fresh memory takes longer than the copying that follows.
         let mut out = vec![u8::MAX; self.bytes.len()];
         out.clear();
-        Ok(WritePlan { container: self, sections: Sections::read(self)?, out, widened: Vec::new() })
+        Ok(WritePlan {
+            container: self,
+            sections: Sections::read(self)?,
+            out,
+            widened: Vec::new(),
+        })
     }
 
     /// [`Container::plan_write`] and [`WritePlan::write`] in one.
@@ -56,7 +63,11 @@ impl WritePlan<'_> {
     /// Gives package access to the private fields of `file` that have these indices, which are sorted.
     pub fn widen_fields(&mut self, file: &DexFile<'_>, indices: &[u32]) {
         if !indices.is_empty() {
-            let fields = file.members.classes.iter().flat_map(|class| &file.members.all[class.fields.range()]);
+            let fields = file
+                .members
+                .classes
+                .iter()
+                .flat_map(|class| &file.members.all[class.fields.range()]);
             let chosen = fields.filter(|field| indices.binary_search(&field.index).is_ok());
             self.widened.extend(chosen.map(|field| field.access_at));
             self.widened.sort_unstable();
@@ -68,9 +79,19 @@ impl WritePlan<'_> {
     /// Equal debug items are shared. So are equal code items that the input shared, and with `share_code`, which
     /// needs API 31, all equal ones that have no `invoke-super`.
     pub fn write(self, edits: &[Vec<Edit<'_>>], share_code: bool) -> Result<Vec<u8>, DexError> {
-        let WritePlan { container: Container { files, .. }, sections, out, widened } = self;
-        let mut writer =
-            Writer { out, moved_to: vec![0; sections.copied.len()], sections: &sections, share_code, widened };
+        let WritePlan {
+            container: Container { files, .. },
+            sections,
+            out,
+            widened,
+        } = self;
+        let mut writer = Writer {
+            out,
+            moved_to: vec![0; sections.copied.len()],
+            sections: &sections,
+            share_code,
+            widened,
+        };
         let mut written = Vec::new();
         for ((file, edits), map) in files.iter().zip(edits).zip(&sections.maps) {
             written.push(writer.write_file(file, edits, map)?);
@@ -122,7 +143,8 @@ impl<'a> DebugSection<'a> {
             self.length += item.len();
             (self.length - item.len()) as u32
         });
-        self.by_old_offset.extend(shared_at.map(|old| (old, offset)));
+        self.by_old_offset
+            .extend(shared_at.map(|old| (old, offset)));
         offset
     }
 }
@@ -139,7 +161,11 @@ struct CodeKey<'a> {
 
 /// The interpreter caches the target of an `invoke-super` by its address, whichever class it is in.
 fn may_share(code: &[u8], body: &mut Body) -> bool {
-    body.decode(code).is_ok() && body.insns.iter().all(|insn| insn.op.without_range() != Opcode::INVOKE_SUPER)
+    body.decode(code).is_ok()
+        && body
+            .insns
+            .iter()
+            .all(|insn| insn.op.without_range() != Opcode::INVOKE_SUPER)
 }
 
 /// The positions of the methods in the order of their new code items.
@@ -153,12 +179,28 @@ fn code_order(file: &DexFile<'_>, edits: &[Edit<'_>]) -> Vec<u32> {
         let item = edit.code.unwrap_or_else(|| file.code(method));
         let mut head = [u8::MAX; 16];
         if item.len() <= SHORT_BYTES {
-            let bytes = item[..DEBUG_OFFSET_FIELD].iter().chain(&item[DEBUG_OFFSET_FIELD + 4..]);
-            head.iter_mut().zip(bytes).for_each(|(to, &byte)| *to = byte);
+            let bytes = item[..DEBUG_OFFSET_FIELD]
+                .iter()
+                .chain(&item[DEBUG_OFFSET_FIELD + 4..]);
+            head.iter_mut()
+                .zip(bytes)
+                .for_each(|(to, &byte)| *to = byte);
         }
-        (method.code.start / PAGE_BYTES, u128::from_be_bytes(head), method.code.start, position as u32)
+        (
+            method.code.start / PAGE_BYTES,
+            u128::from_be_bytes(head),
+            method.code.start,
+            position as u32,
+        )
     };
-    let mut keys: Vec<_> = file.methods().par_iter().zip(edits).enumerate().with_min_len(1024).map(key).collect();
+    let mut keys: Vec<_> = file
+        .methods()
+        .par_iter()
+        .zip(edits)
+        .enumerate()
+        .with_min_len(1024)
+        .map(key)
+        .collect();
     keys.par_sort_unstable();
     keys.into_iter().map(|(.., position)| position).collect()
 }
@@ -174,20 +216,34 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn align(&mut self, alignment: usize) -> usize {
-        self.out.resize(self.out.len().next_multiple_of(alignment), 0);
+        self.out
+            .resize(self.out.len().next_multiple_of(alignment), 0);
         self.out.len()
     }
 
-    fn write_file(&mut self, file: &DexFile<'_>, edits: &[Edit<'_>], map: &[MapEntry]) -> Result<Written, DexError> {
+    fn write_file(
+        &mut self,
+        file: &DexFile<'_>,
+        edits: &[Edit<'_>],
+        map: &[MapEntry],
+    ) -> Result<Written, DexError> {
         let header = &file.header;
-        let mut written = Written { start: self.align(4), ..Written::default() };
+        let mut written = Written {
+            start: self.align(4),
+            ..Written::default()
+        };
         let mut debug = DebugSection::default();
         let mut code_offsets = Vec::new();
         for &kind in Kind::ALL {
-            let offset = if kind.is_rebuilt() { self.align(kind.alignment()) } else { 0 };
+            let offset = if kind.is_rebuilt() {
+                self.align(kind.alignment())
+            } else {
+                0
+            };
             let count = match kind {
                 Kind::Header => {
-                    self.out.extend_from_slice(&file.bytes[header.start..][..header.length]);
+                    self.out
+                        .extend_from_slice(&file.bytes[header.start..][..header.length]);
                     1
                 }
                 Kind::Code => {
@@ -195,9 +251,13 @@ impl Writer<'_> {
                     self.write_code(file, edits, &mut debug, &mut code_offsets)
                 }
                 Kind::DebugItems => self.write_debug_items(&debug),
-                Kind::ClassData => self.write_class_data(file, &code_offsets, &mut written.class_data),
+                Kind::ClassData => {
+                    self.write_class_data(file, &code_offsets, &mut written.class_data)
+                }
                 Kind::Map => {
-                    let entries = written.rebuilt.len() + map.iter().filter(|old| !old.kind.is_rebuilt()).count() + 1;
+                    let entries = written.rebuilt.len()
+                        + map.iter().filter(|old| !old.kind.is_rebuilt()).count()
+                        + 1;
                     written.map_start = offset;
                     self.out.resize(offset + 4 + entries * MAP_ENTRY_BYTES, 0);
                     1
@@ -207,24 +267,41 @@ impl Writer<'_> {
                     0
                 }
             };
-            written.rebuilt.extend((count > 0).then_some(MapEntry { kind, offset, count }));
+            written.rebuilt.extend((count > 0).then_some(MapEntry {
+                kind,
+                offset,
+                count,
+            }));
         }
         written.data_end = self.out.len();
-        let link = Cursor::new(file.bytes, header.field(file.bytes, LINK + 4)).take(header.field(file.bytes, LINK));
-        self.out.extend_from_slice(link.ok_or_else(|| DexError::cut_short(header.start + LINK, "the link section"))?);
-        written.end = if header.is_in_container() { self.align(4) } else { self.out.len() };
+        let link = Cursor::new(file.bytes, header.field(file.bytes, LINK + 4))
+            .take(header.field(file.bytes, LINK));
+        self.out.extend_from_slice(
+            link.ok_or_else(|| DexError::cut_short(header.start + LINK, "the link section"))?,
+        );
+        written.end = if header.is_in_container() {
+            self.align(4)
+        } else {
+            self.out.len()
+        };
         match u32::try_from(written.end) {
             Ok(_) => Ok(written),
-            Err(_) => Err(DexError::new(header.start, "the output would be larger than 4 GiB")),
+            Err(_) => Err(DexError::new(
+                header.start,
+                "the output would be larger than 4 GiB",
+            )),
         }
     }
 
     /// Copies the sections of one kind that lie in `file`, whichever files of the container use them.
     fn copy_sections(&mut self, file: &DexFile<'_>, kind: Kind) {
         for (position, section) in self.sections.copied.iter().enumerate() {
-            if section.kind == kind && (file.header.start..file.header.end).contains(&section.bytes.start) {
+            if section.kind == kind
+                && (file.header.start..file.header.end).contains(&section.bytes.start)
+            {
                 self.moved_to[position] = self.align(kind.alignment());
-                self.out.extend_from_slice(&file.bytes[section.bytes.clone()]);
+                self.out
+                    .extend_from_slice(&file.bytes[section.bytes.clone()]);
             }
         }
     }
@@ -247,9 +324,9 @@ impl Writer<'_> {
             let (method, edit) = (&methods[position as usize], edits[position as usize]);
             let item = edit.code.unwrap_or_else(|| file.code(method));
             let debug_offset = match edit.debug {
-                DebugEdit::Keep => {
-                    file.debug_item(method).map(|old| debug.add(old, method.shares_debug.then_some(method.debug.start)))
-                }
+                DebugEdit::Keep => file
+                    .debug_item(method)
+                    .map(|old| debug.add(old, method.shares_debug.then_some(method.debug.start))),
                 DebugEdit::Remove => None,
                 DebugEdit::Replace(new) => Some(debug.add(new, None)),
             };
@@ -259,7 +336,12 @@ impl Writer<'_> {
             if shares_freely || method.shares_code {
                 let (sizes, code) = (&item[..DEBUG_OFFSET_FIELD], &item[DEBUG_OFFSET_FIELD + 4..]);
                 let old_offset = (!shares_freely).then_some(method.code.start);
-                match shared.entry(CodeKey { sizes, debug_offset, code, old_offset }) {
+                match shared.entry(CodeKey {
+                    sizes,
+                    debug_offset,
+                    code,
+                    old_offset,
+                }) {
                     Entry::Occupied(equal) => {
                         offsets[position as usize] = *equal.get();
                         continue;
@@ -269,8 +351,14 @@ impl Writer<'_> {
             }
             self.align(4);
             self.out.extend_from_slice(item);
-            set_u32(&mut self.out, offset + DEBUG_OFFSET_FIELD, debug_offset.unwrap_or(0) as usize);
-            debug.users.extend(debug_offset.map(|_| offset + DEBUG_OFFSET_FIELD));
+            set_u32(
+                &mut self.out,
+                offset + DEBUG_OFFSET_FIELD,
+                debug_offset.unwrap_or(0) as usize,
+            );
+            debug
+                .users
+                .extend(debug_offset.map(|_| offset + DEBUG_OFFSET_FIELD));
             count += 1;
         }
         count
@@ -278,7 +366,10 @@ impl Writer<'_> {
 
     fn write_debug_items(&mut self, debug: &DebugSection<'_>) -> usize {
         let start = self.out.len();
-        debug.items.iter().for_each(|item| self.out.extend_from_slice(item));
+        debug
+            .items
+            .iter()
+            .for_each(|item| self.out.extend_from_slice(item));
         for &user in &debug.users {
             let offset = start + u32_at(&self.out, user) as usize;
             set_u32(&mut self.out, user, offset);
@@ -286,22 +377,34 @@ impl Writer<'_> {
         debug.items.len()
     }
 
-    fn write_class_data(&mut self, file: &DexFile<'_>, code_offsets: &[u32], offsets: &mut Vec<usize>) -> usize {
+    fn write_class_data(
+        &mut self,
+        file: &DexFile<'_>,
+        code_offsets: &[u32],
+        offsets: &mut Vec<usize>,
+    ) -> usize {
         let mut methods = file.methods().iter().zip(code_offsets).peekable();
         for (class_def, class) in file.members.classes.iter().enumerate() {
             let mut rest = class.data.range();
             let start = self.out.len();
             offsets.push(if rest.is_empty() { 0 } else { start });
-            while let Some((method, &offset)) = methods.next_if(|(method, _)| method.class_def as usize == class_def) {
+            while let Some((method, &offset)) =
+                methods.next_if(|(method, _)| method.class_def as usize == class_def)
+            {
                 let field = method.code_field.range();
-                self.out.extend_from_slice(&file.bytes[rest.start..field.start]);
+                self.out
+                    .extend_from_slice(&file.bytes[rest.start..field.start]);
                 push_uleb128(&mut self.out, offset);
                 rest.start = field.end;
             }
             self.out.extend_from_slice(&file.bytes[rest]);
             // The fields come before anything that changes its length.
             let later = &self.widened[self.widened.partition_point(|&at| at < class.data.start)..];
-            for offset in later.iter().map(|at| at - class.data.start).take_while(|&offset| offset < class.data.len) {
+            for offset in later
+                .iter()
+                .map(|at| at - class.data.start)
+                .take_while(|&offset| offset < class.data.len)
+            {
                 if let Some(flags) = self.out.get_mut(start + offset as usize) {
                     *flags &= !(access::PRIVATE as u8);
                 }
@@ -328,26 +431,51 @@ impl Writer<'_> {
     /// Fills in the map list, the header and the offsets of class data, once every section has its place.
     fn write_tables(&mut self, file: &DexFile<'_>, written: &Written, old_map: &[MapEntry]) {
         let copied = old_map.iter().filter(|old| !old.kind.is_rebuilt());
-        let moved = |old: &MapEntry| MapEntry { offset: self.moved_to[self.sections.position_of(old.offset)], ..*old };
-        let mut map: Vec<MapEntry> = copied.map(moved).chain(written.rebuilt.iter().copied()).collect();
+        let moved = |old: &MapEntry| MapEntry {
+            offset: self.moved_to[self.sections.position_of(old.offset)],
+            ..*old
+        };
+        let mut map: Vec<MapEntry> = copied
+            .map(moved)
+            .chain(written.rebuilt.iter().copied())
+            .collect();
         map.sort_unstable();
         let container_size = self.out.len();
         let out = &mut self.out[..];
         set_u32(out, written.map_start, map.len());
-        for (entry, at) in map.iter().zip((written.map_start + 4..).step_by(MAP_ENTRY_BYTES)) {
+        for (entry, at) in map
+            .iter()
+            .zip((written.map_start + 4..).step_by(MAP_ENTRY_BYTES))
+        {
             set_u32(out, at, entry.kind.code().into());
             set_u32(out, at + 4, entry.count);
             set_u32(out, at + 8, entry.offset);
         }
 
-        let offset_of = |kind| map.iter().find(|entry| entry.kind == kind).map_or(0, |entry| entry.offset);
-        for (&offset, at) in written.class_data.iter().zip((offset_of(Kind::ClassDefs)..).step_by(32)) {
+        let offset_of = |kind| {
+            map.iter()
+                .find(|entry| entry.kind == kind)
+                .map_or(0, |entry| entry.offset)
+        };
+        for (&offset, at) in written
+            .class_data
+            .iter()
+            .zip((offset_of(Kind::ClassDefs)..).step_by(32))
+        {
             set_u32(out, at + CLASS_DATA_FIELD, offset);
         }
 
         let header = &mut out[written.start..];
         set_u32(header, FILE_SIZE, written.end - written.start);
-        set_u32(header, LINK + 4, if u32_at(header, LINK) == 0 { 0 } else { written.data_end });
+        set_u32(
+            header,
+            LINK + 4,
+            if u32_at(header, LINK) == 0 {
+                0
+            } else {
+                written.data_end
+            },
+        );
         set_u32(header, MAP_OFFSET, written.map_start);
         for (&kind, field) in Kind::ID_TABLES.iter().zip((ID_TABLES..).step_by(8)) {
             set_u32(header, field + 4, offset_of(kind));

@@ -28,7 +28,12 @@ const PLATFORM_PACKAGES: [&str; 16] = [
     "Lsun/",
 ];
 /// Libraries that apps carry under the platform's package names.
-const BUNDLED_PACKAGES: [&str; 4] = ["Landroid/support/", "Landroid/arch/", "Landroid/databinding/", "Ljavax/inject/"];
+const BUNDLED_PACKAGES: [&str; 4] = [
+    "Landroid/support/",
+    "Landroid/arch/",
+    "Landroid/databinding/",
+    "Ljavax/inject/",
+];
 
 /// A type, the same in every DEX file of an app.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -197,7 +202,11 @@ impl ClassTable {
     }
 
     pub fn find(&self, descriptor: &[u8]) -> Option<TypeId> {
-        self.by_descriptor.find(self.hasher.hash_one(descriptor), |&id| self.descriptor(id) == descriptor).copied()
+        self.by_descriptor
+            .find(self.hasher.hash_one(descriptor), |&id| {
+                self.descriptor(id) == descriptor
+            })
+            .copied()
     }
 
     /// The id of a type. An array brings in its component types.
@@ -206,27 +215,48 @@ impl ClassTable {
             return id;
         }
         let Name(whole) = self.keep_name(descriptor);
-        let dimensions = descriptor.iter().take(255).take_while(|&&byte| byte == b'[').count();
+        let dimensions = descriptor
+            .iter()
+            .take(255)
+            .take_while(|&&byte| byte == b'[')
+            .count();
         let mut id = None;
         for skipped in (0..=dimensions).rev() {
-            let suffix = Name(Span { start: whole.start + skipped as u32, len: whole.len - skipped as u32 });
-            id = Some(self.find(&descriptor[skipped..]).unwrap_or_else(|| self.add_type(suffix, id)));
+            let suffix = Name(Span {
+                start: whole.start + skipped as u32,
+                len: whole.len - skipped as u32,
+            });
+            id = Some(
+                self.find(&descriptor[skipped..])
+                    .unwrap_or_else(|| self.add_type(suffix, id)),
+            );
         }
         id.unwrap_or(TypeId::VOID)
     }
 
     fn add_type(&mut self, descriptor: Name, component: Option<TypeId>) -> TypeId {
         let id = TypeId(self.types.len() as u32);
-        self.types.push(TypeEntry { descriptor, component, definition: Definition::Missing });
-        let hash = |id: &TypeId| self.hasher.hash_one(&self.text[self.types[id.0 as usize].descriptor.0.range()]);
+        self.types.push(TypeEntry {
+            descriptor,
+            component,
+            definition: Definition::Missing,
+        });
+        let hash = |id: &TypeId| {
+            self.hasher
+                .hash_one(&self.text[self.types[id.0 as usize].descriptor.0.range()])
+        };
         self.by_descriptor.insert_unique(hash(&id), id, hash);
         id
     }
 
     /// Adds a definition. A class that is defined twice, or by both the app and the platform, stays unknown.
     pub fn define(&mut self, ty: TypeId, mut class: Class) {
-        class.fields.sort_by_key(|field| (self.text(field.name), field.ty));
-        class.methods.sort_by(|a, b| self.signature(a).cmp(&self.signature(b)));
+        class
+            .fields
+            .sort_by_key(|field| (self.text(field.name), field.ty));
+        class
+            .methods
+            .sort_by(|a, b| self.signature(a).cmp(&self.signature(b)));
         let shadowed = class.origin != Origin::Library && self.has_platform_name(ty);
         let definition = &mut self.types[ty.0 as usize].definition;
         *definition = match definition {
@@ -237,13 +267,18 @@ impl ClassTable {
 
     fn has_platform_name(&self, ty: TypeId) -> bool {
         let descriptor = self.descriptor(ty);
-        let is_in = |packages: &[&str]| packages.iter().any(|package| descriptor.starts_with(package.as_bytes()));
+        let is_in = |packages: &[&str]| {
+            packages
+                .iter()
+                .any(|package| descriptor.starts_with(package.as_bytes()))
+        };
         is_in(&PLATFORM_PACKAGES) && !is_in(&BUNDLED_PACKAGES)
     }
 
     /// Whether only the platform can define the class.
     pub fn is_platform(&self, ty: TypeId) -> bool {
-        self.has_platform_name(ty) && !matches!(self.types[ty.0 as usize].definition, Definition::Ambiguous)
+        self.has_platform_name(ty)
+            && !matches!(self.types[ty.0 as usize].definition, Definition::Ambiguous)
     }
 
     /// Every type, in the order of its id.
@@ -293,7 +328,11 @@ impl ClassTable {
     }
 
     fn implements(&self, ty: TypeId, interface: TypeId) -> bool {
-        let interfaces_of = |ty| self.class(ty).into_iter().flat_map(|class| class.interfaces.iter().copied());
+        let interfaces_of = |ty| {
+            self.class(ty)
+                .into_iter()
+                .flat_map(|class| class.interfaces.iter().copied())
+        };
         let mut pending: Vec<TypeId> = self.superclasses(ty).flat_map(interfaces_of).collect();
         for _ in 0..MAX_SUPERTYPES {
             match pending.pop() {
@@ -310,12 +349,18 @@ impl ClassTable {
         let mut passed_interfaces = false;
         for owner in self.superclasses(class) {
             let definition = self.class(owner)?;
-            let found = definition.fields.binary_search_by_key(&(name, ty), |field| (self.text(field.name), field.ty));
+            let found = definition
+                .fields
+                .binary_search_by_key(&(name, ty), |field| (self.text(field.name), field.ty));
             if let Ok(position) = found {
                 let access = definition.fields[position].access;
                 // A static field of an interface on the way would win over an inherited one.
                 let is_certain = access & access::STATIC == 0 || !passed_interfaces;
-                return is_certain.then_some(ResolvedField { owner, position: position as u32, access });
+                return is_certain.then_some(ResolvedField {
+                    owner,
+                    position: position as u32,
+                    access,
+                });
             }
             passed_interfaces |= !definition.interfaces.is_empty();
         }

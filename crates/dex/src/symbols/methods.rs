@@ -31,11 +31,18 @@ pub struct Unused {
 }
 
 impl Unused {
-    pub const NOTHING: Unused = Unused { arguments: 0, result: false };
+    pub const NOTHING: Unused = Unused {
+        arguments: 0,
+        result: false,
+    };
 
     /// The bit of an argument.
     pub fn bit(argument: usize) -> u64 {
-        if argument < u64::BITS as usize { 1 << argument } else { 0 }
+        if argument < u64::BITS as usize {
+            1 << argument
+        } else {
+            0
+        }
     }
 
     pub fn has_argument(self, argument: usize) -> bool {
@@ -45,19 +52,38 @@ impl Unused {
 
 impl ClassTable {
     pub fn signature<'a>(&'a self, method: &'a MethodDef) -> Signature<'a> {
-        Signature { name: self.text(method.name), return_type: method.signature[0], parameters: &method.signature[1..] }
+        Signature {
+            name: self.text(method.name),
+            return_type: method.signature[0],
+            parameters: &method.signature[1..],
+        }
     }
 
     /// The method that the class itself declares.
-    pub fn declared_method(&self, owner: TypeId, signature: Signature<'_>) -> Option<ResolvedMethod> {
+    pub fn declared_method(
+        &self,
+        owner: TypeId,
+        signature: Signature<'_>,
+    ) -> Option<ResolvedMethod> {
         let methods = &self.class(owner)?.methods;
-        let position = methods.binary_search_by_key(&signature, |method| self.signature(method)).ok()?;
-        Some(ResolvedMethod { owner, position: position as u32, access: methods[position].access })
+        let position = methods
+            .binary_search_by_key(&signature, |method| self.signature(method))
+            .ok()?;
+        Some(ResolvedMethod {
+            owner,
+            position: position as u32,
+            access: methods[position].access,
+        })
     }
 
     /// The nearest declaration in a class or its known superclasses.
-    pub fn inherited_method(&self, class: TypeId, signature: Signature<'_>) -> Option<ResolvedMethod> {
-        self.superclasses(class).find_map(|owner| self.declared_method(owner, signature))
+    pub fn inherited_method(
+        &self,
+        class: TypeId,
+        signature: Signature<'_>,
+    ) -> Option<ResolvedMethod> {
+        self.superclasses(class)
+            .find_map(|owner| self.declared_method(owner, signature))
     }
 
     /// `ty` and all that it extends or implements, up to and including the unknown ones. `None` if they are too many.
@@ -66,8 +92,10 @@ impl ClassTable {
         let mut next = 0;
         while let Some(&current) = found.get(next) {
             next += 1;
-            for &parent in
-                self.class(current).into_iter().flat_map(|class| class.superclass.iter().chain(&class.interfaces))
+            for &parent in self
+                .class(current)
+                .into_iter()
+                .flat_map(|class| class.superclass.iter().chain(&class.interfaces))
             {
                 if found.len() == MAX_SUPERTYPES {
                     return None;

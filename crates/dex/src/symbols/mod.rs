@@ -3,7 +3,9 @@
 mod classes;
 mod methods;
 
-pub use classes::{Class, ClassTable, FieldDef, MethodDef, Name, Origin, ResolvedField, TypeId, TypeKind};
+pub use classes::{
+    Class, ClassTable, FieldDef, MethodDef, Name, Origin, ResolvedField, TypeId, TypeKind,
+};
 pub use methods::{ResolvedMethod, Signature, Unused};
 
 use crate::{Insn, Opcode, Span};
@@ -95,7 +97,11 @@ impl<'a> Symbols<'a> {
 
     pub fn signature_of(&self, method: &MethodRef) -> Signature<'_> {
         let proto = &self.protos[method.proto as usize];
-        Signature { name: self.name_of(method), return_type: proto.return_type, parameters: self.parameters_of(proto) }
+        Signature {
+            name: self.name_of(method),
+            return_type: proto.return_type,
+            parameters: self.parameters_of(proto),
+        }
     }
 
     /// The prototype that gives the arguments of a call after its receiver, and its result.
@@ -139,6 +145,7 @@ impl<'a> Method<'a> {
     /// The types of the incoming values, `this` first.
     pub fn parameter_types(&self) -> impl Iterator<Item = TypeId> + Clone + use<'a> {
         let this = (!self.is_static()).then_some(self.id().class);
-        this.into_iter().chain(self.symbols.parameters_of(self.proto()).iter().copied())
+        this.into_iter()
+            .chain(self.symbols.parameters_of(self.proto()).iter().copied())
     }
 }

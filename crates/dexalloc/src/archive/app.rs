@@ -56,21 +56,42 @@ pub(super) fn optimize(
         Effort::Default => Level::Default,
         Effort::Max => Level::Best,
     };
-    let app = App { archive, layout, dex_entries: layout.dex_entries(archive), level, spool };
+    let app = App {
+        archive,
+        layout,
+        dex_entries: layout.dex_entries(archive),
+        level,
+        spool,
+    };
     layout.expect_code(archive, &app.dex_entries)?;
     let manifest = layout.read_manifest(archive)?;
-    let (learnt, checked) = rayon::join(|| app.learn(&mut program, &mut mapping), || app.check_other_entries());
+    let (learnt, checked) = rayon::join(
+        || app.learn(&mut program, &mut mapping),
+        || app.check_other_entries(),
+    );
     learnt.and(checked)?;
     mapping.check_build(program.markers())?;
 
     let rewriter = Rewriter::new(program, options, manifest.min_sdk, manifest.debuggable);
-    let finished = map_in_lanes(&app.dex_entries, |entry| app.rewrite(entry, &rewriter, &mapping))?;
+    let finished = map_in_lanes(&app.dex_entries, |entry| {
+        app.rewrite(entry, &rewriter, &mapping)
+    })?;
 
     let (mut fates, mut checksums, mut tallies) = (HashMap::new(), Checksums::new(), Vec::new());
     for (entry, dex) in app.dex_entries.iter().zip(finished) {
-        let new_sums = dex.spooled.as_ref().map_or(entry.sums(), |spooled| spooled.sums);
-        checksums.extend(profiles::checksums_of_entry(entry.sums().crc32, new_sums.crc32, dex.dex_files));
-        fates.extend(dex.spooled.map(|spooled| (entry.name(), Fate::Spooled(spooled))));
+        let new_sums = dex
+            .spooled
+            .as_ref()
+            .map_or(entry.sums(), |spooled| spooled.sums);
+        checksums.extend(profiles::checksums_of_entry(
+            entry.sums().crc32,
+            new_sums.crc32,
+            dex.dex_files,
+        ));
+        fates.extend(
+            dex.spooled
+                .map(|spooled| (entry.name(), Fate::Spooled(spooled))),
+        );
         tallies.push(dex.tally);
     }
     let mut report = rewriter.report(tallies);
@@ -89,13 +110,20 @@ pub(super) fn optimize(
         match fate {
             None => writer.copy(entry)?,
             Some(Fate::Dropped) => {}
-            Some(Fate::Replaced(contents)) => writer.replace(entry, &Packed::new(entry, contents, level))?,
+            Some(Fate::Replaced(contents)) => {
+                writer.replace(entry, &Packed::new(entry, contents, level))?
+            }
             Some(Fate::Spooled(spooled)) => writer.replace(entry, &app.spool.get(&spooled)?)?,
         }
     }
     report.file_bytes.after = writer.finish()?;
     app.describe_output(&mut report);
-    Ok(Output { bytes: Vec::new(), mapping, dex_metadata, report })
+    Ok(Output {
+        bytes: Vec::new(),
+        mapping,
+        dex_metadata,
+        report,
+    })
 }
 
 impl App<'_> {
@@ -103,10 +131,16 @@ impl App<'_> {
     fn check_other_entries(&self) -> Result<(), Error> {
         let check = |entry: &Entry| match entry.name() {
             name if self.layout.is_dex(&name) => Ok(()),
-            name if self.layout.is_profile(&name) => self.patch_profile(entry, &Checksums::new(), None).map(drop),
+            name if self.layout.is_profile(&name) => {
+                self.patch_profile(entry, &Checksums::new(), None).map(drop)
+            }
             _ => Ok(self.archive.check(entry)?),
         };
-        self.archive.entries().par_iter().find_map_first(|entry| check(entry).err()).map_or(Ok(()), Err)
+        self.archive
+            .entries()
+            .par_iter()
+            .find_map_first(|entry| check(entry).err())
+            .map_or(Ok(()), Err)
     }
 
     fn learn(&self, program: &mut Program, mapping: &mut MappingUpdate<'_>) -> Result<(), Error> {
@@ -132,7 +166,11 @@ impl App<'_> {
         let done = mapping.rewrite_dex(rewriter, &name, &container)?;
         let packed = (done.bytes != bytes).then(|| Packed::new(entry, done.bytes, self.level));
         let spooled = packed.map(|packed| self.spool.put(&packed)).transpose()?;
-        Ok(FinishedDex { spooled, dex_files: container.files().len(), tally: done.tally })
+        Ok(FinishedDex {
+            spooled,
+            dex_files: container.files().len(),
+            tally: done.tally,
+        })
     }
 
     fn patch_profile(
@@ -142,7 +180,8 @@ impl App<'_> {
         report: Option<&mut Report>,
     ) -> Result<Option<Vec<u8>>, Error> {
         let profile = self.archive.read(entry)?;
-        let (patched, findings) = patch_profile(&profile, checksums).map_err(|error| error.in_entry(entry.name()))?;
+        let (patched, findings) =
+            patch_profile(&profile, checksums).map_err(|error| error.in_entry(entry.name()))?;
         if let Some(report) = report {
             profiles::warn(&entry.name(), &findings, report);
         }
@@ -158,15 +197,17 @@ impl App<'_> {
         report: &mut Report,
     ) -> Result<Option<Fate>, Error> {
         Ok(match &*entry.name() {
-            name if self.layout.is_profile(name) => {
-                self.patch_profile(entry, checksums, Some(report))?.map(Fate::Replaced)
-            }
+            name if self.layout.is_profile(name) => self
+                .patch_profile(entry, checksums, Some(report))?
+                .map(Fate::Replaced),
             name if signature::is_signature_file(name) => Some(Fate::Dropped),
-            name if signature::is_jar_manifest(name) => match signature::without_digests(&self.archive.read(entry)?) {
-                Unsigned::Same => None,
-                Unsigned::Nothing => Some(Fate::Dropped),
-                Unsigned::Rest(rest) => Some(Fate::Replaced(rest)),
-            },
+            name if signature::is_jar_manifest(name) => {
+                match signature::without_digests(&self.archive.read(entry)?) {
+                    Unsigned::Same => None,
+                    Unsigned::Nothing => Some(Fate::Dropped),
+                    Unsigned::Rest(rest) => Some(Fate::Replaced(rest)),
+                }
+            }
             // Google Play retraces with this copy.
             layout::BUNDLE_MAPPING => mapping.map(|mapping| Fate::Replaced(mapping.to_vec())),
             _ => None,
@@ -181,24 +222,38 @@ impl App<'_> {
                      run `bundletool add-transparency` after dexalloc, not before"
                 ));
             } else if name == layout::BUNDLE_R8_METADATA {
-                report.warnings.push(format!("{name}: it is copied, so its DEX checksums are those of R8's output"));
+                report.warnings.push(format!(
+                    "{name}: it is copied, so its DEX checksums are those of R8's output"
+                ));
             }
         }
     }
 
     fn describe_output(&self, report: &mut Report) {
         if self.dex_entries.is_empty() {
-            report.warnings.push("the archive has no DEX file".to_owned());
+            report
+                .warnings
+                .push("the archive has no DEX file".to_owned());
         }
         let was_signed = self.archive.has_signing_block()
-            || self.archive.entries().iter().any(|entry| signature::is_signature_file(&entry.name()));
-        let state = if was_signed { "the old signature is dropped" } else { "the output is not signed" };
+            || self
+                .archive
+                .entries()
+                .iter()
+                .any(|entry| signature::is_signature_file(&entry.name()));
+        let state = if was_signed {
+            "the old signature is dropped"
+        } else {
+            "the output is not signed"
+        };
         let command = match self.layout {
             Layout::Apk => "apksigner sign --ks KEYSTORE OUT (it is aligned already)",
             Layout::Jar if !was_signed => return,
             Layout::Jar | Layout::Bundle => "jarsigner -keystore KEYSTORE OUT ALIAS",
         };
-        report.notes.push(format!("{state}; sign it with: {command}"));
+        report
+            .notes
+            .push(format!("{state}; sign it with: {command}"));
     }
 }
 
@@ -223,7 +278,9 @@ fn map_in_lanes<'a, T: Sync, R: Send>(
             Some((position, result))
         })
     };
-    let lanes = (0..files_in_flight().min(items.len())).into_par_iter().with_max_len(1);
+    let lanes = (0..files_in_flight().min(items.len()))
+        .into_par_iter()
+        .with_max_len(1);
     let mut results: Vec<_> = lanes.flat_map_iter(lane).collect();
     results.sort_unstable_by_key(|&(position, _)| position);
     results.into_iter().map(|(_, result)| result).collect()

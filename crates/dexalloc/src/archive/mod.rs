@@ -29,11 +29,20 @@ impl From<dexalloc_package::Error> for Error {
 
 pub(crate) fn optimize(input: &[u8], options: &Options) -> Result<Output, Error> {
     let mut bytes = Vec::new();
-    let output = optimize_input(&Input::from_bytes(input), Spool::in_memory(), &mut bytes, options)?;
+    let output = optimize_input(
+        &Input::from_bytes(input),
+        Spool::in_memory(),
+        &mut bytes,
+        options,
+    )?;
     Ok(Output { bytes, ..output })
 }
 
-pub(crate) fn optimize_file(input: File, out: &mut (dyn Write + Send), options: &Options) -> Result<Output, Error> {
+pub(crate) fn optimize_file(
+    input: File,
+    out: &mut (dyn Write + Send),
+    options: &Options,
+) -> Result<Output, Error> {
     optimize_input(&Input::from_file(input)?, Spool::on_disk(), out, options)
 }
 
@@ -46,7 +55,10 @@ pub(crate) fn manifest(input: &[u8]) -> Result<Manifest, Error> {
 }
 
 /// Passes on each DEX file of an app with the name of its entry, which is "" for a bare file.
-pub(crate) fn for_each_dex(input: &[u8], visit: impl FnMut(&str, &[u8]) -> Result<(), Error>) -> Result<(), Error> {
+pub(crate) fn for_each_dex(
+    input: &[u8],
+    visit: impl FnMut(&str, &[u8]) -> Result<(), Error>,
+) -> Result<(), Error> {
     for_each_entry(input, false, visit)
 }
 
@@ -55,7 +67,11 @@ pub(crate) fn for_each_library_entry(
     input: &[u8],
     mut visit: impl FnMut(&str, &[u8]) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    if is_class_file(input) { visit("", input) } else { for_each_entry(input, true, visit) }
+    if is_class_file(input) {
+        visit("", input)
+    } else {
+        for_each_entry(input, true, visit)
+    }
 }
 
 fn for_each_entry(
@@ -70,10 +86,17 @@ fn for_each_entry(
             let layout = Layout::of(&archive);
             let mut entries = layout.dex_entries(&archive);
             if with_class_files {
-                entries.extend(archive.entries().iter().filter(|entry| layout::is_class(&entry.name())));
+                entries.extend(
+                    archive
+                        .entries()
+                        .iter()
+                        .filter(|entry| layout::is_class(&entry.name())),
+                );
             }
             layout.expect_code(&archive, &entries)?;
-            entries.into_iter().try_for_each(|entry| visit(&entry.name(), &archive.read(entry)?))
+            entries
+                .into_iter()
+                .try_for_each(|entry| visit(&entry.name(), &archive.read(entry)?))
         }
     }
 }
@@ -92,9 +115,15 @@ impl<'a> Contents<'a> {
         } else if size == 0 {
             "the file is empty".to_owned()
         } else if !is_dex(&start) {
-            format!("not a DEX file or a zip archive: it starts with \"{}\"", start.escape_ascii())
+            format!(
+                "not a DEX file or a zip archive: it starts with \"{}\"",
+                start.escape_ascii()
+            )
         } else if size > MAX_ENTRY_BYTES {
-            format!("the DEX file has {size} bytes; the limit is {} MiB", MAX_ENTRY_BYTES >> 20)
+            format!(
+                "the DEX file has {size} bytes; the limit is {} MiB",
+                MAX_ENTRY_BYTES >> 20
+            )
         } else {
             return Ok(Contents::Dex(input.read(0..size)?));
         };
@@ -109,16 +138,26 @@ fn optimize_input(
     options: &Options,
 ) -> Result<Output, Error> {
     let contents = Contents::of(input)?;
-    let (program, mapping) = rayon::join(|| Program::new(options), || MappingUpdate::new(options.mapping.as_ref()));
+    let (program, mapping) = rayon::join(
+        || Program::new(options),
+        || MappingUpdate::new(options.mapping.as_ref()),
+    );
     let mut output = match contents {
         Contents::Dex(bytes) => optimize_dex(&bytes, program?, mapping?, out, options),
-        Contents::Archive(archive) => app::optimize(&archive, program?, mapping?, spool, out, options),
+        Contents::Archive(archive) => {
+            app::optimize(&archive, program?, mapping?, spool, out, options)
+        }
     }?;
     let report = &mut output.report;
     report.file_bytes.before = input.size();
-    if report.file_bytes.after > report.file_bytes.before && report.dex_bytes.after <= report.dex_bytes.before {
-        let causes = "its stored entries needed aligning, or its DEX files had a stronger compressor";
-        report.notes.push(format!("the archive has grown: {causes}"));
+    if report.file_bytes.after > report.file_bytes.before
+        && report.dex_bytes.after <= report.dex_bytes.before
+    {
+        let causes =
+            "its stored entries needed aligning, or its DEX files had a stronger compressor";
+        report
+            .notes
+            .push(format!("the archive has grown: {causes}"));
     }
     Ok(output)
 }
@@ -142,6 +181,13 @@ fn optimize_dex(
     let checksums = profiles::checksums_of_bare_file(&container, &done.bytes, options)?;
     let dex_metadata = profiles::patch_dex_metadata(options, &checksums, &mut report)?;
     let mapping = mapping.finish(options, &mut report);
-    out.write_all(&done.bytes).and_then(|()| out.flush()).map_err(Error::new)?;
-    Ok(Output { bytes: Vec::new(), mapping, dex_metadata, report })
+    out.write_all(&done.bytes)
+        .and_then(|()| out.flush())
+        .map_err(Error::new)?;
+    Ok(Output {
+        bytes: Vec::new(),
+        mapping,
+        dex_metadata,
+        report,
+    })
 }

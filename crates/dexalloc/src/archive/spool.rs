@@ -30,7 +30,10 @@ impl Spool {
         self.with_file(|file| {
             let offset = file.seek(SeekFrom::End(0))?;
             file.write_all(&packed.data)?;
-            Ok(Spooled { sums: packed.sums, offset })
+            Ok(Spooled {
+                sums: packed.sums,
+                offset,
+            })
         })
     }
 
@@ -39,13 +42,22 @@ impl Spool {
             let mut data = vec![0; spooled.sums.compressed_size as usize];
             file.seek(SeekFrom::Start(spooled.offset))?;
             file.read_exact(&mut data)?;
-            Ok(Packed { sums: spooled.sums, data })
+            Ok(Packed {
+                sums: spooled.sums,
+                data,
+            })
         })
     }
 
-    fn with_file<T>(&self, action: impl FnOnce(&mut SpooledTempFile) -> io::Result<T>) -> Result<T, Error> {
+    fn with_file<T>(
+        &self,
+        action: impl FnOnce(&mut SpooledTempFile) -> io::Result<T>,
+    ) -> Result<T, Error> {
         action(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner)).map_err(|error| {
-            Error::new(format!("cannot use a temporary file in {}: {error}", std::env::temp_dir().display()))
+            Error::new(format!(
+                "cannot use a temporary file in {}: {error}",
+                std::env::temp_dir().display()
+            ))
         })
     }
 }

@@ -31,8 +31,18 @@ impl<'a> IdIndex<'a> {
             strings: indexed(symbols.strings.iter().copied()),
             types: indexed(symbols.types.iter().copied()),
             protos: indexed(symbols.protos.iter().map(|proto| types_of(symbols, proto))),
-            fields: indexed(symbols.fields.iter().map(|field| (field.class, field.name, field.ty))),
-            methods: indexed(symbols.methods.iter().map(|method| (method.class, method.name, method.proto))),
+            fields: indexed(
+                symbols
+                    .fields
+                    .iter()
+                    .map(|field| (field.class, field.name, field.ty)),
+            ),
+            methods: indexed(
+                symbols
+                    .methods
+                    .iter()
+                    .map(|method| (method.class, method.name, method.proto)),
+            ),
         }
     }
 
@@ -40,17 +50,24 @@ impl<'a> IdIndex<'a> {
     pub(super) fn translate(&self, from: &Symbols<'_>, body: &mut Body) -> Result<(), String> {
         let missing = |what: String| format!("the DEX file has no id for `{what}`");
         for position in 0..body.insns.len() {
-            let imm =
-                self.operand(from, &body.insns[position]).ok_or_else(|| missing(insn_text(from, body, position)))?;
+            let imm = self
+                .operand(from, &body.insns[position])
+                .ok_or_else(|| missing(insn_text(from, body, position)))?;
             let insn = &mut body.insns[position];
             insn.imm = imm;
             if insn.op == Opcode::CONST_STRING && imm > 0xffff {
                 insn.op = Opcode::CONST_STRING_JUMBO;
             }
         }
-        for catch in body.catches.iter_mut().filter(|catch| catch.ty != Catch::ALL) {
+        for catch in body
+            .catches
+            .iter_mut()
+            .filter(|catch| catch.ty != Catch::ALL)
+        {
             let ty = from.types[catch.ty as usize];
-            catch.ty = self.type_index(from, ty).ok_or_else(|| missing(type_text(from, ty)))?;
+            catch.ty = self
+                .type_index(from, ty)
+                .ok_or_else(|| missing(type_text(from, ty)))?;
         }
         Ok(())
     }
@@ -68,8 +85,12 @@ impl<'a> IdIndex<'a> {
     }
 
     fn proto(&self, from: &Symbols<'_>, index: u32) -> Option<u32> {
-        let types = types_of(from, &from.protos[index as usize]).into_iter().map(|ty| self.ty(from, ty));
-        self.protos.get(&types.collect::<Option<Vec<_>>>()?).copied()
+        let types = types_of(from, &from.protos[index as usize])
+            .into_iter()
+            .map(|ty| self.ty(from, ty));
+        self.protos
+            .get(&types.collect::<Option<Vec<_>>>()?)
+            .copied()
     }
 
     fn operand(&self, from: &Symbols<'_>, insn: &Insn) -> Option<i64> {
@@ -80,7 +101,11 @@ impl<'a> IdIndex<'a> {
             IndexKind::Proto => self.proto(from, insn.index())?,
             IndexKind::Field => {
                 let field = &from.fields[insn.index() as usize];
-                let key = (self.ty(from, field.class)?, self.string(from, field.name)?, self.ty(from, field.ty)?);
+                let key = (
+                    self.ty(from, field.class)?,
+                    self.string(from, field.name)?,
+                    self.ty(from, field.ty)?,
+                );
                 *self.fields.get(&key)?
             }
             IndexKind::Method => {
@@ -94,7 +119,11 @@ impl<'a> IdIndex<'a> {
             IndexKind::CallSite | IndexKind::MethodHandle => return None,
         };
         let is_polymorphic = insn.op.without_range() == Opcode::INVOKE_POLYMORPHIC;
-        let proto = if is_polymorphic { self.proto(from, insn.proto())? } else { 0 };
+        let proto = if is_polymorphic {
+            self.proto(from, insn.proto())?
+        } else {
+            0
+        };
         Some(i64::from(index) | i64::from(proto) << 32)
     }
 }

@@ -22,7 +22,12 @@ pub struct MethodEditor<'a> {
 
 impl<'a> MethodEditor<'a> {
     pub(crate) fn new(dex: &'a DexFile<'a>, method: Method<'a>, body: &'a Body) -> Self {
-        MethodEditor { dex, method, body, insertions: Vec::new() }
+        MethodEditor {
+            dex,
+            method,
+            body,
+            insertions: Vec::new(),
+        }
     }
 
     /// Such as `Lcom/example/Foo;->run(I)V`.
@@ -38,7 +43,8 @@ impl<'a> MethodEditor<'a> {
     /// The position and the smali text of each instruction. A branch names its target as `:L` and a position.
     pub fn instructions(&self) -> impl Iterator<Item = (usize, String)> + use<'a> {
         let (symbols, body) = (self.method.symbols, self.body);
-        let positions = (0..body.insns.len()).filter(|&position| body.insns[position].op != Opcode::PAYLOAD);
+        let positions =
+            (0..body.insns.len()).filter(|&position| body.insns[position].op != Opcode::PAYLOAD);
         positions.map(move |position| (position, insn_text(symbols, body, position)))
     }
 
@@ -66,10 +72,15 @@ impl<'a> MethodEditor<'a> {
         self.insertions.sort_by_key(|&(position, _)| position);
         let parsed = self.insertions.iter().map(|(position, text)| {
             let at = position.unwrap_or(0);
-            let body = self.parse(at, text, ids).map_err(|cause| format!("the insertion at position {at}: {cause}"))?;
+            let body = self
+                .parse(at, text, ids)
+                .map_err(|cause| format!("the insertion at position {at}: {cause}"))?;
             Ok((*position, body))
         });
-        Ok(Some(Edited::new(self.body, &parsed.collect::<Result<Vec<_>, String>>()?)))
+        Ok(Some(Edited::new(
+            self.body,
+            &parsed.collect::<Result<Vec<_>, String>>()?,
+        )))
     }
 
     fn parse(&self, position: usize, text: &str, ids: &IdIndex<'_>) -> Result<Body, String> {
@@ -78,10 +89,17 @@ impl<'a> MethodEditor<'a> {
         }
         // The same frame gives `p0` its meaning, and the `nop` gives a last label its place.
         let (parameters, registers) = ("I".repeat(self.body.ins as usize), self.body.registers);
-        let class =
-            format!(".class LEdit; .method static edit({parameters})V .registers {registers}\n{text}\nnop .end method");
-        let mut program = Program::parse(class)
-            .map_err(|fault| format!("{}:{}: {}", fault.line.saturating_sub(1), fault.column, fault.cause))?;
+        let class = format!(
+            ".class LEdit; .method static edit({parameters})V .registers {registers}\n{text}\nnop .end method"
+        );
+        let mut program = Program::parse(class).map_err(|fault| {
+            format!(
+                "{}:{}: {}",
+                fault.line.saturating_sub(1),
+                fault.column,
+                fault.cause
+            )
+        })?;
         let mut body = match &mut program.methods[..] {
             [only] => std::mem::take(&mut only.body),
             _ => return Err("the text must hold only instructions".to_owned()),

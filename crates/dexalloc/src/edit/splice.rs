@@ -15,17 +15,35 @@ pub(crate) struct Edited {
 
 /// The frame that the registers of `body` need, if each may be half of a pair.
 fn frame_of(body: &Body) -> u32 {
-    let operands = body.insns.iter().flat_map(|insn| &insn.regs[..insn.op.info().operands.len()]);
-    operands.chain(&body.args).map(|register| register.saturating_add(2)).max().unwrap_or(0)
+    let operands = body
+        .insns
+        .iter()
+        .flat_map(|insn| &insn.regs[..insn.op.info().operands.len()]);
+    operands
+        .chain(&body.args)
+        .map(|register| register.saturating_add(2))
+        .max()
+        .unwrap_or(0)
 }
 
 impl Edited {
     /// `insertions` is sorted by position, which is `None` for the entry.
     pub(super) fn new(original: &Body, insertions: &[(Option<usize>, Body)]) -> Edited {
-        let frame = insertions.iter().map(|(_, body)| frame_of(body)).fold(original.registers, u32::max);
-        let outs = insertions.iter().map(|(_, body)| body.outs).fold(original.outs, u32::max);
+        let frame = insertions
+            .iter()
+            .map(|(_, body)| frame_of(body))
+            .fold(original.registers, u32::max);
+        let outs = insertions
+            .iter()
+            .map(|(_, body)| body.outs)
+            .fold(original.outs, u32::max);
         let mut edited = Edited {
-            body: Body { registers: frame, ins: original.ins, outs, ..Body::default() },
+            body: Body {
+                registers: frame,
+                ins: original.ins,
+                outs,
+                ..Body::default()
+            },
             origins: Vec::new(),
             starts: Vec::new(),
             old_frame: original.registers,
@@ -33,9 +51,16 @@ impl Edited {
         };
         let inserted_at = |position: Option<usize>| {
             let from_here = &insertions[insertions.partition_point(|&(at, _)| at < position)..];
-            from_here.iter().take_while(move |&&(at, _)| at == position).map(|(_, body)| body)
+            from_here
+                .iter()
+                .take_while(move |&&(at, _)| at == position)
+                .map(|(_, body)| body)
         };
-        let length_at = |position| inserted_at(position).map(|body| body.insns.len() as u32).sum::<u32>();
+        let length_at = |position| {
+            inserted_at(position)
+                .map(|body| body.insns.len() as u32)
+                .sum::<u32>()
+        };
         let mut starts = vec![length_at(None)];
         for position in 1..original.insns.len() {
             starts.push(starts[position - 1] + length_at(Some(position - 1)) + 1);
@@ -47,7 +72,9 @@ impl Edited {
             let handlers = pools.handlers(original, position);
             inserted_at(Some(position)).for_each(|body| edited.append_inserted(body, handlers));
             edited.push(pools.place(insn, in_original), handlers);
-            edited.origins.resize(edited.body.insns.len(), position as u32);
+            edited
+                .origins
+                .resize(edited.body.insns.len(), position as u32);
         }
         edited.starts = starts;
         edited.body.assign_addresses();
@@ -59,20 +86,39 @@ impl Edited {
         let pools = self.append_pools(body, |target| base + target);
         for (position, insn) in body.insns.iter().enumerate() {
             // Control may run on past the data at the end of the text.
-            let insn = if insn.op == Opcode::PAYLOAD { &Insn::default() } else { insn };
-            self.push(pools.place(insn, |target| base + target), pools.handlers(body, position).or(outer_handlers));
+            let insn = if insn.op == Opcode::PAYLOAD {
+                &Insn::default()
+            } else {
+                insn
+            };
+            self.push(
+                pools.place(insn, |target| base + target),
+                pools.handlers(body, position).or(outer_handlers),
+            );
         }
     }
 
     fn register(&self, register: u32) -> u32 {
-        register.checked_sub(self.old_frame).unwrap_or_else(|| register + self.new_registers)
+        register
+            .checked_sub(self.old_frame)
+            .unwrap_or_else(|| register + self.new_registers)
     }
 
     fn append_pools(&mut self, from: &Body, target: impl Fn(u32) -> u32) -> Pools {
-        let args: Vec<u32> = from.args.iter().map(|&register| self.register(register)).collect();
+        let args: Vec<u32> = from
+            .args
+            .iter()
+            .map(|&register| self.register(register))
+            .collect();
         let body = &mut self.body;
-        let cases = from.cases.iter().map(|case| Case { target: target(case.target), ..*case });
-        let catches = from.catches.iter().map(|catch| Catch { target: target(catch.target), ..*catch });
+        let cases = from.cases.iter().map(|case| Case {
+            target: target(case.target),
+            ..*case
+        });
+        let catches = from.catches.iter().map(|catch| Catch {
+            target: target(catch.target),
+            ..*catch
+        });
         Pools {
             args: Span::append(&mut body.args, args).start,
             cases: Span::append(&mut body.cases, cases).start,
@@ -88,8 +134,14 @@ impl Edited {
         let position = self.body.insns.len() as u32;
         self.body.insns.push(insn);
         match (self.body.tries.last_mut(), catches) {
-            (Some(last), Some(catches)) if last.end == position && last.catches == catches => last.end += 1,
-            (_, Some(catches)) => self.body.tries.push(Try { start: position, end: position + 1, catches }),
+            (Some(last), Some(catches)) if last.end == position && last.catches == catches => {
+                last.end += 1
+            }
+            (_, Some(catches)) => self.body.tries.push(Try {
+                start: position,
+                end: position + 1,
+                catches,
+            }),
             (_, None) => {}
         }
     }
@@ -105,8 +157,13 @@ impl Edited {
                 return None;
             };
             *register = (*register < self.old_frame).then(|| self.register(*register))?;
-            let start = self.starts.get(original.insns.partition_point(|insn| insn.pc < event.pc))?;
-            Some(DebugEvent { pc: self.body.insns[*start as usize].pc, kind })
+            let start = self
+                .starts
+                .get(original.insns.partition_point(|insn| insn.pc < event.pc))?;
+            Some(DebugEvent {
+                pc: self.body.insns[*start as usize].pc,
+                kind,
+            })
         };
         events.iter().filter_map(moved).collect()
     }
@@ -136,6 +193,9 @@ impl Pools {
     }
 
     fn handlers(&self, from: &Body, position: usize) -> Option<Span> {
-        from.try_at(position).map(|range| Span { start: range.catches.start + self.catches, ..range.catches })
+        from.try_at(position).map(|range| Span {
+            start: range.catches.start + self.catches,
+            ..range.catches
+        })
     }
 }

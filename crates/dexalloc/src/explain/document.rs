@@ -38,8 +38,12 @@ pub(super) struct Sizes {
 
 impl Sizes {
     pub(super) fn named(&self) -> [(&'static str, u64, u64); 3] {
-        [("code units", self.units), ("registers", self.registers), ("moves", self.moves)]
-            .map(|(name, change)| (name, change.before, change.after))
+        [
+            ("code units", self.units),
+            ("registers", self.registers),
+            ("moves", self.moves),
+        ]
+        .map(|(name, change)| (name, change.before, change.after))
     }
 }
 
@@ -63,11 +67,12 @@ pub(super) struct Document {
 }
 
 fn by_name<S: Serializer>(sections: &[Section], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(
-        sections
-            .iter()
-            .map(|section| (section.stage.name(), Object(section.tables.iter().map(|table| (table.name, table))))),
-    )
+    serializer.collect_map(sections.iter().map(|section| {
+        (
+            section.stage.name(),
+            Object(section.tables.iter().map(|table| (table.name, table))),
+        )
+    }))
 }
 
 impl Document {
@@ -75,19 +80,30 @@ impl Document {
         Ok(match format {
             Format::Text => self.to_string(),
             Format::Json => serde_json::to_string_pretty(self).map_err(Error::new)? + "\n",
-            Format::Dot => {
-                self.sections.iter().map(|section| section.graph.dot(section.stage.name(), &self.method)).collect()
-            }
+            Format::Dot => self
+                .sections
+                .iter()
+                .map(|section| section.graph.dot(section.stage.name(), &self.method))
+                .collect(),
             Format::Html => html::render(self),
         })
     }
 
     /// Where the method is, and what a run does with it.
     pub(super) fn summary(&self) -> String {
-        let place = if self.dex.is_empty() { String::new() } else { format!("In {}. ", self.dex) };
+        let place = if self.dex.is_empty() {
+            String::new()
+        } else {
+            format!("In {}. ", self.dex)
+        };
         let Verdict { outcome, reason } = &self.verdict;
-        let reason = reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
-        format!("{place}min-sdk {}, from {}. The method is {outcome}{reason}.", self.min_sdk.value, self.min_sdk.source)
+        let reason = reason
+            .as_ref()
+            .map_or_else(String::new, |reason| format!(": {reason}"));
+        format!(
+            "{place}min-sdk {}, from {}. The method is {outcome}{reason}.",
+            self.min_sdk.value, self.min_sdk.source
+        )
     }
 }
 
@@ -95,12 +111,17 @@ impl Display for Document {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}\n{}", self.method, self.summary())?;
         if let Some(sizes) = &self.sizes {
-            let figures = sizes.named().map(|(name, before, after)| format!("{name} {before} -> {after}"));
+            let figures = sizes
+                .named()
+                .map(|(name, before, after)| format!("{name} {before} -> {after}"));
             writeln!(f, "{}", figures.join(", "))?;
         }
         for section in &self.sections {
             writeln!(f, "\n== {} ==\n{}", section.title, section.legend)?;
-            section.tables.iter().try_for_each(|table| write!(f, "\n{table}"))?;
+            section
+                .tables
+                .iter()
+                .try_for_each(|table| write!(f, "\n{table}"))?;
         }
         Ok(())
     }

@@ -41,14 +41,26 @@ pub(super) struct Node {
 
 impl Node {
     pub(super) fn new(label: String, lines: Vec<String>) -> Node {
-        let mut shown: Vec<_> =
-            lines.iter().take(MAX_LINES).map(|line| clipped_to(&printable(line), MAX_LINE_CHARACTERS)).collect();
-        shown.extend((lines.len() > MAX_LINES).then(|| format!("and {} more", lines.len() - MAX_LINES)));
-        Node { label, lines: shown, register: None }
+        let mut shown: Vec<_> = lines
+            .iter()
+            .take(MAX_LINES)
+            .map(|line| clipped_to(&printable(line), MAX_LINE_CHARACTERS))
+            .collect();
+        shown.extend(
+            (lines.len() > MAX_LINES).then(|| format!("and {} more", lines.len() - MAX_LINES)),
+        );
+        Node {
+            label,
+            lines: shown,
+            register: None,
+        }
     }
 
     pub(super) fn title(&self) -> String {
-        self.register.map_or_else(|| self.label.clone(), |register| format!("{}:v{register}", self.label))
+        self.register.map_or_else(
+            || self.label.clone(),
+            |register| format!("{}:v{register}", self.label),
+        )
     }
 }
 
@@ -62,9 +74,20 @@ pub(super) struct Graph {
 }
 
 impl Graph {
-    pub(super) fn new<T>(layout: Layout, caption: &'static str, items: &[T], node: impl Fn(&T) -> Node) -> Graph {
+    pub(super) fn new<T>(
+        layout: Layout,
+        caption: &'static str,
+        items: &[T],
+        node: impl Fn(&T) -> Node,
+    ) -> Graph {
         let nodes = items.iter().take(MAX_NODES).map(node).collect();
-        Graph { layout, caption, nodes, total: items.len(), edges: BTreeSet::new() }
+        Graph {
+            layout,
+            caption,
+            nodes,
+            total: items.len(),
+            edges: BTreeSet::new(),
+        }
     }
 
     /// Adds an edge, unless one of its ends is past the limit.
@@ -75,17 +98,32 @@ impl Graph {
     }
 
     pub(super) fn dot(&self, name: &str, method: &str) -> String {
-        let mut heading = vec![clipped_to(method, MAX_LINES * MAX_LINE_CHARACTERS / 4), self.caption.to_owned()];
+        let mut heading = vec![
+            clipped_to(method, MAX_LINES * MAX_LINE_CHARACTERS / 4),
+            self.caption.to_owned(),
+        ];
         heading.extend(
-            (self.nodes.len() < self.total).then(|| format!("The first {} of {} nodes.", self.nodes.len(), self.total)),
+            (self.nodes.len() < self.total)
+                .then(|| format!("The first {} of {} nodes.", self.nodes.len(), self.total)),
         );
-        let mut text = format!("digraph \"{name}\" {{\n  label={}; labelloc=t;\n", quoted(&heading));
+        let mut text = format!(
+            "digraph \"{name}\" {{\n  label={}; labelloc=t;\n",
+            quoted(&heading)
+        );
         text.push_str("  node [shape=box, fontname=monospace, fontsize=10];\n");
         for (number, node) in self.nodes.iter().enumerate() {
-            let fill =
-                |register| format!(", style=filled, fillcolor=\"{:.3} 0.25 1\"", f64::from(hue(register)) / 360.0);
+            let fill = |register| {
+                format!(
+                    ", style=filled, fillcolor=\"{:.3} 0.25 1\"",
+                    f64::from(hue(register)) / 360.0
+                )
+            };
             let label = quoted([&node.title()].into_iter().chain(&node.lines));
-            _ = writeln!(text, "  n{number} [label={label}{}];", node.register.map(fill).unwrap_or_default());
+            _ = writeln!(
+                text,
+                "  n{number} [label={label}{}];",
+                node.register.map(fill).unwrap_or_default()
+            );
         }
         for Edge { from, to, line } in &self.edges {
             let style = match line {
@@ -102,7 +140,12 @@ impl Graph {
 
 /// A label of lines that are flush left. Graphviz reads backslash escapes and HTML entities in it.
 fn quoted<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
-    let escaped = |line: &String| line.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;") + "\\l";
+    let escaped = |line: &String| {
+        line.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('&', "&amp;")
+            + "\\l"
+    };
     format!("\"{}\"", lines.into_iter().map(escaped).collect::<String>())
 }
 

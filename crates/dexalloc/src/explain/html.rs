@@ -11,7 +11,10 @@ const MAX_ROWS: usize = 500;
 pub(super) fn render(document: &Document) -> String {
     let mut sections: Vec<&Section> = document.sections.iter().collect();
     sections.sort_by_key(|section| section.stage != Stage::Result);
-    let ids: Vec<&str> = sections.iter().map(|section| section.stage.name()).collect();
+    let ids: Vec<&str> = sections
+        .iter()
+        .map(|section| section.stage.name())
+        .collect();
     let body = html! {
         p { (document.summary()) }
         @if let Some(sizes) = &document.sizes { (changes(&sizes.named())) }
@@ -22,11 +25,18 @@ pub(super) fn render(document: &Document) -> String {
 
 fn stage_section(document: &Document, stage: &Section) -> Markup {
     let (id, title) = (stage.stage.name(), stage.title);
-    match document.comparison.as_ref().filter(|_| stage.stage == Stage::Result) {
+    match document
+        .comparison
+        .as_ref()
+        .filter(|_| stage.stage == Stage::Result)
+    {
         Some(comparison) => {
             let legend = "A bar shows where a register is live, a dot a write and a tick a read. Moves are shaded, and each \
                           that remains has its cause.";
-            let others = stage.tables.iter().filter(|table| table.name != "code" && !table.rows.is_empty());
+            let others = stage
+                .tables
+                .iter()
+                .filter(|table| table.name != "code" && !table.rows.is_empty());
             section(
                 id,
                 title,

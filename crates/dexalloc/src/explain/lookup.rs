@@ -37,18 +37,30 @@ pub(super) struct Lookup {
 impl Lookup {
     pub(super) fn new(name: &str) -> Lookup {
         let name = dotted(&printable(name.trim()));
-        Lookup { lower_case: name.to_lowercase(), name, best: Fit::Part, found: BTreeMap::new() }
+        Lookup {
+            lower_case: name.to_lowercase(),
+            name,
+            best: Fit::Part,
+            found: BTreeMap::new(),
+        }
     }
 
     pub(super) fn search(&mut self, entry: &str, container: &Container<'_>) {
         for (file, dex) in container.files().iter().enumerate() {
             for (position, item) in dex.methods().iter().enumerate() {
                 let signature = printable(&dex.method_signature(item.index));
-                let Some(fit) = self.fit(&signature).filter(|&fit| fit >= self.best) else { continue };
+                let Some(fit) = self.fit(&signature).filter(|&fit| fit >= self.best) else {
+                    continue;
+                };
                 if std::mem::replace(&mut self.best, fit) < fit {
                     self.found.clear();
                 }
-                let place = Place { signature: signature.clone(), entry: entry.to_owned(), file, position };
+                let place = Place {
+                    signature: signature.clone(),
+                    entry: entry.to_owned(),
+                    file,
+                    position,
+                };
                 self.found.entry(signature).or_insert(place);
             }
         }
@@ -67,11 +79,23 @@ impl Lookup {
         let full = dotted(signature);
         let without_descriptor = full.rsplit_once('(').map_or(&full[..], |(name, _)| name);
         // A class that is only a parameter's type does not make its method a match.
-        let searched = if self.name.contains('(') { &full } else { without_descriptor };
-        match [&full, without_descriptor].into_iter().find_map(|name| name.strip_suffix(&self.name)) {
+        let searched = if self.name.contains('(') {
+            &full
+        } else {
+            without_descriptor
+        };
+        match [&full, without_descriptor]
+            .into_iter()
+            .find_map(|name| name.strip_suffix(&self.name))
+        {
             Some("") => Some(Fit::Whole),
-            Some(qualifier) if qualifier.ends_with('.') && !qualifier.contains('(') => Some(Fit::Unqualified),
-            _ => searched.to_lowercase().contains(&self.lower_case).then_some(Fit::Part),
+            Some(qualifier) if qualifier.ends_with('.') && !qualifier.contains('(') => {
+                Some(Fit::Unqualified)
+            }
+            _ => searched
+                .to_lowercase()
+                .contains(&self.lower_case)
+                .then_some(Fit::Part),
         }
     }
 }
@@ -79,7 +103,10 @@ impl Lookup {
 /// `a.B.c(La.B;)V` for `La/B;->c(La/B;)V`, and likewise for any part of it.
 fn dotted(name: &str) -> String {
     match name.split_once("->") {
-        Some((class, member)) => format!("{}.{member}", class_name(class.as_bytes()).trim_end_matches(';')),
+        Some((class, member)) => format!(
+            "{}.{member}",
+            class_name(class.as_bytes()).trim_end_matches(';')
+        ),
         None if name.contains('(') => name.to_owned(),
         None => class_name(name.as_bytes()),
     }
@@ -93,15 +120,35 @@ mod tests {
     #[test]
     fn each_spelling_has_its_fit() {
         let fit = |name| Lookup::new(name).fit("Lcom/example/Foo$1;->run(Ljava/io/File;)V");
-        let whole =
-            ["Lcom/example/Foo$1;->run(Ljava/io/File;)V", "Lcom/example/Foo$1;->run", " com.example.Foo$1.run\r"];
-        whole.into_iter().for_each(|name| assert_eq!(fit(name), Some(Fit::Whole), "{name}"));
-        for name in ["run", "Foo$1.run", "Foo$1;->run", "example/Foo$1->run", "run(Ljava/io/File;)V"] {
+        let whole = [
+            "Lcom/example/Foo$1;->run(Ljava/io/File;)V",
+            "Lcom/example/Foo$1;->run",
+            " com.example.Foo$1.run\r",
+        ];
+        whole
+            .into_iter()
+            .for_each(|name| assert_eq!(fit(name), Some(Fit::Whole), "{name}"));
+        for name in [
+            "run",
+            "Foo$1.run",
+            "Foo$1;->run",
+            "example/Foo$1->run",
+            "run(Ljava/io/File;)V",
+        ] {
             assert_eq!(fit(name), Some(Fit::Unqualified), "{name}");
         }
-        for name in ["un", "foo", "RUN", "Lcom/example/Foo$1;", "com.example", "run(Ljava"] {
+        for name in [
+            "un",
+            "foo",
+            "RUN",
+            "Lcom/example/Foo$1;",
+            "com.example",
+            "run(Ljava",
+        ] {
             assert_eq!(fit(name), Some(Fit::Part), "{name}");
         }
-        ["File", "Foo.run", "run()V"].into_iter().for_each(|name| assert_eq!(fit(name), None, "{name}"));
+        ["File", "Foo.run", "run()V"]
+            .into_iter()
+            .for_each(|name| assert_eq!(fit(name), None, "{name}"));
     }
 }

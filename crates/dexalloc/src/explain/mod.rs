@@ -128,8 +128,9 @@ pub fn explain(
         let mut text = String::new();
         archive::for_each_dex(input, |entry, bytes| {
             if entry == place.entry {
-                text =
-                    study(&rewriter, bytes, &place, stages).map_err(|error| error.in_entry(entry))?.render(format)?;
+                text = study(&rewriter, bytes, &place, stages)
+                    .map_err(|error| error.in_entry(entry))?
+                    .render(format)?;
             }
             Ok(())
         })?;
@@ -137,8 +138,15 @@ pub fn explain(
     })
 }
 
-fn study(rewriter: &Rewriter<'_>, bytes: &[u8], place: &Place, stages: &[Stage]) -> Result<Document, Error> {
+fn study(
+    rewriter: &Rewriter<'_>,
+    bytes: &[u8],
+    place: &Place,
+    stages: &[Stage],
+) -> Result<Document, Error> {
     let container = parse(&place.entry, bytes)?;
     let dex = &container.files()[place.file];
-    rewriter.inspect(dex, place.position, |subject| stages::run(subject, place, stages))
+    rewriter.inspect(dex, place.position, |subject| {
+        stages::run(subject, place, stages)
+    })
 }

@@ -22,12 +22,27 @@ const REACH_WINDOW: usize = 64;
 
 type DeviceRule = (fn(Device) -> bool, &'static str);
 const DEVICE_RULES: [DeviceRule; 6] = [
-    (Device::may_be_dalvik, "a constant serves one type, and a compare one branch"),
-    (Device::may_be_lollipop, "no mul/2addr, no moved int constant, no compare or long-to-int over its operand"),
+    (
+        Device::may_be_dalvik,
+        "a constant serves one type, and a compare one branch",
+    ),
+    (
+        Device::may_be_lollipop,
+        "no mul/2addr, no moved int constant, no compare or long-to-int over its operand",
+    ),
     (Device::pins_this, "`this` stays in its parameter register"),
-    (Device::has_wide_array_get_bug, "aget-wide does not write over its array"),
-    (Device::has_instance_of_bug, "instance-of does not write over the source of a move before it"),
-    (Device::has_new_string_bug, "a new String stays in one register until its constructor runs"),
+    (
+        Device::has_wide_array_get_bug,
+        "aget-wide does not write over its array",
+    ),
+    (
+        Device::has_instance_of_bug,
+        "instance-of does not write over the source of a move before it",
+    ),
+    (
+        Device::has_new_string_bug,
+        "a new String stays in one register until its constructor runs",
+    ),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -63,17 +78,27 @@ impl Cause {
 
     fn detail(self, device: Device) -> String {
         let detail = match self {
-            Cause::FourBit => "some instructions can name only v0 to v15, and not all values fit there",
-            Cause::EightBit => "most instructions can name only v0 to v255, and not all values fit there",
+            Cause::FourBit => {
+                "some instructions can name only v0 to v15, and not all values fit there"
+            }
+            Cause::EightBit => {
+                "most instructions can name only v0 to v255, and not all values fit there"
+            }
             Cause::Range => "a call needs its arguments in consecutive registers",
             Cause::Cast => "check-cast retypes its register, so it works on a copy",
             Cause::Phi => "paths join, and the value that this one brings is in another register",
-            Cause::TypeTest => "instance-of narrows the type of its operand, and another copy must keep its own",
-            Cause::Lock => "the object is locked twice, and the verifier follows each lock by its register",
+            Cause::TypeTest => {
+                "instance-of narrows the type of its operand, and another copy must keep its own"
+            }
+            Cause::Lock => {
+                "the object is locked twice, and the verifier follows each lock by its register"
+            }
             Cause::Constant => "the move is shorter than loading the constant again",
             Cause::Input => "the input has this copy, and the pass `copies` is off",
             Cause::Device(level) => {
-                let ending = rules_in_force(device).filter(|&(_, end)| end == level).map(|(rule, _)| rule);
+                let ending = rules_in_force(device)
+                    .filter(|&(_, end)| end == level)
+                    .map(|(rule, _)| rule);
                 return format!(
                     "--min-sdk {level} does without it; below that, {}",
                     ending.collect::<Vec<_>>().join("; ")
@@ -91,7 +116,10 @@ pub(super) struct Move {
 }
 
 pub(super) fn move_at(moves: &[Move], position: usize) -> Option<&Move> {
-    moves.binary_search_by_key(&position, |found| found.position).ok().map(|place| &moves[place])
+    moves
+        .binary_search_by_key(&position, |found| found.position)
+        .ok()
+        .map(|place| &moves[place])
 }
 
 /// The moves of `emitted`, in order.
@@ -99,7 +127,9 @@ pub(super) fn explain(subject: &Subject<'_>, emitted: &Emitted) -> Vec<Move> {
     let settings = subject.settings;
     let keys = identify(emitted, settings);
     let mut causes: Vec<Cause> = keys.iter().map(|&(cause, _)| cause).collect();
-    let mut levels: Vec<u32> = rules_in_force(settings.device()).map(|(_, end)| end).collect();
+    let mut levels: Vec<u32> = rules_in_force(settings.device())
+        .map(|(_, end)| end)
+        .collect();
     levels.sort_unstable();
     levels.dedup();
     let (mut compiler, mut left) = (Compiler::default(), keys.len());
@@ -107,14 +137,30 @@ pub(super) fn explain(subject: &Subject<'_>, emitted: &Emitted) -> Vec<Move> {
         if left == 0 {
             break;
         }
-        let Some(newer) = subject.compile(&mut compiler, &Settings { min_sdk, ..*settings }) else { continue };
+        let Some(newer) = subject.compile(
+            &mut compiler,
+            &Settings {
+                min_sdk,
+                ..*settings
+            },
+        ) else {
+            continue;
+        };
         let mut counterparts: HashMap<_, usize> = HashMap::new();
-        identify(newer, settings).into_iter().for_each(|key| *counterparts.entry(key).or_default() += 1);
+        identify(newer, settings)
+            .into_iter()
+            .for_each(|key| *counterparts.entry(key).or_default() += 1);
         // A move that has merely changed its place is not the device's fault, so only as many are blamed as have gone.
-        for (cause, key) in causes.iter_mut().zip(&keys).filter(|(cause, _)| !matches!(cause, Cause::Device(_))) {
+        for (cause, key) in causes
+            .iter_mut()
+            .zip(&keys)
+            .filter(|(cause, _)| !matches!(cause, Cause::Device(_)))
+        {
             match counterparts.get_mut(key).filter(|count| **count > 0) {
                 Some(count) => *count -= 1,
-                None if left > newer.moves.len() => (*cause, left) = (Cause::Device(min_sdk), left - 1),
+                None if left > newer.moves.len() => {
+                    (*cause, left) = (Cause::Device(min_sdk), left - 1)
+                }
                 None => {}
             }
         }
@@ -130,9 +176,20 @@ pub(super) fn explain(subject: &Subject<'_>, emitted: &Emitted) -> Vec<Move> {
 /// What tells a move in any allocation: its cause, and the original of the next instruction that is no copy or constant.
 fn identify(emitted: &Emitted, settings: &Settings) -> Vec<(Cause, u32)> {
     let mut anchors = vec![NO_INDEX; emitted.origins.len() + 1];
-    for (position, (insn, &origin)) in emitted.body.insns.iter().zip(&emitted.origins).enumerate().rev() {
+    for (position, (insn, &origin)) in emitted
+        .body
+        .insns
+        .iter()
+        .zip(&emitted.origins)
+        .enumerate()
+        .rev()
+    {
         let is_anchor = origin != NO_INDEX && !insn.op.is_move() && !insn.op.is_const();
-        anchors[position] = if is_anchor { origin } else { anchors[position + 1] };
+        anchors[position] = if is_anchor {
+            origin
+        } else {
+            anchors[position + 1]
+        };
     }
     let cause = |position: usize, made_for| match made_for {
         CopyCause::Reach => reach(&emitted.body, position),
@@ -145,14 +202,24 @@ fn identify(emitted: &Emitted, settings: &Settings) -> Vec<(Cause, u32)> {
         // The only copies of the input that are brought back are those that serve a phi.
         CopyCause::Input | CopyCause::Phi => Cause::Phi,
     };
-    emitted.moves.iter().map(|&(at, made_for)| (cause(at as usize, made_for), anchors[at as usize])).collect()
+    emitted
+        .moves
+        .iter()
+        .map(|&(at, made_for)| (cause(at as usize, made_for), anchors[at as usize]))
+        .collect()
 }
 
 /// The width of the operand that a spill or reload serves.
 fn reach(body: &Body, position: usize) -> Cause {
     let [to, from, _] = body.insns[position].regs;
     let (low, is_reload) = (to.min(from), to < from);
-    let step = |distance| if is_reload { position.checked_add(distance) } else { position.checked_sub(distance) };
+    let step = |distance| {
+        if is_reload {
+            position.checked_add(distance)
+        } else {
+            position.checked_sub(distance)
+        }
+    };
     let mut near = (1..=REACH_WINDOW).map_while(|distance| body.insns.get(step(distance)?));
     let served = near.find(|insn| {
         let (read, written) = registers_of(body, insn);
@@ -168,16 +235,33 @@ fn reach(body: &Body, position: usize) -> Cause {
 
 /// Each rule that applies, with the first level to which it does not.
 fn rules_in_force(device: Device) -> impl Iterator<Item = (&'static str, u32)> {
-    DEVICE_RULES.into_iter().filter(move |(applies, _)| applies(device)).filter_map(move |(applies, rule)| {
-        Some((rule, (device.min_sdk..=LAST_LEVEL).find(|&min_sdk| !applies(Device { min_sdk, ..device }))?))
-    })
+    DEVICE_RULES
+        .into_iter()
+        .filter(move |(applies, _)| applies(device))
+        .filter_map(move |(applies, rule)| {
+            Some((
+                rule,
+                (device.min_sdk..=LAST_LEVEL)
+                    .find(|&min_sdk| !applies(Device { min_sdk, ..device }))?,
+            ))
+        })
 }
 
 pub(super) fn table(moves: &[Move], code: &Code) -> Table {
-    Table::new("moves", &["at", "instruction", "cause", "detail"], moves, |found| {
-        let [at, _, text] = code.cells(found.position);
-        [at, text, Cell::words(found.cause.name()), Cell::words(&found.detail)]
-    })
+    Table::new(
+        "moves",
+        &["at", "instruction", "cause", "detail"],
+        moves,
+        |found| {
+            let [at, _, text] = code.cells(found.position);
+            [
+                at,
+                text,
+                Cell::words(found.cause.name()),
+                Cell::words(&found.detail),
+            ]
+        },
+    )
 }
 
 /// The cause that costs most comes first.
@@ -190,7 +274,10 @@ pub(super) fn totals(moves: &[Move], code: &Code) -> Table {
     }
     let mut totals: Vec<_> = totals.into_iter().collect();
     totals.sort_by_key(|&(_, (_, units))| Reverse(units));
-    Table::new("causes", &["cause", "moves", "units"], totals, |(cause, (count, units))| {
-        [Cell::words(cause), Cell::number(count), Cell::number(units)]
-    })
+    Table::new(
+        "causes",
+        &["cause", "moves", "units"],
+        totals,
+        |(cause, (count, units))| [Cell::words(cause), Cell::number(count), Cell::number(units)],
+    )
 }

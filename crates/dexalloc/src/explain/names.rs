@@ -16,7 +16,9 @@ pub(super) fn clipped(text: String) -> String {
 }
 
 pub(super) fn clipped_to(text: &str, characters: usize) -> String {
-    text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    text.char_indices()
+        .nth(characters)
+        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// Such as `%3`.
@@ -32,13 +34,22 @@ impl Labels {
         let mut order: Vec<BlockId> = function.layout().collect();
         order.sort_by_key(|&block| function.blocks[block].origin);
         let mut numbers = vec![0; function.blocks.len()];
-        order.into_iter().enumerate().for_each(|(number, block)| numbers[block] = number);
+        order
+            .into_iter()
+            .enumerate()
+            .for_each(|(number, block)| numbers[block] = number);
         Labels(numbers)
     }
 
     /// Such as `b2`. A block that a later stage has added keeps its id, which is higher.
     pub(super) fn of(&self, block: BlockId) -> String {
-        format!("b{}", self.0.get(block.0 as usize).copied().unwrap_or(block.0 as usize))
+        format!(
+            "b{}",
+            self.0
+                .get(block.0 as usize)
+                .copied()
+                .unwrap_or(block.0 as usize)
+        )
     }
 }
 
@@ -91,28 +102,46 @@ pub(super) struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub(super) fn blocks(self) -> impl Iterator<Item = BlockId> + 'a {
-        self.function.layout().filter(move |&block| self.cfg.is_reachable(block))
+        self.function
+            .layout()
+            .filter(move |&block| self.cfg.is_reachable(block))
     }
 
     pub(super) fn statements_of(self, block: BlockId) -> impl Iterator<Item = Statement<'a>> {
         let function = self.function;
-        let parameters = function.parameters.iter().filter(move |_| block == BlockId::ENTRY);
-        let insts = function.blocks[block].insts.range().zip(function.insts_of(block));
+        let parameters = function
+            .parameters
+            .iter()
+            .filter(move |_| block == BlockId::ENTRY);
+        let insts = function.blocks[block]
+            .insts
+            .range()
+            .zip(function.insts_of(block));
         (parameters.map(|&value| Statement::Parameter(value)))
             .chain(function.phis_of(block).map(Statement::Phi))
-            .chain(insts.filter(|(_, inst)| !inst.is_removed()).map(|(index, inst)| Statement::Inst(index, inst)))
+            .chain(
+                insts
+                    .filter(|(_, inst)| !inst.is_removed())
+                    .map(|(index, inst)| Statement::Inst(index, inst)),
+            )
     }
 
     /// All that can be reached, in the order of the code.
     pub(super) fn statements(self) -> impl Iterator<Item = (BlockId, Statement<'a>)> {
-        self.blocks().flat_map(move |block| self.statements_of(block).map(move |statement| (block, statement)))
+        self.blocks().flat_map(move |block| {
+            self.statements_of(block)
+                .map(move |statement| (block, statement))
+        })
     }
 
     /// Each value with the first statement that writes it.
     pub(super) fn definitions(self) -> Vec<(Value, Statement<'a>)> {
         let mut is_seen = vec![false; self.function.values.len()];
-        let all = self.statements().filter_map(|(_, statement)| Some((statement.result()?, statement)));
-        all.filter(|&(value, _)| !std::mem::replace(&mut is_seen[value], true)).collect()
+        let all = self
+            .statements()
+            .filter_map(|(_, statement)| Some((statement.result()?, statement)));
+        all.filter(|&(value, _)| !std::mem::replace(&mut is_seen[value], true))
+            .collect()
     }
 
     pub(super) fn value(self, value: Value) -> String {
@@ -144,38 +173,74 @@ impl<'a> Names<'a> {
             },
             Statement::Phi(phi) => {
                 let inputs = function.inputs_of(phi).iter();
-                inputs.map(|input| format!("{}: {}", self.labels.of(input.from), self.value(input.value))).collect()
+                inputs
+                    .map(|input| {
+                        format!(
+                            "{}: {}",
+                            self.labels.of(input.from),
+                            self.value(input.value)
+                        )
+                    })
+                    .collect()
             }
             Statement::Inst(_, inst) => {
                 let last = match inst.op.info().index {
-                    IndexKind::None => (inst.op == Opcode::CONST || inst.has_literal()).then(|| inst.imm.to_string()),
-                    _ => Some(reference_text(symbols, &Insn::new(inst.op, [0; 3], inst.imm))),
+                    IndexKind::None => (inst.op == Opcode::CONST || inst.has_literal())
+                        .then(|| inst.imm.to_string()),
+                    _ => Some(reference_text(
+                        symbols,
+                        &Insn::new(inst.op, [0; 3], inst.imm),
+                    )),
                 };
-                function.args(inst).iter().map(|&value| self.value(value)).chain(last).collect()
+                function
+                    .args(inst)
+                    .iter()
+                    .map(|&value| self.value(value))
+                    .chain(last)
+                    .collect()
             }
         };
-        clipped(format!("{} {}", statement.name(), operands.join(", ")).trim_end().to_owned())
+        clipped(
+            format!("{} {}", statement.name(), operands.join(", "))
+                .trim_end()
+                .to_owned(),
+        )
     }
 
     pub(super) fn statement(self, statement: Statement<'_>) -> String {
-        let result = statement.result().map_or_else(String::new, |value| format!("{} = ", self.value(value)));
+        let result = statement
+            .result()
+            .map_or_else(String::new, |value| format!("{} = ", self.value(value)));
         result + &self.operation(statement)
     }
 
     /// The statements by block, each with the position of the original instruction that it comes from.
     pub(super) fn listing(self) -> Table {
-        Table::new("code", &["block", "origin", "instruction"], self.statements(), |(block, statement)| {
-            let origin = match statement {
-                Statement::Inst(_, inst) if inst.origin != NO_INDEX => Cell::number(inst.origin),
-                _ => Cell::Empty,
-            };
-            [Cell::code(self.labels.of(block)), origin, Cell::code(self.statement(statement))]
-        })
+        Table::new(
+            "code",
+            &["block", "origin", "instruction"],
+            self.statements(),
+            |(block, statement)| {
+                let origin = match statement {
+                    Statement::Inst(_, inst) if inst.origin != NO_INDEX => {
+                        Cell::number(inst.origin)
+                    }
+                    _ => Cell::Empty,
+                };
+                [
+                    Cell::code(self.labels.of(block)),
+                    origin,
+                    Cell::code(self.statement(statement)),
+                ]
+            },
+        )
     }
 
     pub(super) fn listing_graph(self) -> Graph {
         flow_graph(self.function, self.cfg, self.labels, |block| {
-            self.statements_of(block).map(|line| self.statement(line)).collect()
+            self.statements_of(block)
+                .map(|line| self.statement(line))
+                .collect()
         })
     }
 }
@@ -188,12 +253,21 @@ pub(super) fn flow_graph(
     lines: impl Fn(BlockId) -> Vec<String>,
 ) -> Graph {
     let caption = "Control flow. A dashed edge leads to a handler.";
-    let mut graph =
-        Graph::new(Layout::Layers, caption, cfg.order(), |&block| Node::new(labels.of(block), lines(block)));
+    let mut graph = Graph::new(Layout::Layers, caption, cfg.order(), |&block| {
+        Node::new(labels.of(block), lines(block))
+    });
     for (from, &block) in cfg.order().iter().enumerate().take(graph.nodes.len()) {
-        for (edges, line) in [(function.successors(block), Line::Arrow), (function.handlers(block), Line::DashedArrow)]
-        {
-            edges.iter().for_each(|edge| graph.join(Edge { from, to: cfg.rank(edge.to) as usize, line }));
+        for (edges, line) in [
+            (function.successors(block), Line::Arrow),
+            (function.handlers(block), Line::DashedArrow),
+        ] {
+            edges.iter().for_each(|edge| {
+                graph.join(Edge {
+                    from,
+                    to: cfg.rank(edge.to) as usize,
+                    line,
+                })
+            });
         }
     }
     graph

@@ -47,13 +47,25 @@ pub(super) struct Ranges {
 impl Ranges {
     /// The lanes go to the registers that the first `shown` instructions name most often.
     pub(super) fn new(body: &Body, shown: usize) -> Ranges {
-        let operands: Vec<_> = body.insns.iter().map(|insn| registers_of(body, insn)).collect();
-        let mut named: Vec<u32> =
-            operands.iter().take(shown).flat_map(|(read, written)| read.iter().chain(written)).copied().collect();
+        let operands: Vec<_> = body
+            .insns
+            .iter()
+            .map(|insn| registers_of(body, insn))
+            .collect();
+        let mut named: Vec<u32> = operands
+            .iter()
+            .take(shown)
+            .flat_map(|(read, written)| read.iter().chain(written))
+            .copied()
+            .collect();
         named.sort_unstable();
         let mut counted: Vec<&[u32]> = named.chunk_by(|a, b| a == b).collect();
         counted.sort_by_key(|mentions| Reverse(mentions.len()));
-        let mut registers: Vec<u32> = counted.iter().take(MAX_LANES).map(|mentions| mentions[0]).collect();
+        let mut registers: Vec<u32> = counted
+            .iter()
+            .take(MAX_LANES)
+            .map(|mentions| mentions[0])
+            .collect();
         registers.sort_unstable();
 
         let lanes = |named: &[u32]| {
@@ -69,7 +81,11 @@ impl Ranges {
         };
         let mut steps: Vec<Step> = operands.iter().map(step).collect();
         propagate(body, &mut steps);
-        Ranges { hidden: counted.len() - registers.len(), registers, steps }
+        Ranges {
+            hidden: counted.len() - registers.len(),
+            registers,
+            steps,
+        }
     }
 }
 
@@ -77,13 +93,26 @@ impl Ranges {
 fn propagate(body: &Body, steps: &mut [Step]) {
     let mut ways_in: Vec<Vec<(usize, bool)>> = vec![Vec::new(); steps.len() + 1];
     for (position, insn) in body.insns.iter().enumerate() {
-        let cases = if insn.op.is_switch() { body.cases_of(insn) } else { &[] };
+        let cases = if insn.op.is_switch() {
+            body.cases_of(insn)
+        } else {
+            &[]
+        };
         let next = (insn.op.falls_through() && insn.op != Opcode::PAYLOAD).then_some(position + 1);
         let target = (insn.op.is_goto() || insn.op.is_if()).then(|| insn.target());
-        for to in cases.iter().map(|case| case.target as usize).chain(next).chain(target) {
+        for to in cases
+            .iter()
+            .map(|case| case.target as usize)
+            .chain(next)
+            .chain(target)
+        {
             ways_in[to].push((position, false));
         }
-        for catch in body.handlers_at(position).iter().filter(|_| insn.op.can_throw()) {
+        for catch in body
+            .handlers_at(position)
+            .iter()
+            .filter(|_| insn.op.can_throw())
+        {
             ways_in[catch.target as usize].push((position, true));
         }
     }
@@ -124,10 +153,21 @@ mod tests {
             .end method";
         let program = Program::parse(text).unwrap();
         let ranges = Ranges::new(&program.methods[0].body, usize::MAX);
-        let live: Vec<_> = ranges.steps.iter().map(|step| (step.live_in, step.live_out)).collect();
+        let live: Vec<_> = ranges
+            .steps
+            .iter()
+            .map(|step| (step.live_in, step.live_out))
+            .collect();
         assert_eq!(
             live,
-            [(0b1110, 0b1111), (0b1111, 0b1111), (0b1111, 0b1111), (0b1100, 0), (0b0001, 0b1100), (0b1100, 0)]
+            [
+                (0b1110, 0b1111),
+                (0b1111, 0b1111),
+                (0b1111, 0b1111),
+                (0b1100, 0),
+                (0b0001, 0b1100),
+                (0b1100, 0)
+            ]
         );
     }
 }

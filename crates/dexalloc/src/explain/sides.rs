@@ -19,10 +19,20 @@ const LANE_WIDTH: usize = 14;
 const NUMBERS_HEIGHT: usize = 24;
 
 pub(super) fn render(comparison: &Comparison, is_kept: bool) -> Markup {
-    let Comparison { old, new, stands_for, moves } = comparison;
+    let Comparison {
+        old,
+        new,
+        stands_for,
+        moves,
+    } = comparison;
     let rows = align(stands_for, [old, new].map(Code::operations));
     let title = if is_kept { "New" } else { "New, not kept" };
-    let [left, right] = [0, 1].map(|side| rows.iter().take(MAX_ROWS).map(|row| row[side]).collect::<Vec<_>>());
+    let [left, right] = [0, 1].map(|side| {
+        rows.iter()
+            .take(MAX_ROWS)
+            .map(|row| row[side])
+            .collect::<Vec<_>>()
+    });
     html! {
         div.sides { (side("Old", old, &left, &[])) (side(title, new, &right, moves)) }
         (cut(left.len(), rows.len(), "rows"))
@@ -79,8 +89,14 @@ fn line(code: &Code, position: usize, moves: &[Move]) -> Markup {
 /// Room is short, and beside an object the name of its member says more than that of its class.
 fn without_owner(op: Opcode, reference: &str) -> &str {
     let has_object = (Opcode::IGET..Opcode::SGET).contains(&op)
-        || matches!(op.without_range(), Opcode::INVOKE_VIRTUAL | Opcode::INVOKE_INTERFACE);
-    reference.split_once(";->").filter(|_| has_object).map_or(reference, |(_, member)| member)
+        || matches!(
+            op.without_range(),
+            Opcode::INVOKE_VIRTUAL | Opcode::INVOKE_INTERFACE
+        );
+    reference
+        .split_once(";->")
+        .filter(|_| has_object)
+        .map_or(reference, |(_, member)| member)
 }
 
 fn bars(ranges: &Ranges, rows: &[Option<usize>]) -> Markup {
@@ -93,7 +109,11 @@ fn bars(ranges: &Ranges, rows: &[Option<usize>]) -> Markup {
         }
         None => {
             let live = ranges.steps.get(next).map_or(0, |step| step.live_in);
-            Step { live_in: live, live_out: live, ..Step::default() }
+            Step {
+                live_in: live,
+                live_out: live,
+                ..Step::default()
+            }
         }
     };
     let steps: Vec<Step> = rows.iter().map(step).collect();
@@ -131,8 +151,10 @@ fn lane_numbers(ranges: &Ranges) -> Markup {
 /// The bars, the dots of writes and the ticks of reads. A row's upper half shows what is live before its instruction.
 fn lane_paths(steps: &[Step], lane: Lanes, x: usize) -> [String; 3] {
     let [mut live, mut writes, mut reads] = [const { String::new() }; 3];
-    let halves: Vec<bool> =
-        steps.iter().flat_map(|step| [step.live_in & lane != 0, step.live_out & lane != 0]).collect();
+    let halves: Vec<bool> = steps
+        .iter()
+        .flat_map(|step| [step.live_in & lane != 0, step.live_out & lane != 0])
+        .collect();
     let mut y = 0;
     for run in halves.chunk_by(|a, b| a == b) {
         let length = run.len() * ROW_HEIGHT / 2;

@@ -28,41 +28,78 @@ pub(super) fn run(subject: &Subject<'_>, place: &Place, wanted: &[Stage]) -> Doc
         comparison: None,
     };
     if let Err(unable) = add_stages(&mut document, subject, wanted) {
-        document.verdict.reason.get_or_insert_with(|| format!("some stages are missing, since {unable}"));
+        document
+            .verdict
+            .reason
+            .get_or_insert_with(|| format!("some stages are missing, since {unable}"));
     }
-    document.sections.sort_by_key(|section| section.stage as usize);
+    document
+        .sections
+        .sort_by_key(|section| section.stage as usize);
     document
 }
 
-fn add_stages(document: &mut Document, subject: &Subject<'_>, wanted: &[Stage]) -> Result<(), Unable> {
+fn add_stages(
+    document: &mut Document,
+    subject: &Subject<'_>,
+    wanted: &[Stage],
+) -> Result<(), Unable> {
     let (source, settings) = (subject.source, subject.settings);
     let (symbols, sections) = (source.method.symbols, &mut document.sections);
     let wants = |stage| wanted.contains(&stage);
     let mut compiler = Compiler::default();
 
     compiler.lift(source);
-    let (old, labels) = (Code::new(symbols, source.body), &Labels::new(&compiler.function));
-    sections.extend(wants(Stage::Blocks).then(|| analyses::blocks(&compiler.function, &compiler.cfg, labels, &old)));
+    let (old, labels) = (
+        Code::new(symbols, source.body),
+        &Labels::new(&compiler.function),
+    );
+    sections.extend(
+        wants(Stage::Blocks)
+            .then(|| analyses::blocks(&compiler.function, &compiler.cfg, labels, &old)),
+    );
 
     compiler.rename(source, settings)?;
-    let names =
-        Names { method: source.method, function: &compiler.function, cfg: &compiler.cfg, labels, allocation: None };
+    let names = Names {
+        method: source.method,
+        function: &compiler.function,
+        cfg: &compiler.cfg,
+        labels,
+        allocation: None,
+    };
     sections.extend(wants(Stage::Ssa).then(|| analyses::ssa(names)));
-    sections.extend(wants(Stage::Liveness).then(|| analyses::liveness(names)).transpose()?);
+    sections.extend(
+        wants(Stage::Liveness)
+            .then(|| analyses::liveness(names))
+            .transpose()?,
+    );
     sections.extend(wants(Stage::SparseLiveness).then(|| analyses::sparse_liveness(names)));
     sections.extend(wants(Stage::Types).then(|| analyses::types(names)));
-    sections.iter_mut().for_each(|section| section.tables.extend(calls::table(section.stage, subject, names)));
+    sections.iter_mut().for_each(|section| {
+        section
+            .tables
+            .extend(calls::table(section.stage, subject, names))
+    });
 
     subject.cross_calls(&mut compiler);
     let ledger = compiler.run_passes(source, settings);
     let (mut best, mut registers) = (Lowered::default(), Allocation::default());
-    let emitted = std::mem::take(compiler.allocate(source, settings, ledger, |code, allocation| {
-        best.copy_from(code);
-        registers.clone_from(allocation);
-    })?);
+    let emitted =
+        std::mem::take(
+            compiler.allocate(source, settings, ledger, |code, allocation| {
+                best.copy_from(code);
+                registers.clone_from(allocation);
+            })?,
+        );
     document.sizes = Some(sizes(source.body, &emitted.body));
     let Compiler { cfg, allocator, .. } = &mut compiler;
-    let names = Names { method: source.method, function: &best.function, cfg, labels, allocation: Some(&registers) };
+    let names = Names {
+        method: source.method,
+        function: &best.function,
+        cfg,
+        labels,
+        allocation: Some(&registers),
+    };
     sections.extend(wants(Stage::Assignment).then(|| allocation::assignment(names)));
 
     if wants(Stage::Result) {
@@ -76,13 +113,29 @@ fn add_stages(document: &mut Document, subject: &Subject<'_>, wanted: &[Stage]) 
         ];
         let graph = code::control_flow(source.method, &new);
         let legend = "The new code, and the cause of each move in it. A label such as :L7 names the instruction at 7.";
-        sections.push(Section { stage: Stage::Result, title: "Result", legend, tables, graph });
-        document.comparison = Some(Comparison { old, new, stands_for: emitted.stands_for, moves });
+        sections.push(Section {
+            stage: Stage::Result,
+            title: "Result",
+            legend,
+            tables,
+            graph,
+        });
+        document.comparison = Some(Comparison {
+            old,
+            new,
+            stands_for: emitted.stands_for,
+            moves,
+        });
     }
 
     if wants(Stage::Interference) || wants(Stage::Containment) {
-        let (whole, interference, containment) = allocator.graphs(cfg, &settings.request(source))?;
-        let names = Names { function: &whole.function, allocation: None, ..names };
+        let (whole, interference, containment) =
+            allocator.graphs(cfg, &settings.request(source))?;
+        let names = Names {
+            function: &whole.function,
+            allocation: None,
+            ..names
+        };
         let graphs = allocation::Graphs::new(names, interference, &registers);
         sections.extend(wants(Stage::Interference).then(|| graphs.interference()));
         sections.extend(wants(Stage::Containment).then(|| graphs.containment(&containment)));
@@ -91,7 +144,10 @@ fn add_stages(document: &mut Document, subject: &Subject<'_>, wanted: &[Stage]) 
 }
 
 fn sizes(old: &Body, new: &Body) -> Sizes {
-    let change = |measure: fn(&Body) -> u64| Change { before: measure(old), after: measure(new) };
+    let change = |measure: fn(&Body) -> u64| Change {
+        before: measure(old),
+        after: measure(new),
+    };
     Sizes {
         units: change(|body| body.units.into()),
         registers: change(|body| body.registers.into()),
@@ -101,9 +157,18 @@ fn sizes(old: &Body, new: &Body) -> Sizes {
 
 /// As in a report, the allocation gets what no pass has claimed.
 fn savings(old: &Body, emitted: &Emitted) -> Table {
-    let mut rows: Vec<_> = Pass::ALL.iter().map(|pass| pass.name()).zip(emitted.saved.map(i64::from)).collect();
+    let mut rows: Vec<_> = Pass::ALL
+        .iter()
+        .map(|pass| pass.name())
+        .zip(emitted.saved.map(i64::from))
+        .collect();
     let claimed: i64 = rows.iter().map(|&(_, units)| units).sum();
-    rows.push(("allocation", i64::from(old.units) - i64::from(emitted.body.units) - claimed));
+    rows.push((
+        "allocation",
+        i64::from(old.units) - i64::from(emitted.body.units) - claimed,
+    ));
     rows.retain(|&(_, units)| units != 0);
-    Table::new("savings", &["pass", "units"], rows, |(pass, units)| [Cell::code(pass), Cell::Number(units)])
+    Table::new("savings", &["pass", "units"], rows, |(pass, units)| {
+        [Cell::code(pass), Cell::Number(units)]
+    })
 }

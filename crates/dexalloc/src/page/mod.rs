@@ -60,7 +60,12 @@ pub(crate) fn changes(changes: &[(&str, u64, u64)]) -> Markup {
 /// At most `limit` rows of a table.
 pub(crate) fn table(table: &Table, limit: usize) -> Markup {
     let (columns, shown) = (table.filled_columns(), table.rows.len().min(limit));
-    let is_numeric = |column: usize| table.rows.iter().any(|row| matches!(row[column], Cell::Number(_)));
+    let is_numeric = |column: usize| {
+        table
+            .rows
+            .iter()
+            .any(|row| matches!(row[column], Cell::Number(_)))
+    };
     html! {
         @if shown == 0 {
             p.none { "None." }
@@ -139,7 +144,10 @@ pub(crate) fn without_packages(text: &str) -> String {
 pub(crate) fn grouped(number: impl ToString) -> String {
     let mut text = number.to_string();
     let first_digit = usize::from(text.starts_with('-'));
-    for place in (first_digit + 1..text.len().saturating_sub(2)).rev().step_by(3) {
+    for place in (first_digit + 1..text.len().saturating_sub(2))
+        .rev()
+        .step_by(3)
+    {
         text.insert(place, ',');
     }
     text
@@ -151,7 +159,10 @@ mod tests {
 
     #[test]
     fn packages_go_but_strings_stay() {
-        assert_eq!(without_packages("La/List;->getList(I[Lb/L/C;J)Ld/E;"), "LList;->getList(I[LC;J)LE;");
+        assert_eq!(
+            without_packages("La/List;->getList(I[Lb/L/C;J)Ld/E;"),
+            "LList;->getList(I[LC;J)LE;"
+        );
         assert_eq!(without_packages("LA;->isLow:Lb/C;"), "LA;->isLow:LC;");
         for text in ["%1 = const-string \"La/B;\"", "Library/dex/classes.dex"] {
             assert_eq!(without_packages(text), text);
@@ -161,6 +172,9 @@ mod tests {
     #[test]
     fn digits_go_in_threes() {
         let texts = [0, 999, -999, 1000, -123_456, 1_234_567].map(grouped);
-        assert_eq!(texts, ["0", "999", "-999", "1,000", "-123,456", "1,234,567"]);
+        assert_eq!(
+            texts,
+            ["0", "999", "-999", "1,000", "-123,456", "1,234,567"]
+        );
     }
 }

@@ -23,12 +23,27 @@ impl Report {
                 "In 16-bit code units, and in bytes before compression.",
                 self.by_dex(),
             ),
-            ("passes", "Savings by pass", "The code units that each step removed.", self.by_pass()),
+            (
+                "passes",
+                "Savings by pass",
+                "The code units that each step removed.",
+                self.by_pass(),
+            ),
         ];
         if !self.method_list.is_empty() {
             sections.extend([
-                ("packages", "Savings by package", "In code units, the largest saving first.", self.by_package()),
-                ("gains", "The methods that gain most", "In code units.", self.gains()),
+                (
+                    "packages",
+                    "Savings by package",
+                    "In code units, the largest saving first.",
+                    self.by_package(),
+                ),
+                (
+                    "gains",
+                    "The methods that gain most",
+                    "In code units.",
+                    self.gains(),
+                ),
                 (
                     "moves",
                     "The methods that keep most moves",
@@ -37,10 +52,21 @@ impl Report {
                 ),
             ]);
         }
-        let skipped = "They are invalid in the input or past a limit on work, and keep their original code.";
+        let skipped =
+            "They are invalid in the input or past a limit on work, and keep their original code.";
         let rejected = "The checker refused their new code, so they keep the original. Each is a bug in dexalloc.";
-        sections.push(("skipped", "Skipped methods", skipped, kept("skipped", &self.skipped)));
-        sections.push(("rejected", "Rejected methods", rejected, kept("rejected", &self.rejected)));
+        sections.push((
+            "skipped",
+            "Skipped methods",
+            skipped,
+            kept("skipped", &self.skipped),
+        ));
+        sections.push((
+            "rejected",
+            "Rejected methods",
+            rejected,
+            kept("rejected", &self.rejected),
+        ));
         let ids: Vec<&str> = sections.iter().map(|section| section.0).collect();
         let body = html! {
             (self.summary())
@@ -51,15 +77,21 @@ impl Report {
 
     fn summary(&self) -> Markup {
         let mut moves = Change::default();
-        self.method_list.iter().for_each(|method| moves.add(method.moves));
+        self.method_list
+            .iter()
+            .for_each(|method| moves.add(method.moves));
         let figures = [
             ("code units", self.units),
             ("moves", moves),
             ("DEX bytes", self.dex_bytes),
             ("file bytes", self.file_bytes),
         ];
-        let known = figures.into_iter().filter(|(_, change)| *change != Change::default());
-        let cards: Vec<_> = known.map(|(name, change)| (name, change.before, change.after)).collect();
+        let known = figures
+            .into_iter()
+            .filter(|(_, change)| *change != Change::default());
+        let cards: Vec<_> = known
+            .map(|(name, change)| (name, change.before, change.after))
+            .collect();
         let methods = self.methods;
         html! {
             p {
@@ -87,26 +119,60 @@ impl Report {
         ];
         let share = Shares::of(self.dex_files.iter().map(|dex| dex.units));
         let rows = Table::new("dex_files", columns, &self.dex_files, |dex| {
-            let counts = [dex.methods.total, dex.methods.rewritten, dex.bytes.before, dex.bytes.after];
+            let counts = [
+                dex.methods.total,
+                dex.methods.rewritten,
+                dex.bytes.before,
+                dex.bytes.after,
+            ];
             let [methods, rewritten, old_bytes, new_bytes] = counts.map(Cell::number);
             let [before, after, saved, bar] = share.cells(dex.units);
-            [dex_name(&dex.name), methods, rewritten, old_bytes, new_bytes, before, after, saved, bar]
+            [
+                dex_name(&dex.name),
+                methods,
+                rewritten,
+                old_bytes,
+                new_bytes,
+                before,
+                after,
+                saved,
+                bar,
+            ]
         });
         table(&rows, usize::MAX)
     }
 
     fn by_pass(&self) -> Markup {
-        let mut passes: Vec<_> = self.passes.iter().map(|pass| (pass.name, saved(pass.units))).collect();
+        let mut passes: Vec<_> = self
+            .passes
+            .iter()
+            .map(|pass| (pass.name, saved(pass.units)))
+            .collect();
         passes.retain(|&(_, saved)| saved != 0);
         passes.sort_by_key(|&(_, saved)| Reverse(saved));
         let most = passes.first().map_or(0, |&(_, saved)| saved);
-        let rows = Table::new("passes", &["pass", "saved", "of_all_code", "what_it_does"], passes, |(name, saved)| {
-            let pass = Pass::ALL.iter().find(|pass| pass.name() == name);
-            let summary =
-                pass.map_or("Fewer moves and shorter forms, by the choice of registers", |pass| pass.summary());
-            let bar = Cell::Bar(100.0 * ratio(saved, self.units.before as i64), ratio(saved.max(0), most));
-            [Cell::code(name), Cell::Number(saved), bar, Cell::words(summary)]
-        });
+        let rows = Table::new(
+            "passes",
+            &["pass", "saved", "of_all_code", "what_it_does"],
+            passes,
+            |(name, saved)| {
+                let pass = Pass::ALL.iter().find(|pass| pass.name() == name);
+                let summary = pass.map_or(
+                    "Fewer moves and shorter forms, by the choice of registers",
+                    |pass| pass.summary(),
+                );
+                let bar = Cell::Bar(
+                    100.0 * ratio(saved, self.units.before as i64),
+                    ratio(saved.max(0), most),
+                );
+                [
+                    Cell::code(name),
+                    Cell::Number(saved),
+                    bar,
+                    Cell::words(summary),
+                ]
+            },
+        );
         table(&rows, usize::MAX)
     }
 
@@ -114,29 +180,46 @@ impl Report {
         let mut packages: BTreeMap<&str, (u64, Change)> = BTreeMap::new();
         for method in &self.method_list {
             let class = method.method.split(';').next().unwrap_or_default();
-            let (methods, units) =
-                packages.entry(class.rsplit_once('/').map_or("", |(package, _)| package)).or_default();
+            let (methods, units) = packages
+                .entry(class.rsplit_once('/').map_or("", |(package, _)| package))
+                .or_default();
             *methods += 1;
             units.add(method.units);
         }
         let mut packages: Vec<_> = packages.into_iter().collect();
         packages.sort_by_key(|&(_, (_, units))| Reverse(saved(units)));
         let share = Shares::of(packages.iter().map(|&(_, (_, units))| units));
-        let columns = &["package", "methods", "before", "after", "saved", "of_its_code"];
-        let rows = Table::new("packages", columns, packages, |(package, (methods, units))| {
-            let name = match package {
-                "" => Cell::words("(no package)"),
-                _ => Cell::code(class_name(format!("{package};").as_bytes())),
-            };
-            let [before, after, saved, bar] = share.cells(units);
-            [name, Cell::number(methods), before, after, saved, bar]
-        });
+        let columns = &[
+            "package",
+            "methods",
+            "before",
+            "after",
+            "saved",
+            "of_its_code",
+        ];
+        let rows = Table::new(
+            "packages",
+            columns,
+            packages,
+            |(package, (methods, units))| {
+                let name = match package {
+                    "" => Cell::words("(no package)"),
+                    _ => Cell::code(class_name(format!("{package};").as_bytes())),
+                };
+                let [before, after, saved, bar] = share.cells(units);
+                [name, Cell::number(methods), before, after, saved, bar]
+            },
+        );
         table(&rows, MAX_PACKAGES)
     }
 
     /// The methods with the highest `score`, of those that have any.
     fn top(&self, score: impl Fn(&MethodReport) -> i64) -> Vec<&MethodReport> {
-        let mut methods: Vec<_> = self.method_list.iter().filter(|method| score(method) > 0).collect();
+        let mut methods: Vec<_> = self
+            .method_list
+            .iter()
+            .filter(|method| score(method) > 0)
+            .collect();
         methods.sort_by_key(|method| Reverse(score(method)));
         methods.truncate(TOP_METHODS);
         methods
@@ -145,27 +228,46 @@ impl Report {
     fn gains(&self) -> Markup {
         let methods = self.top(|method| saved(method.units));
         let share = Shares::of(methods.iter().map(|method| method.units));
-        let rows = Table::new("gains", &["before", "after", "saved", "of_its_code", "method"], methods, |method| {
-            let [before, after, saved, bar] = share.cells(method.units);
-            [before, after, saved, bar, Cell::method(&method.method)]
-        });
+        let rows = Table::new(
+            "gains",
+            &["before", "after", "saved", "of_its_code", "method"],
+            methods,
+            |method| {
+                let [before, after, saved, bar] = share.cells(method.units);
+                [before, after, saved, bar, Cell::method(&method.method)]
+            },
+        );
         table(&rows, TOP_METHODS)
     }
 
     fn moves(&self) -> Markup {
         let methods = self.top(|method| method.moves.after as i64);
-        let rows = Table::new("moves", &["moves_before", "moves_after", "units", "method"], methods, |method| {
-            let [before, after, units] =
-                [method.moves.before, method.moves.after, method.units.after].map(Cell::number);
-            [before, after, units, Cell::method(&method.method)]
-        });
+        let rows = Table::new(
+            "moves",
+            &["moves_before", "moves_after", "units", "method"],
+            methods,
+            |method| {
+                let [before, after, units] =
+                    [method.moves.before, method.moves.after, method.units.after].map(Cell::number);
+                [before, after, units, Cell::method(&method.method)]
+            },
+        );
         table(&rows, TOP_METHODS)
     }
 }
 
 fn kept(name: &'static str, methods: &[KeptMethod]) -> Markup {
-    let row = |kept: &KeptMethod| [dex_name(&kept.dex), Cell::words(&kept.reason), Cell::method(&kept.method)];
-    table(&Table::new(name, &["file", "reason", "method"], methods, row), usize::MAX)
+    let row = |kept: &KeptMethod| {
+        [
+            dex_name(&kept.dex),
+            Cell::words(&kept.reason),
+            Cell::method(&kept.method),
+        ]
+    };
+    table(
+        &Table::new(name, &["file", "reason", "method"], methods, row),
+        usize::MAX,
+    )
 }
 
 /// A bare DEX file has no name but the page's title.
@@ -178,7 +280,11 @@ fn saved(change: Change) -> i64 {
 }
 
 fn ratio(part: i64, whole: i64) -> f64 {
-    if whole > 0 { part as f64 / whole as f64 } else { 0.0 }
+    if whole > 0 {
+        part as f64 / whole as f64
+    } else {
+        0.0
+    }
 }
 
 /// Scales the bars of a table to its largest relative saving.
@@ -189,7 +295,9 @@ struct Shares {
 impl Shares {
     fn of(changes: impl Iterator<Item = Change>) -> Shares {
         Shares {
-            largest: changes.map(|change| ratio(saved(change), change.before as i64)).fold(f64::EPSILON, f64::max),
+            largest: changes
+                .map(|change| ratio(saved(change), change.before as i64))
+                .fold(f64::EPSILON, f64::max),
         }
     }
 
@@ -197,6 +305,11 @@ impl Shares {
     fn cells(&self, change: Change) -> [Cell; 4] {
         let share = ratio(saved(change), change.before as i64);
         let bar = Cell::Bar(100.0 * share, share.max(0.0) / self.largest);
-        [Cell::number(change.before), Cell::number(change.after), Cell::Number(saved(change)), bar]
+        [
+            Cell::number(change.before),
+            Cell::number(change.after),
+            Cell::Number(saved(change)),
+            bar,
+        ]
     }
 }

@@ -43,7 +43,11 @@ impl Subject<'_> {
     }
 
     /// Compiles the method in the way that the run does, with other settings.
-    pub(crate) fn compile<'c>(&self, compiler: &'c mut Compiler, settings: &Settings) -> Option<&'c mut Emitted> {
+    pub(crate) fn compile<'c>(
+        &self,
+        compiler: &'c mut Compiler,
+        settings: &Settings,
+    ) -> Option<&'c mut Emitted> {
         match self.linker.filter(|_| self.changes.is_some()) {
             Some(linker) => AcrossCalls::default().compile(compiler, linker, self.source, settings),
             None => compiler.compile(self.source, settings).ok(),
@@ -62,14 +66,27 @@ impl Rewriter<'_> {
         let symbols = dex.symbols(self.program.classes())?;
         let context = self.context(dex, &symbols, &dex.markers(), None)?;
         let (item, mut scratch) = (&dex.methods()[position], Scratch::default());
-        if let Err(Failure::Skipped(reason) | Failure::Rejected(reason)) = scratch.load(&context, item, &mut Vec::new())
+        if let Err(Failure::Skipped(reason) | Failure::Rejected(reason)) =
+            scratch.load(&context, item, &mut Vec::new())
         {
-            return Err(Error::new(format!("{} is skipped: {reason}", dex.method_signature(item.index))));
+            return Err(Error::new(format!(
+                "{} is skipped: {reason}",
+                dex.method_signature(item.index)
+            )));
         }
-        let (source, (verdict, new_code)) = (scratch.source(&context, item), verdict(&context, position));
+        let (source, (verdict, new_code)) =
+            (scratch.source(&context, item), verdict(&context, position));
         let (settings, linker) = (&self.settings, context.linker.as_ref());
-        let changes = linker.and_then(|linker| changes_in(new_code.as_deref(), linker, source, settings));
-        Ok(visit(&Subject { source, settings, min_sdk: self.min_sdk, verdict, linker, changes }))
+        let changes =
+            linker.and_then(|linker| changes_in(new_code.as_deref(), linker, source, settings));
+        Ok(visit(&Subject {
+            source,
+            settings,
+            min_sdk: self.min_sdk,
+            verdict,
+            linker,
+            changes,
+        }))
     }
 }
 
@@ -81,29 +98,61 @@ fn changes_in(
     settings: &Settings,
 ) -> Option<Changes> {
     let (mut across_calls, mut code) = (AcrossCalls::default(), Vec::new());
-    across_calls.compile(&mut Compiler::default(), linker, source, settings)?.body.encode(&mut code).ok()?;
-    new_code.is_none_or(|new_code| code == new_code).then_some(across_calls.changes)
+    across_calls
+        .compile(&mut Compiler::default(), linker, source, settings)?
+        .body
+        .encode(&mut code)
+        .ok()?;
+    new_code
+        .is_none_or(|new_code| code == new_code)
+        .then_some(across_calls.changes)
 }
 
 /// Rewrites the method for real, along with any that share its code. Also gives its new code item.
 fn verdict(context: &DexContext<'_>, position: usize) -> (Verdict, Option<Vec<u8>>) {
     let methods = context.dex.methods();
     let item = &methods[position];
-    let sharers: Vec<u32> = (0..).zip(methods).filter(|(_, other)| other.code == item.code).map(|(at, _)| at).collect();
+    let sharers: Vec<u32> = (0..)
+        .zip(methods)
+        .filter(|(_, other)| other.code == item.code)
+        .map(|(at, _)| at)
+        .collect();
     let mut worker = Worker::new(context);
     worker.process(&sharers);
     let results = worker.finish();
-    let new_code = results.edits().find(|&(at, _)| at == position).and_then(|(_, edit)| edit.code);
-    let (outcome, reason) = match results.failures.iter().find(|&&(at, _)| at as usize == position) {
+    let new_code = results
+        .edits()
+        .find(|&(at, _)| at == position)
+        .and_then(|(_, edit)| edit.code);
+    let (outcome, reason) = match results
+        .failures
+        .iter()
+        .find(|&&(at, _)| at as usize == position)
+    {
         Some((_, Failure::Skipped(reason))) => ("skipped", Some(&reason[..])),
         Some((_, Failure::Rejected(reason))) => ("rejected", Some(&reason[..])),
         None if new_code.is_some() => ("rewritten", None),
-        None if !context.selection.chooses(context.dex, item.index) => ("unchanged", Some("it is excluded")),
-        None if context.reachability_sensitive[item.class_def as usize] => {
-            ("unchanged", Some("its class has a member that is marked @ReachabilitySensitive"))
+        None if !context.selection.chooses(context.dex, item.index) => {
+            ("unchanged", Some("it is excluded"))
         }
-        None if sharers.len() > 1 => ("unchanged", Some("the methods that share its code would not all gain alike")),
-        None => ("unchanged", Some("the new code, with its debug information, would be no smaller")),
+        None if context.reachability_sensitive[item.class_def as usize] => (
+            "unchanged",
+            Some("its class has a member that is marked @ReachabilitySensitive"),
+        ),
+        None if sharers.len() > 1 => (
+            "unchanged",
+            Some("the methods that share its code would not all gain alike"),
+        ),
+        None => (
+            "unchanged",
+            Some("the new code, with its debug information, would be no smaller"),
+        ),
     };
-    (Verdict { outcome, reason: reason.map(printable) }, new_code.map(<[u8]>::to_vec))
+    (
+        Verdict {
+            outcome,
+            reason: reason.map(printable),
+        },
+        new_code.map(<[u8]>::to_vec),
+    )
 }

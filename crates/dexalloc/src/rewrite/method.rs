@@ -33,7 +33,12 @@ impl DebugItem {
         }
     }
 
-    fn bytes<'a>(self, context: &DexContext<'a>, item: &MethodItem, output: &'a [u8]) -> Option<&'a [u8]> {
+    fn bytes<'a>(
+        self,
+        context: &DexContext<'a>,
+        item: &MethodItem,
+        output: &'a [u8],
+    ) -> Option<&'a [u8]> {
         match self.edit(output) {
             DebugEdit::Keep => context.dex.debug_item(item),
             DebugEdit::Remove => None,
@@ -72,14 +77,24 @@ pub(super) fn skipped(reason: impl Display) -> Failure {
 }
 
 fn refused(fault: Fault) -> Failure {
-    if matches!(fault.kind, FaultKind::WorkLimit) { skipped(fault) } else { Failure::Rejected(fault.to_string()) }
+    if matches!(fault.kind, FaultKind::WorkLimit) {
+        skipped(fault)
+    } else {
+        Failure::Rejected(fault.to_string())
+    }
 }
 
 /// Appends to `output` with `write`, and tells where that went.
 fn appended<T>(output: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> T) -> (Span, T) {
     let start = output.len();
     let result = write(output);
-    (Span { start: start as u32, len: (output.len() - start) as u32 }, result)
+    (
+        Span {
+            start: start as u32,
+            len: (output.len() - start) as u32,
+        },
+        result,
+    )
 }
 
 /// One worker's memory.
@@ -103,21 +118,32 @@ impl Scratch {
         output: &mut Vec<u8>,
     ) -> Result<DebugItem, Failure> {
         self.body.decode(context.dex.code(item)).map_err(skipped)?;
-        self.checker.verify_item(&context.method(item), &self.body).map_err(skipped)?;
+        self.checker
+            .verify_item(&context.method(item), &self.body)
+            .map_err(skipped)?;
         self.read_lines(context, context.dex.debug_item(item))?;
         Ok(match context.options.debug_info {
             DebugInfo::None if item.debug.len > 0 => DebugItem::Remove,
-            DebugInfo::Lines if self.lines.locals().is_some() => {
-                DebugItem::Replace(appended(output, |output| self.lines.write_without_locals(output)).0)
-            }
+            DebugInfo::Lines if self.lines.locals().is_some() => DebugItem::Replace(
+                appended(output, |output| self.lines.write_without_locals(output)).0,
+            ),
             _ => DebugItem::Keep,
         })
     }
 
     /// The loaded method, as the compiler gets it.
-    pub(super) fn source<'a>(&'a self, context: &'a DexContext<'_>, item: &MethodItem) -> Source<'a> {
+    pub(super) fn source<'a>(
+        &'a self,
+        context: &'a DexContext<'_>,
+        item: &MethodItem,
+    ) -> Source<'a> {
         let Scratch { body, lines, .. } = self;
-        Source { method: context.method(item), body, lines: lines.merge_keys(), locals: context.kept_locals(lines) }
+        Source {
+            method: context.method(item),
+            body,
+            lines: lines.merge_keys(),
+            locals: context.kept_locals(lines),
+        }
     }
 
     /// Lets the caller edit the loaded method. If it does, loads the result and returns its debug item.
@@ -128,23 +154,44 @@ impl Scratch {
         old_debug: DebugItem,
         output: &mut Vec<u8>,
     ) -> Result<Option<DebugItem>, Failure> {
-        let (Some(edit), Some(ids)) = (&context.options.editor, &context.ids) else { return Ok(None) };
+        let (Some(edit), Some(ids)) = (&context.options.editor, &context.ids) else {
+            return Ok(None);
+        };
         let method = context.method(item);
         let mut editor = MethodEditor::new(context.dex, method, &self.body);
         edit.0(&mut editor);
-        let Some(edited) = editor.finish(ids).map_err(skipped)? else { return Ok(None) };
-        self.checker.verify(&method, &edited.body).map_err(|fault| skipped(format!("after the edit, {fault}")))?;
-        let locals = context.kept_locals(&self.lines).map(|events| edited.locals(&self.body, events));
-        let code = NewCode { body: &edited.body, origins: &edited.origins, locals: locals.as_deref() };
-        let debug = write_debug_item(&mut self.lines, &method, &self.body, code, output).unwrap_or(old_debug);
+        let Some(edited) = editor.finish(ids).map_err(skipped)? else {
+            return Ok(None);
+        };
+        self.checker
+            .verify(&method, &edited.body)
+            .map_err(|fault| skipped(format!("after the edit, {fault}")))?;
+        let locals = context
+            .kept_locals(&self.lines)
+            .map(|events| edited.locals(&self.body, events));
+        let code = NewCode {
+            body: &edited.body,
+            origins: &edited.origins,
+            locals: locals.as_deref(),
+        };
+        let debug = write_debug_item(&mut self.lines, &method, &self.body, code, output)
+            .unwrap_or(old_debug);
         self.body = edited.body;
         self.read_lines(context, debug.bytes(context, item, output))?;
         Ok(Some(debug))
     }
 
-    fn read_lines(&mut self, context: &DexContext<'_>, debug_item: Option<&[u8]>) -> Result<(), Failure> {
+    fn read_lines(
+        &mut self,
+        context: &DexContext<'_>,
+        debug_item: Option<&[u8]>,
+    ) -> Result<(), Failure> {
         let wanted = context.options.debug_info != DebugInfo::None;
-        let read = self.lines.read(&self.body, debug_item.filter(|_| wanted), context.native_pcs && wanted);
+        let read = self.lines.read(
+            &self.body,
+            debug_item.filter(|_| wanted),
+            context.native_pcs && wanted,
+        );
         read.ok_or_else(|| skipped("the debug item is too long for the method"))
     }
 
@@ -157,17 +204,30 @@ impl Scratch {
         output: &mut Vec<u8>,
     ) -> Result<Option<NewMethod>, Failure> {
         let edited_debug = self.edit(context, item, old_debug, output)?;
-        let must_try = edited_debug.is_some() || context.options.keeps_all_new_code() || context.linker.is_some();
+        let must_try = edited_debug.is_some()
+            || context.options.keeps_all_new_code()
+            || context.linker.is_some();
         if !must_try && !context.settings.is_worth_trying(&self.body) {
             return Ok(None);
         }
         // What a call does depends on its class, so methods would no longer agree on the code that they share.
         let mut across_calls = match context.linker.as_ref().filter(|_| !item.shares_code) {
-            Some(linker) => self.build(context, item, (old_debug, None), Route::AcrossCalls(linker), output)?,
+            Some(linker) => self.build(
+                context,
+                item,
+                (old_debug, None),
+                Route::AcrossCalls(linker),
+                output,
+            )?,
             None => None,
         };
-        let plain =
-            self.build(context, item, (old_debug, edited_debug), Route::Plain(across_calls.as_mut()), output)?;
+        let plain = self.build(
+            context,
+            item,
+            (old_debug, edited_debug),
+            Route::Plain(across_calls.as_mut()),
+            output,
+        )?;
         Ok(plain.or(across_calls))
     }
 
@@ -181,16 +241,37 @@ impl Scratch {
     ) -> Result<Option<NewMethod>, Failure> {
         let is_forced = edited_debug.is_some() || context.options.keeps_all_new_code();
         let old_debug = edited_debug.unwrap_or(old_debug);
-        let Scratch { body, lines, checker, old_lines, compiler, across_calls, deflate } = self;
+        let Scratch {
+            body,
+            lines,
+            checker,
+            old_lines,
+            compiler,
+            across_calls,
+            deflate,
+        } = self;
         let method = context.method(item);
         let locals = context.kept_locals(lines);
         let has_locals = locals.is_some();
-        let source = Source { method, body, lines: lines.merge_keys(), locals };
-        let compiled = match route {
-            Route::AcrossCalls(linker) => across_calls.compile(compiler, linker, source, context.settings),
-            Route::Plain(_) => Some(compiler.compile(source, context.settings).map_err(skipped)?),
+        let source = Source {
+            method,
+            body,
+            lines: lines.merge_keys(),
+            locals,
         };
-        let Some(compiled) = compiled else { return Ok(None) };
+        let compiled = match route {
+            Route::AcrossCalls(linker) => {
+                across_calls.compile(compiler, linker, source, context.settings)
+            }
+            Route::Plain(_) => Some(
+                compiler
+                    .compile(source, context.settings)
+                    .map_err(skipped)?,
+            ),
+        };
+        let Some(compiled) = compiled else {
+            return Ok(None);
+        };
         if let Route::Plain(Some(rival)) = &mut route
             && (is_forced || rival.units <= compiled.body.units)
         {
@@ -206,46 +287,98 @@ impl Scratch {
         let (code, encoded) = appended(output, |output| compiled.body.encode(output));
         encoded.map_err(|error| Failure::Rejected(error.to_string()))?;
         let locals = has_locals.then_some(&compiled.locals[..]);
-        let new_code = NewCode { body: &compiled.body, origins: &compiled.origins, locals };
-        let moved_lines = edited_debug.is_none().then(|| moved_lines(context, item, body, lines, new_code)).flatten();
+        let new_code = NewCode {
+            body: &compiled.body,
+            origins: &compiled.origins,
+            locals,
+        };
+        let moved_lines = edited_debug
+            .is_none()
+            .then(|| moved_lines(context, item, body, lines, new_code))
+            .flatten();
         let debug = match moved_lines {
             Some(_) => old_debug,
             None => write_debug_item(lines, &method, body, new_code, output).unwrap_or(old_debug),
         };
-        let new = NewMethod { code, debug, units, is_forced, saved: compiled.saved, moved_lines, widened: Vec::new() };
+        let new = NewMethod {
+            code,
+            debug,
+            units,
+            is_forced,
+            saved: compiled.saved,
+            moved_lines,
+            widened: Vec::new(),
+        };
         if !is_forced && !is_smaller(&new, item, old_debug) {
             return Ok(None);
         }
 
         // A table in place of addresses is all new to the file, while the code that it lets go may be mere repeats.
-        if let (false, Some(_), DebugItem::Replace(table)) = (is_forced, lines.form().pc_bias(), debug) {
+        if let (false, Some(_), DebugItem::Replace(table)) =
+            (is_forced, lines.form().pc_bias(), debug)
+        {
             let before = context.dex.bytes_before(item);
-            let new_bits = deflate.bits(before, &output[code.range()]) + deflate.bits(&[], &output[table.range()]);
-            if new_bits + 8 * NEW_DEBUG_OFFSET_BYTES > deflate.bits(before, context.dex.code(item)) {
+            let new_bits = deflate.bits(before, &output[code.range()])
+                + deflate.bits(&[], &output[table.range()]);
+            if new_bits + 8 * NEW_DEBUG_OFFSET_BYTES > deflate.bits(before, context.dex.code(item))
+            {
                 return Ok(None);
             }
         }
 
         let debug_item = debug.bytes(context, item, output);
-        let pairs = new.moved_lines.as_ref().map_or(&[][..], |moved| &moved.lines);
-        let agree = |old, new| pairs.binary_search_by_key(&(new, old), |&(old, new)| (new, old)).is_ok();
-        let old_item = edited_debug.unwrap_or_default().bytes(context, item, output);
-        let keeps_lines = context.options.debug_info != DebugInfo::None && (old_item.is_some() || context.native_pcs);
-        let lines = match keeps_lines.then(|| old_lines.read(body, old_item)).transpose().map_err(skipped)? {
+        let pairs = new
+            .moved_lines
+            .as_ref()
+            .map_or(&[][..], |moved| &moved.lines);
+        let agree = |old, new| {
+            pairs
+                .binary_search_by_key(&(new, old), |&(old, new)| (new, old))
+                .is_ok()
+        };
+        let old_item = edited_debug
+            .unwrap_or_default()
+            .bytes(context, item, output);
+        let keeps_lines = context.options.debug_info != DebugInfo::None
+            && (old_item.is_some() || context.native_pcs);
+        let lines = match keeps_lines
+            .then(|| old_lines.read(body, old_item))
+            .transpose()
+            .map_err(skipped)?
+        {
             None => Lines::Ignore,
-            Some(original) if new.moved_lines.is_some() => Lines::Mapped { original, debug_item, agree: &agree },
-            Some(original) => Lines::Same { original, debug_item },
+            Some(original) if new.moved_lines.is_some() => Lines::Mapped {
+                original,
+                debug_item,
+                agree: &agree,
+            },
+            Some(original) => Lines::Same {
+                original,
+                debug_item,
+            },
         };
         let (code_item, min_sdk) = (&output[code.range()], context.settings.min_sdk);
-        let rewrite = Rewrite { original: body, code_item, lines, stands_for: &compiled.stands_for, min_sdk };
+        let rewrite = Rewrite {
+            original: body,
+            code_item,
+            lines,
+            stands_for: &compiled.stands_for,
+            min_sdk,
+        };
         let Route::AcrossCalls(linker) = route else {
             checker.check(&method, &rewrite).map_err(refused)?;
             return Ok(Some(new));
         };
-        Ok(match across_calls.checker.check(linker, &method, &rewrite, &across_calls.changes).map_err(refused)? {
-            Verdict::Right { widened } => Some(NewMethod { widened, ..new }),
-            Verdict::Unfit => None,
-        })
+        Ok(
+            match across_calls
+                .checker
+                .check(linker, &method, &rewrite, &across_calls.changes)
+                .map_err(refused)?
+            {
+                Verdict::Right { widened } => Some(NewMethod { widened, ..new }),
+                Verdict::Unfit => None,
+            },
+        )
     }
 }
 
@@ -268,7 +401,9 @@ fn is_smaller(new: &NewMethod, item: &MethodItem, old_debug: DebugItem) -> bool 
         (DebugItem::Replace(new), _) if item.shares_debug || item.debug.len == 0 => {
             new.len as usize + NEW_DEBUG_OFFSET_BYTES
         }
-        (DebugItem::Replace(new), DebugItem::Replace(old)) => new.len.saturating_sub(old.len) as usize,
+        (DebugItem::Replace(new), DebugItem::Replace(old)) => {
+            new.len.saturating_sub(old.len) as usize
+        }
         (DebugItem::Replace(new), _) => new.len.saturating_sub(item.debug.len) as usize,
         _ => 0,
     };
@@ -286,7 +421,10 @@ fn moved_lines(
     code: NewCode<'_>,
 ) -> Option<Box<MovedLines>> {
     let (may_move, bias) = (context.may_move?, table.form().pc_bias()?);
-    let lines: Vec<(u32, u32)> = table.throwing(code).map(|(line, pc)| (line, pc + bias)).collect();
+    let lines: Vec<(u32, u32)> = table
+        .throwing(code)
+        .map(|(line, pc)| (line, pc + bias))
+        .collect();
     // A higher line may belong to an overload, or lie past the end of the shared table.
     let highest = old.insns.iter().rfind(|insn| insn.op.can_throw())?.pc + bias;
     if lines.last()?.1 > highest || lines.iter().all(|(old, new)| old == new) {

@@ -18,7 +18,8 @@ use crate::whole_program::survey;
 use crate::{DebugInfo, Error, Options};
 use dexalloc_checker::whole_program::{Linker, World};
 use dexalloc_dex::{
-    Body, Container, DebugEvent, DexError, DexFile, Edit, Marker, Method, MethodItem, Symbols, code_item_units,
+    Body, Container, DebugEvent, DexError, DexFile, Edit, Marker, Method, MethodItem, Symbols,
+    code_item_units,
 };
 use dexalloc_emit::lines::LineTable;
 use dexalloc_package::mapping::MovedLines;
@@ -28,7 +29,8 @@ use schedule::Schedule;
 use std::sync::atomic::{AtomicU64, Ordering};
 use worker::{Results, Worker};
 
-pub(crate) const REACHABILITY_SENSITIVE: &[u8] = b"Ldalvik/annotation/optimization/ReachabilitySensitive;";
+pub(crate) const REACHABILITY_SENSITIVE: &[u8] =
+    b"Ldalvik/annotation/optimization/ReachabilitySensitive;";
 /// From this level on, the runtime copes with methods that share a code item.
 const SHARED_CODE_MIN_SDK: u32 = 31;
 const MORE_THAN_PADDING: usize = 12;
@@ -62,11 +64,17 @@ struct DexContext<'a> {
 
 impl DexContext<'_> {
     fn method(&self, item: &MethodItem) -> Method<'_> {
-        Method { symbols: self.symbols, index: item.index, access: item.access }
+        Method {
+            symbols: self.symbols,
+            index: item.index,
+            access: item.access,
+        }
     }
 
     fn kept_locals<'a>(&self, lines: &'a LineTable) -> Option<&'a [DebugEvent]> {
-        lines.locals().filter(|_| self.options.debug_info == DebugInfo::Keep)
+        lines
+            .locals()
+            .filter(|_| self.options.debug_info == DebugInfo::Keep)
     }
 }
 
@@ -83,13 +91,28 @@ pub(crate) struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     /// The last two arguments are what the manifest says.
-    pub(crate) fn new(mut program: Program, options: &'a Options, min_sdk: Option<u32>, debuggable: bool) -> Self {
+    pub(crate) fn new(
+        mut program: Program,
+        options: &'a Options,
+        min_sdk: Option<u32>,
+        debuggable: bool,
+    ) -> Self {
         let min_sdk = program.min_sdk(options, min_sdk);
         let debuggable = debuggable || program.markers().iter().any(|marker| marker.is_debug);
         let settings = options.settings(min_sdk.value, debuggable);
         let selection = Selection::new(options);
-        let world = program.take_originals().and_then(|files| survey(&files, program.classes(), options, &selection));
-        Rewriter { options, program, min_sdk, settings, selection, world, units_done: AtomicU64::new(0) }
+        let world = program
+            .take_originals()
+            .and_then(|files| survey(&files, program.classes(), options, &selection));
+        Rewriter {
+            options,
+            program,
+            min_sdk,
+            settings,
+            selection,
+            world,
+            units_done: AtomicU64::new(0),
+        }
     }
 
     /// Rewrites the DEX file in the archive entry `entry`, which is "" for a bare file.
@@ -99,13 +122,18 @@ impl<'a> Rewriter<'a> {
         container: &Container<'_>,
         may_move: MayMove<'_>,
     ) -> Result<RewrittenDex, Error> {
-        self.rewrite_container(entry, container, may_move).map_err(|error| Error::from(error).in_entry(entry))
+        self.rewrite_container(entry, container, may_move)
+            .map_err(|error| Error::from(error).in_entry(entry))
     }
 
     /// Sums up the files. The sizes of the whole input and output are left to the caller.
     pub(crate) fn report(&self, tallies: impl IntoIterator<Item = Tally>) -> Report {
         let mut report = tally::report(self.min_sdk, tallies);
-        report.warnings.extend(self.selection.unmatched().map(|glob| format!("the glob '{glob}' matches no method")));
+        report.warnings.extend(
+            self.selection
+                .unmatched()
+                .map(|glob| format!("the glob '{glob}' matches no method")),
+        );
         report
     }
 
@@ -115,21 +143,40 @@ impl<'a> Rewriter<'a> {
         input: &Container<'_>,
         may_move: MayMove<'_>,
     ) -> Result<RewrittenDex, DexError> {
-        let rewrite_files = || input.files().iter().map(|dex| self.rewrite_methods(dex, may_move)).collect();
-        let (results, plan): (Result<Vec<_>, _>, _) = rayon::join(rewrite_files, || input.plan_write());
+        let rewrite_files = || {
+            input
+                .files()
+                .iter()
+                .map(|dex| self.rewrite_methods(dex, may_move))
+                .collect()
+        };
+        let (results, plan): (Result<Vec<_>, _>, _) =
+            rayon::join(rewrite_files, || input.plan_write());
         let (mut plan, mut results) = (plan?, results?);
-        let mut done = RewrittenDex { bytes: Vec::new(), tally: Tally::default(), moved_lines: Vec::new() };
+        let mut done = RewrittenDex {
+            bytes: Vec::new(),
+            tally: Tally::default(),
+            moved_lines: Vec::new(),
+        };
         done.tally.dex.name = entry.to_owned();
         let mut edits = Vec::new();
         for (dex, results) in input.files().iter().zip(&mut results) {
             done.add(dex, results);
-            let mut widened: Vec<u32> = results.iter().flat_map(|results| results.widened.iter().copied()).collect();
+            let mut widened: Vec<u32> = results
+                .iter()
+                .flat_map(|results| results.widened.iter().copied())
+                .collect();
             widened.sort_unstable();
             plan.widen_fields(dex, &widened);
             let mut own = vec![Edit::default(); dex.methods().len()];
-            results.iter().flat_map(Results::edits).for_each(|(position, edit)| own[position] = edit);
+            results
+                .iter()
+                .flat_map(Results::edits)
+                .for_each(|(position, edit)| own[position] = edit);
             if self.options.list_methods {
-                done.tally.method_list.par_extend(list_methods(entry, dex, &own));
+                done.tally
+                    .method_list
+                    .par_extend(list_methods(entry, dex, &own));
             }
             edits.push(own);
         }
@@ -137,15 +184,26 @@ impl<'a> Rewriter<'a> {
 
         // Padding can cost a small file more than its methods gain, and is itself no reason to change a file.
         let old_size = input.bytes().len();
-        let least_gain = if done.tally.dex.methods.rewritten > 0 { 0 } else { MORE_THAN_PADDING };
+        let least_gain = if done.tally.dex.methods.rewritten > 0 {
+            0
+        } else {
+            MORE_THAN_PADDING
+        };
         let gains = done.bytes.len() + least_gain <= old_size;
         let options = self.options;
-        if !gains && options.debug_info == DebugInfo::Keep && !options.force_rewrite && !options.instruments() {
+        if !gains
+            && options.debug_info == DebugInfo::Keep
+            && !options.force_rewrite
+            && !options.instruments()
+        {
             done.bytes = input.bytes().to_vec();
             done.tally.undo_rewrites();
             done.moved_lines.clear();
         }
-        done.tally.dex.bytes = Change { before: old_size as u64, after: done.bytes.len() as u64 };
+        done.tally.dex.bytes = Change {
+            before: old_size as u64,
+            after: done.bytes.len() as u64,
+        };
         Ok(done)
     }
 
@@ -156,7 +214,11 @@ impl<'a> Rewriter<'a> {
         own_markers: &[Marker],
         may_move: MayMove<'b>,
     ) -> Result<DexContext<'b>, DexError> {
-        let markers = if own_markers.is_empty() { self.program.markers() } else { own_markers };
+        let markers = if own_markers.is_empty() {
+            self.program.markers()
+        } else {
+            own_markers
+        };
         Ok(DexContext {
             options: self.options,
             settings: &self.settings,
@@ -171,9 +233,15 @@ impl<'a> Rewriter<'a> {
         })
     }
 
-    fn rewrite_methods(&self, dex: &DexFile<'_>, may_move: MayMove<'_>) -> Result<Vec<Results>, DexError> {
-        let (symbols, (own_markers, schedule)) =
-            rayon::join(|| dex.symbols(self.program.classes()), || (dex.markers(), Schedule::new(dex.methods())));
+    fn rewrite_methods(
+        &self,
+        dex: &DexFile<'_>,
+        may_move: MayMove<'_>,
+    ) -> Result<Vec<Results>, DexError> {
+        let (symbols, (own_markers, schedule)) = rayon::join(
+            || dex.symbols(self.program.classes()),
+            || (dex.markers(), Schedule::new(dex.methods())),
+        );
         let symbols = symbols?;
         let context = self.context(dex, &symbols, &own_markers, may_move)?;
         let work = |_| {
@@ -185,20 +253,36 @@ impl<'a> Rewriter<'a> {
             worker.finish()
         };
         let workers = rayon::current_num_threads().min(schedule.batch_count());
-        Ok((0..workers).into_par_iter().with_max_len(1).map(work).collect())
+        Ok((0..workers)
+            .into_par_iter()
+            .with_max_len(1)
+            .map(work)
+            .collect())
     }
 
     fn report_progress(&self, dex: &DexFile<'_>, positions: &[u32]) {
         if let Some(progress) = &self.options.progress {
-            let units = positions.iter().map(|&position| u64::from(dex.methods()[position as usize].units)).sum();
-            progress.0(self.units_done.fetch_add(units, Ordering::Relaxed) + units, self.program.units());
+            let units = positions
+                .iter()
+                .map(|&position| u64::from(dex.methods()[position as usize].units))
+                .sum();
+            progress.0(
+                self.units_done.fetch_add(units, Ordering::Relaxed) + units,
+                self.program.units(),
+            );
         }
     }
 }
 
 /// Takes one list from each worker's results, and puts the items in the order of the file.
-fn in_file_order<T>(results: &mut [Results], list: impl Fn(&mut Results) -> &mut Vec<(u32, T)>) -> Vec<(u32, T)> {
-    let mut items: Vec<(u32, T)> = results.iter_mut().flat_map(|results| std::mem::take(list(results))).collect();
+fn in_file_order<T>(
+    results: &mut [Results],
+    list: impl Fn(&mut Results) -> &mut Vec<(u32, T)>,
+) -> Vec<(u32, T)> {
+    let mut items: Vec<(u32, T)> = results
+        .iter_mut()
+        .flat_map(|results| std::mem::take(list(results)))
+        .collect();
     items.sort_unstable_by_key(|&(position, _)| position);
     items
 }
@@ -209,7 +293,11 @@ impl RewrittenDex {
         for results in results.iter() {
             tally.dex.methods.rewritten += results.rewritten;
             tally.dex.units.after += results.units_after;
-            tally.saved.iter_mut().zip(results.saved).for_each(|(total, units)| *total += units);
+            tally
+                .saved
+                .iter_mut()
+                .zip(results.saved)
+                .for_each(|(total, units)| *total += units);
         }
         for (position, failure) in in_file_order(results, |results| &mut results.failures) {
             let (list, reason) = match failure {
@@ -217,28 +305,54 @@ impl RewrittenDex {
                 Failure::Rejected(reason) => (&mut tally.rejected, reason),
             };
             let method = dex.method_signature(dex.methods()[position as usize].index);
-            list.push(KeptMethod { dex: tally.dex.name.clone(), method, reason });
+            list.push(KeptMethod {
+                dex: tally.dex.name.clone(),
+                method,
+                reason,
+            });
         }
-        tally.dex.units.before += dex.methods().iter().map(|method| u64::from(method.units)).sum::<u64>();
+        tally.dex.units.before += dex
+            .methods()
+            .iter()
+            .map(|method| u64::from(method.units))
+            .sum::<u64>();
         let counts = &mut tally.dex.methods;
         counts.total += dex.methods().len() as u64;
-        (counts.skipped, counts.rejected) = (tally.skipped.len() as u64, tally.rejected.len() as u64);
+        (counts.skipped, counts.rejected) =
+            (tally.skipped.len() as u64, tally.rejected.len() as u64);
         counts.unchanged = counts.total - counts.rewritten - counts.skipped - counts.rejected;
         let moved_lines = in_file_order(results, |results| &mut results.moved_lines);
-        self.moved_lines.extend(moved_lines.into_iter().map(|(_, moved)| moved));
+        self.moved_lines
+            .extend(moved_lines.into_iter().map(|(_, moved)| moved));
     }
 }
 
-fn list_methods(entry: &str, dex: &DexFile<'_>, edits: &[Edit<'_>]) -> impl ParallelIterator<Item = MethodReport> {
-    dex.methods().par_iter().zip(edits).map_init(Body::default, move |body, (item, edit)| {
-        let (old, new) = (dex.code(item), edit.code.unwrap_or(dex.code(item)));
-        let mut moves =
-            |code| body.decode(code).map_or(0, |()| body.insns.iter().filter(|insn| insn.op.is_move()).count() as u64);
-        MethodReport {
-            dex: entry.to_owned(),
-            method: dex.method_signature(item.index),
-            units: Change { before: item.units.into(), after: code_item_units(new).unwrap_or(0).into() },
-            moves: Change { before: moves(old), after: moves(new) },
-        }
-    })
+fn list_methods(
+    entry: &str,
+    dex: &DexFile<'_>,
+    edits: &[Edit<'_>],
+) -> impl ParallelIterator<Item = MethodReport> {
+    dex.methods()
+        .par_iter()
+        .zip(edits)
+        .map_init(Body::default, move |body, (item, edit)| {
+            let (old, new) = (dex.code(item), edit.code.unwrap_or(dex.code(item)));
+            let mut moves = |code| {
+                body.decode(code).map_or(0, |()| {
+                    body.insns.iter().filter(|insn| insn.op.is_move()).count() as u64
+                })
+            };
+            MethodReport {
+                dex: entry.to_owned(),
+                method: dex.method_signature(item.index),
+                units: Change {
+                    before: item.units.into(),
+                    after: code_item_units(new).unwrap_or(0).into(),
+                },
+                moves: Change {
+                    before: moves(old),
+                    after: moves(new),
+                },
+            }
+        })
 }

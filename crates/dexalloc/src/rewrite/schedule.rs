@@ -19,9 +19,14 @@ pub(super) struct Schedule {
 impl Schedule {
     pub(super) fn new(methods: &[MethodItem]) -> Schedule {
         let method = |position: u32| &methods[position as usize];
-        let goes_first = |&position: &u32| method(position).units >= UNITS_PER_BATCH || method(position).shares_code;
-        let (mut positions, rest): (Vec<u32>, Vec<u32>) = (0..methods.len() as u32).partition(goes_first);
-        positions.sort_by_key(|&position| (Reverse(method(position).units), method(position).code.start));
+        let goes_first = |&position: &u32| {
+            method(position).units >= UNITS_PER_BATCH || method(position).shares_code
+        };
+        let (mut positions, rest): (Vec<u32>, Vec<u32>) =
+            (0..methods.len() as u32).partition(goes_first);
+        positions.sort_by_key(|&position| {
+            (Reverse(method(position).units), method(position).code.start)
+        });
         positions.extend(rest);
         let mut batches = Vec::new();
         let (mut batch, mut units) = (0..0, 0u32);
@@ -33,7 +38,11 @@ impl Schedule {
                 (batch.start, units) = (batch.end, 0);
             }
         }
-        Schedule { positions, batches, next: AtomicUsize::new(0) }
+        Schedule {
+            positions,
+            batches,
+            next: AtomicUsize::new(0),
+        }
     }
 
     pub(super) fn batch_count(&self) -> usize {
@@ -42,7 +51,9 @@ impl Schedule {
 
     /// The positions of the methods in a batch that no thread has taken yet.
     pub(super) fn take(&self) -> Option<&[u32]> {
-        let batch = self.batches.get(self.next.fetch_add(1, Ordering::Relaxed))?;
+        let batch = self
+            .batches
+            .get(self.next.fetch_add(1, Ordering::Relaxed))?;
         Some(&self.positions[batch.clone()])
     }
 }

@@ -1,7 +1,9 @@
 //! Adds up what became of the methods.
 
 use crate::Pass;
-use crate::report::{Change, DexReport, KeptMethod, MethodCounts, MethodReport, MinSdk, PassReport, Report};
+use crate::report::{
+    Change, DexReport, KeptMethod, MethodCounts, MethodReport, MinSdk, PassReport, Report,
+};
 
 /// One DEX file's part of the report.
 #[derive(Default)]
@@ -51,14 +53,26 @@ pub(super) fn report(min_sdk: MinSdk, tallies: impl IntoIterator<Item = Tally>) 
         report.skipped.extend(tally.skipped);
         report.rejected.extend(tally.rejected);
         report.method_list.extend(tally.method_list);
-        saved.iter_mut().zip(tally.saved).for_each(|(total, units)| *total += units);
+        saved
+            .iter_mut()
+            .zip(tally.saved)
+            .for_each(|(total, units)| *total += units);
     }
     let mut before = report.units.before;
     for (pass, saved) in Pass::ALL.iter().zip(saved) {
         let after = before.saturating_sub(saved);
-        report.passes.push(PassReport { name: pass.name(), units: Change { before, after } });
+        report.passes.push(PassReport {
+            name: pass.name(),
+            units: Change { before, after },
+        });
         before = after;
     }
-    report.passes.push(PassReport { name: "allocation", units: Change { before, after: report.units.after } });
+    report.passes.push(PassReport {
+        name: "allocation",
+        units: Change {
+            before,
+            after: report.units.after,
+        },
+    });
     report
 }

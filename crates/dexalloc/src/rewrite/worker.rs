@@ -40,7 +40,13 @@ impl Results {
     pub(super) fn edits(&self) -> impl Iterator<Item = (usize, Edit<'_>)> {
         self.changed.iter().map(|changed| {
             let code = changed.code.map(|code| &self.output[code.range()]);
-            (changed.position as usize, Edit { code, debug: changed.debug.edit(&self.output) })
+            (
+                changed.position as usize,
+                Edit {
+                    code,
+                    debug: changed.debug.edit(&self.output),
+                },
+            )
         })
     }
 }
@@ -53,7 +59,11 @@ pub(super) struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub(super) fn new(context: &'a DexContext<'a>) -> Self {
-        Worker { context, scratch: Scratch::default(), results: Results::default() }
+        Worker {
+            context,
+            scratch: Scratch::default(),
+            results: Results::default(),
+        }
     }
 
     pub(super) fn finish(self) -> Results {
@@ -66,7 +76,9 @@ impl<'a> Worker<'a> {
 
     pub(super) fn process(&mut self, positions: &[u32]) {
         let methods = self.context.dex.methods();
-        for sharers in positions.chunk_by(|&a, &b| methods[a as usize].code == methods[b as usize].code) {
+        for sharers in
+            positions.chunk_by(|&a, &b| methods[a as usize].code == methods[b as usize].code)
+        {
             if let &[position] = sharers {
                 let outcome = self.contained(self.item(position));
                 self.record(position, outcome);
@@ -78,11 +90,20 @@ impl<'a> Worker<'a> {
 
     /// Methods that share a code item get new code only if they can go on sharing it.
     fn process_sharers(&mut self, positions: &[u32]) {
-        let outcomes: Vec<Outcome> = positions.iter().map(|&position| self.contained(self.item(position))).collect();
+        let outcomes: Vec<Outcome> = positions
+            .iter()
+            .map(|&position| self.contained(self.item(position)))
+            .collect();
         let output = &self.results.output;
-        let items =
-            |outcome: &Outcome| outcome.new.as_ref().map(|new| (&output[new.code.range()], new.debug.edit(output)));
-        let agree = outcomes.iter().all(|outcome| items(outcome) == items(&outcomes[0]));
+        let items = |outcome: &Outcome| {
+            outcome
+                .new
+                .as_ref()
+                .map(|new| (&output[new.code.range()], new.debug.edit(output)))
+        };
+        let agree = outcomes
+            .iter()
+            .all(|outcome| items(outcome) == items(&outcomes[0]));
         for (&position, mut outcome) in positions.iter().zip(outcomes) {
             outcome.new = outcome.new.filter(|new| agree || new.is_forced);
             self.record(position, outcome);
@@ -93,14 +114,24 @@ impl<'a> Worker<'a> {
     fn contained(&mut self, item: &MethodItem) -> Outcome {
         catch_unwind(AssertUnwindSafe(|| self.attempt(item))).unwrap_or_else(|panic| {
             self.scratch = Scratch::default();
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let text = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
             let failure = skipped(format!("internal error: {}", text.unwrap_or("panic")));
-            Outcome { failure: Some(failure), ..Outcome::default() }
+            Outcome {
+                failure: Some(failure),
+                ..Outcome::default()
+            }
         })
     }
 
     fn attempt(&mut self, item: &MethodItem) -> Outcome {
-        let Worker { context, scratch, results: Results { output, .. } } = self;
+        let Worker {
+            context,
+            scratch,
+            results: Results { output, .. },
+        } = self;
         if !context.selection.chooses(context.dex, item.index) {
             return Outcome::default();
         }
@@ -108,18 +139,34 @@ impl<'a> Worker<'a> {
             // A register that is reused lets the finaliser of its object run earlier.
             let reason = "its class has a member that is marked @ReachabilitySensitive";
             let failure = context.options.instruments().then(|| skipped(reason));
-            return Outcome { failure, ..Outcome::default() };
+            return Outcome {
+                failure,
+                ..Outcome::default()
+            };
         }
         let old_debug = match scratch.load(context, item, output) {
             Ok(old_debug) => old_debug,
-            Err(failure) => return Outcome { failure: Some(failure), ..Outcome::default() },
+            Err(failure) => {
+                return Outcome {
+                    failure: Some(failure),
+                    ..Outcome::default()
+                };
+            }
         };
         let length = output.len();
         match scratch.rewrite(context, item, old_debug, output) {
-            Ok(Some(new)) => Outcome { old_debug, new: Some(new), failure: None },
+            Ok(Some(new)) => Outcome {
+                old_debug,
+                new: Some(new),
+                failure: None,
+            },
             other => {
                 output.truncate(length);
-                Outcome { old_debug, new: None, failure: other.err() }
+                Outcome {
+                    old_debug,
+                    new: None,
+                    failure: other.err(),
+                }
             }
         }
     }
@@ -127,16 +174,32 @@ impl<'a> Worker<'a> {
     fn record(&mut self, position: u32, outcome: Outcome) {
         let old_units = self.item(position).units;
         let results = &mut self.results;
-        results.failures.extend(outcome.failure.map(|failure| (position, failure)));
+        results
+            .failures
+            .extend(outcome.failure.map(|failure| (position, failure)));
         results.units_after += u64::from(outcome.new.as_ref().map_or(old_units, |new| new.units));
         if let Some(new) = outcome.new {
             results.rewritten += 1;
             results.widened.extend(new.widened);
-            results.saved.iter_mut().zip(new.saved).for_each(|(total, units)| *total += u64::from(units));
-            results.moved_lines.extend(new.moved_lines.map(|moved| (position, *moved)));
-            results.changed.push(Changed { position, code: Some(new.code), debug: new.debug });
+            results
+                .saved
+                .iter_mut()
+                .zip(new.saved)
+                .for_each(|(total, units)| *total += u64::from(units));
+            results
+                .moved_lines
+                .extend(new.moved_lines.map(|moved| (position, *moved)));
+            results.changed.push(Changed {
+                position,
+                code: Some(new.code),
+                debug: new.debug,
+            });
         } else if !matches!(outcome.old_debug, DebugItem::Keep) {
-            results.changed.push(Changed { position, code: None, debug: outcome.old_debug });
+            results.changed.push(Changed {
+                position,
+                code: None,
+                debug: outcome.old_debug,
+            });
         }
     }
 }

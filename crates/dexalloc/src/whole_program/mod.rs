@@ -25,12 +25,22 @@ pub(crate) struct Surroundings<'a> {
 
 impl<'a> Surroundings<'a> {
     pub(crate) fn new(linker: &'a Linker<'a>, source: Source<'a>) -> Self {
-        Surroundings { linker, caller: source.method, caller_tests_types: Call::tests_types(source.body) }
+        Surroundings {
+            linker,
+            caller: source.method,
+            caller_tests_types: Call::tests_types(source.body),
+        }
     }
 
     fn call(&self, inst: &Inst) -> Call {
-        let (reads_result, caller_tests_types) = (inst.result != Value::NONE, self.caller_tests_types);
-        Call { op: inst.op, index: inst.index(), reads_result, caller_tests_types }
+        let (reads_result, caller_tests_types) =
+            (inst.result != Value::NONE, self.caller_tests_types);
+        Call {
+            op: inst.op,
+            index: inst.index(),
+            reads_result,
+            caller_tests_types,
+        }
     }
 
     /// The one method that the call runs on every receiver of this type.
@@ -52,7 +62,12 @@ impl Callees for Surroundings<'_> {
     fn choose(&self, call: &Inst, receiver: Type) -> Option<Inlinee<'_>> {
         let method = self.target(call, receiver)?;
         let permit = self.linker.permit(&self.caller, self.call(call), method)?;
-        Some(Inlinee { method, body: permit.body, index: permit.index, needs_object: permit.needs_object })
+        Some(Inlinee {
+            method,
+            body: permit.body,
+            index: permit.index,
+            needs_object: permit.needs_object,
+        })
     }
 }
 
@@ -102,40 +117,72 @@ impl AcrossCalls {
         inlined.clear();
         zeroed.clear();
         if inlines {
-            self.inliner.run(method, function, cfg, &Surroundings::new(linker, source)).ok()?;
+            self.inliner
+                .run(method, function, cfg, &Surroundings::new(linker, source))
+                .ok()?;
             inlined.append(&mut self.inliner.inlined);
         }
         if drops && !has_loop_with_two_entries(function, cfg) {
             let is_result_unused = linker.unused(&method, method.index).result;
             let of_call = |call: &Inst| linker.unused(&method, call.index());
-            let dropped = self.liveness.drop_operands(method.symbols, function, cfg, is_result_unused, of_call);
-            zeroed.extend(dropped.iter().map(|hidden| (function.insts[hidden.inst].origin, hidden.number)));
+            let dropped = self.liveness.drop_operands(
+                method.symbols,
+                function,
+                cfg,
+                is_result_unused,
+                of_call,
+            );
+            zeroed.extend(
+                dropped
+                    .iter()
+                    .map(|hidden| (function.insts[hidden.inst].origin, hidden.number)),
+            );
         }
         (!inlined.is_empty() || !zeroed.is_empty()).then_some(())
     }
 
     /// What each pass has saved in the last compilation, which turned `before` code units into `after`. All that it
     /// gains over the `plain` one is owed to the passes that cross calls.
-    pub(crate) fn savings(&self, plain: &Emitted, before: u32, after: u32) -> [u32; Pass::ALL.len()] {
-        let mut saved = if plain.body.units < before { plain.saved } else { [0; Pass::ALL.len()] };
+    pub(crate) fn savings(
+        &self,
+        plain: &Emitted,
+        before: u32,
+        after: u32,
+    ) -> [u32; Pass::ALL.len()] {
+        let mut saved = if plain.body.units < before {
+            plain.saved
+        } else {
+            [0; Pass::ALL.len()]
+        };
         let further = plain.body.units.min(before).saturating_sub(after);
         let by_inlining = match (self.changes.inlined.len(), self.changes.zeroed.len()) {
             (0, _) => 0,
             (_, 0) => further,
             _ => further.min(self.inliner.saved),
         };
-        (saved[Pass::Inline as usize], saved[Pass::PrivateCalls as usize]) = (by_inlining, further - by_inlining);
+        (
+            saved[Pass::Inline as usize],
+            saved[Pass::PrivateCalls as usize],
+        ) = (by_inlining, further - by_inlining);
         saved
     }
 }
 
 /// Such a loop can lose an entry along with a dead branch, and the checker then cannot pair it with the original.
 fn has_loop_with_two_entries(function: &Function, cfg: &Cfg) -> bool {
-    let enters_aside = |from: BlockId, to: BlockId| cfg.rank(to) <= cfg.rank(from) && !cfg.dominates(to, from);
-    cfg.has_cycle() && cfg.order().iter().any(|&from| function.targets(from).any(|to| enters_aside(from, to)))
+    let enters_aside =
+        |from: BlockId, to: BlockId| cfg.rank(to) <= cfg.rank(from) && !cfg.dominates(to, from);
+    cfg.has_cycle()
+        && cfg
+            .order()
+            .iter()
+            .any(|&from| function.targets(from).any(|to| enters_aside(from, to)))
 }
 
 fn has_unused_operand(linker: &Linker<'_>, method: &Method<'_>, body: &Body) -> bool {
     linker.unused(method, method.index).result
-        || body.insns.iter().any(|insn| insn.op.is_invoke() && linker.unused(method, insn.index()).arguments != 0)
+        || body
+            .insns
+            .iter()
+            .any(|insn| insn.op.is_invoke() && linker.unused(method, insn.index()).arguments != 0)
 }

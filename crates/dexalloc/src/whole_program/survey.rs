@@ -5,7 +5,9 @@ use crate::selection::Selection;
 use crate::{Options, Pass};
 use dexalloc_checker::Checker;
 use dexalloc_checker::whole_program::{ClassFacts, Member, PrivateMethods, World};
-use dexalloc_dex::{Body, ClassTable, Container, DexError, DexFile, Method, MethodItem, Symbols, Unused};
+use dexalloc_dex::{
+    Body, ClassTable, Container, DexError, DexFile, Method, MethodItem, Symbols, Unused,
+};
 use dexalloc_ir::{Lifter, Renamer, Renaming};
 use dexalloc_liveness::{CallLiveness, Routine};
 use rayon::prelude::*;
@@ -59,7 +61,10 @@ fn add_file(
         handled: PrivateMethods::handled(&symbols.methods, &handles).collect(),
         finds_unused: !options.disabled.contains(&Pass::PrivateCalls),
     };
-    let by_class: Vec<&[MethodItem]> = dex.methods().chunk_by(|a, b| a.class_def == b.class_def).collect();
+    let by_class: Vec<&[MethodItem]> = dex
+        .methods()
+        .chunk_by(|a, b| a.class_def == b.class_def)
+        .collect();
     let read = |scratch: &mut Scratch, items: &&[MethodItem]| {
         // A panic costs only what this class could have saved.
         catch_unwind(AssertUnwindSafe(|| scratch.read_class(&file, items))).unwrap_or_else(|_| {
@@ -67,9 +72,14 @@ fn add_file(
             ClassFacts::invalid(symbols.methods[items[0].index as usize].class)
         })
     };
-    let facts: Vec<ClassFacts> =
-        by_class.par_iter().with_min_len(CLASSES_PER_TASK).map_init(Scratch::default, read).collect();
-    facts.into_iter().for_each(|facts| world.add_class(classes, facts));
+    let facts: Vec<ClassFacts> = by_class
+        .par_iter()
+        .with_min_len(CLASSES_PER_TASK)
+        .map_init(Scratch::default, read)
+        .collect();
+    facts
+        .into_iter()
+        .for_each(|facts| world.add_class(classes, facts));
     Ok(())
 }
 
@@ -84,14 +94,24 @@ impl Scratch {
     fn read_class(&mut self, file: &File<'_>, items: &[MethodItem]) -> ClassFacts {
         let File { dex, symbols, .. } = *file;
         let class = symbols.methods[items[0].index as usize].class;
-        self.bodies.resize_with(self.bodies.len().max(items.len()), Body::default);
-        if items.iter().zip(&mut self.bodies).any(|(item, body)| body.decode(dex.code(item)).is_err()) {
+        self.bodies
+            .resize_with(self.bodies.len().max(items.len()), Body::default);
+        if items
+            .iter()
+            .zip(&mut self.bodies)
+            .any(|(item, body)| body.decode(dex.code(item)).is_err())
+        {
             return ClassFacts::invalid(class);
         }
         let members = items.iter().zip(&self.bodies).map(|(item, body)| Member {
-            method: Method { symbols, index: item.index, access: item.access },
+            method: Method {
+                symbols,
+                index: item.index,
+                access: item.access,
+            },
             body,
-            is_opaque: file.reachability_sensitive[item.class_def as usize] || !file.selection.chooses(dex, item.index),
+            is_opaque: file.reachability_sensitive[item.class_def as usize]
+                || !file.selection.chooses(dex, item.index),
         });
         let members: Vec<Member<'_>> = members.collect();
         let mut facts = ClassFacts::read(&mut self.checker, class, &members);
@@ -123,22 +143,38 @@ impl UnusedFinder {
     ) -> Option<Vec<Unused>> {
         let limits = private.limits();
         limits.iter().find(|&&limit| limit != Unused::NOTHING)?;
-        let takes_part = |&position: &usize| limits[position] != Unused::NOTHING || private.bears_on(position, limits);
+        let takes_part = |&position: &usize| {
+            limits[position] != Unused::NOTHING || private.bears_on(position, limits)
+        };
         let mut positions: Vec<usize> = (0..members.len()).filter(takes_part).collect();
         positions.sort_unstable_by_key(|&position| members[position].method.index);
-        self.routines.resize_with(self.routines.len().max(positions.len()), Routine::default);
+        self.routines
+            .resize_with(self.routines.len().max(positions.len()), Routine::default);
         let routines = &mut self.routines[..positions.len()];
         for (&position, routine) in positions.iter().zip(&mut *routines) {
             let Member { method, body, .. } = members[position];
             (routine.index, routine.unused) = (method.index, limits[position]);
             self.lifter.lift(method, body, &mut routine.function);
             routine.cfg.compute(&routine.function);
-            let renaming = Renaming { threshold: 0, count: body.registers, fold_copies: true, record: false };
-            self.renamer.rename(&mut routine.function, &routine.cfg, renaming).ok()?;
+            let renaming = Renaming {
+                threshold: 0,
+                count: body.registers,
+                fold_copies: true,
+                record: false,
+            };
+            self.renamer
+                .rename(&mut routine.function, &routine.cfg, renaming)
+                .ok()?;
         }
         self.liveness.solve(symbols, routines);
         let mut claims = vec![Unused::NOTHING; members.len()];
-        positions.iter().zip(routines).for_each(|(&position, routine)| claims[position] = routine.unused);
-        claims.iter().any(|&claim| claim != Unused::NOTHING).then_some(claims)
+        positions
+            .iter()
+            .zip(routines)
+            .for_each(|(&position, routine)| claims[position] = routine.unused);
+        claims
+            .iter()
+            .any(|&claim| claim != Unused::NOTHING)
+            .then_some(claims)
     }
 }

@@ -25,26 +25,49 @@ pub struct Visits {
 impl Visits {
     fn add(&mut self, sites: usize, full: u64, watched: u64) {
         if sites > 0 {
-            *self =
-                Visits { sites: self.sites + sites as u64, full: self.full + full, watched: self.watched + watched };
+            *self = Visits {
+                sites: self.sites + sites as u64,
+                full: self.full + full,
+                watched: self.watched + watched,
+            };
         }
     }
 }
 
 /// For the casts and for the calls of an app.
 pub fn count_visits(input: &[u8]) -> Result<[Visits; 2], Error> {
-    let options = Options { whole_program: true, ..Options::default() };
+    let options = Options {
+        whole_program: true,
+        ..Options::default()
+    };
     let mut program = Program::new(&options)?;
-    archive::for_each_dex(input, |entry, bytes| parse(entry, bytes).map(|container| program.add(&container)))?;
+    archive::for_each_dex(input, |entry, bytes| {
+        parse(entry, bytes).map(|container| program.add(&container))
+    })?;
     let files = program.take_originals().unwrap_or_default();
-    let world = survey(&files, program.classes(), &options, &Selection::new(&options));
+    let world = survey(
+        &files,
+        program.classes(),
+        &options,
+        &Selection::new(&options),
+    );
     let world = world.ok_or_else(|| Error::new("a DEX file is damaged"))?;
     let mut visits = [Visits::default(); 2];
     for bytes in &files {
         for dex in parse("", bytes)?.files() {
             let symbols = dex.symbols(program.classes())?;
-            let method = |index, access| Method { symbols: &symbols, index, access };
-            add_file(&mut visits, dex, method, &Linker::new(&world, &symbols), &options);
+            let method = |index, access| Method {
+                symbols: &symbols,
+                index,
+                access,
+            };
+            add_file(
+                &mut visits,
+                dex,
+                method,
+                &Linker::new(&world, &symbols),
+                &options,
+            );
         }
     }
     Ok(visits)
@@ -57,29 +80,42 @@ fn add_file<'a>(
     linker: &Linker<'_>,
     options: &Options,
 ) {
-    let (mut body, mut checker, mut compiler) = (Body::default(), Checker::default(), Compiler::default());
+    let (mut body, mut checker, mut compiler) =
+        (Body::default(), Checker::default(), Compiler::default());
     let (settings, mut sites) = (options.settings(1, false), Vec::new());
     for item in dex.methods() {
         let method = method(item.index, item.access);
         if body.decode(dex.code(item)).is_err() || checker.verify_item(&method, &body).is_err() {
             continue;
         }
-        let source = Source { method, body: &body, lines: &[], locals: None };
+        let source = Source {
+            method,
+            body: &body,
+            lines: &[],
+            locals: None,
+        };
         compiler.lift(source);
         if compiler.rename(source, &settings).is_err() {
             continue;
         }
         let Compiler { function, cfg, .. } = &mut compiler;
-        let (mut full, mut watch, mut inliner) = (TypeFlow::default(), TypeFlow::default(), Inliner::default());
+        let (mut full, mut watch, mut inliner) =
+            (TypeFlow::default(), TypeFlow::default(), Inliner::default());
         full.analyse(function, cfg, method.symbols);
 
         cast_sites(function, cfg, &mut sites);
         let count = sites.len();
-        watch.watch(function, cfg, method.symbols, &mut sites, |site| is_redundant_cast(function, method, site));
+        watch.watch(function, cfg, method.symbols, &mut sites, |site| {
+            is_redundant_cast(function, method, site)
+        });
         casts.add(count, full.visits, watch.visits);
 
         let callees = Surroundings::new(linker, source);
-        let count = function.insts.iter().filter(|inst| callees.may_inline(inst)).count();
+        let count = function
+            .insts
+            .iter()
+            .filter(|inst| callees.may_inline(inst))
+            .count();
         if inliner.run(method, function, cfg, &callees).is_ok() {
             calls.add(count, full.visits, inliner.types.visits);
         }

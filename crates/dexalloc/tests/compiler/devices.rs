@@ -5,7 +5,9 @@ use crate::{MODERN, Method, method, pressure, registers_of};
 #[track_caller]
 fn result_overlaps_source(method: &Method, op: &str, source_width: u32) -> bool {
     let registers = method.compile().registers(op);
-    registers[1..].iter().any(|&source| (source..source + source_width).contains(&registers[0]))
+    registers[1..]
+        .iter()
+        .any(|&source| (source..source + source_width).contains(&registers[0]))
 }
 
 #[test]
@@ -17,9 +19,18 @@ fn a_type_test_does_not_overwrite_the_source_of_the_move_before_it() {
          :next | iget-object v0, v1, LA;->next:LA; | if-nez v0, :again | return-object v1",
     );
     let code = walk.at(29).compile();
-    assert_eq!(code.opcodes()[1..4], ["move-object", "instance-of", "if-eqz"]);
-    assert_eq!(code.registers("move-object")[1], code.registers("instance-of")[0]);
-    assert_eq!(walk.at(28).compile().opcodes()[1..4], ["move-object", "nop", "instance-of"]);
+    assert_eq!(
+        code.opcodes()[1..4],
+        ["move-object", "instance-of", "if-eqz"]
+    );
+    assert_eq!(
+        code.registers("move-object")[1],
+        code.registers("instance-of")[0]
+    );
+    assert_eq!(
+        walk.at(28).compile().opcodes()[1..4],
+        ["move-object", "nop", "instance-of"]
+    );
 }
 
 #[test]
@@ -32,14 +43,23 @@ fn a_tested_null_does_not_share_its_register_with_a_null_of_another_type() {
     .at(21)
     .compile();
     let tested = code.registers("instance-of")[1];
-    let is_loaded_again =
-        code.0.iter().skip_while(|line| !line.starts_with("if-")).any(|line| line.starts_with("const"));
-    assert!(code.registers("invoke-static") != [tested] || is_loaded_again, "{code:#?}");
+    let is_loaded_again = code
+        .0
+        .iter()
+        .skip_while(|line| !line.starts_with("if-"))
+        .any(|line| line.starts_with("const"));
+    assert!(
+        code.registers("invoke-static") != [tested] || is_loaded_again,
+        "{code:#?}"
+    );
 }
 
 #[test]
 fn this_keeps_its_register() {
-    let walk = method("m()V", ".locals 0 | :next | iget-object p0, p0, LA;->next:LA; | if-nez p0, :next | return-void");
+    let walk = method(
+        "m()V",
+        ".locals 0 | :next | iget-object p0, p0, LA;->next:LA; | if-nez p0, :next | return-void",
+    );
     assert_eq!(walk.at(22).compile().registers("move-object"), [0, 1]);
     assert_eq!(walk.at(23).compile().registers("iget-object"), [0, 0]);
 }
@@ -61,7 +81,10 @@ fn a_wide_compare_does_not_write_over_its_operands() {
     for (ty, name, op) in [("J", "long", "cmp-long"), ("D", "double", "cmpg-double")] {
         let body = format!(".locals 2 | neg-{name} v0, p0 | {op} v0, v0, p0 | return v0");
         let compare = method(&format!("static m({ty})I"), &body);
-        assert_eq!([22, 23].map(|level| result_overlaps_source(&compare.at(level), op, 2)), [false, true]);
+        assert_eq!(
+            [22, 23].map(|level| result_overlaps_source(&compare.at(level), op, 2)),
+            [false, true]
+        );
     }
 }
 
@@ -78,22 +101,35 @@ fn one_long_compare_does_not_feed_two_branches() {
 
 #[test]
 fn long_to_int_does_not_write_over_its_source() {
-    let narrow = method("static m(J)I", ".locals 0 | neg-long p0, p0 | long-to-int p0, p0 | return p0");
-    assert_eq!([22, 23].map(|level| result_overlaps_source(&narrow.at(level), "long-to-int", 1)), [false, true]);
+    let narrow = method(
+        "static m(J)I",
+        ".locals 0 | neg-long p0, p0 | long-to-int p0, p0 | return p0",
+    );
+    assert_eq!(
+        [22, 23].map(|level| result_overlaps_source(&narrow.at(level), "long-to-int", 1)),
+        [false, true]
+    );
 }
 
 #[test]
 fn a_wide_element_does_not_replace_its_array() {
-    let load =
-        method("static m(I)J", ".locals 2 | sget-object v0, LA;->all:[J | aget-wide v0, v0, p0 | return-wide v0");
-    assert_eq!([27, 28].map(|level| result_overlaps_source(&load.at(level), "aget-wide", 1)), [false, true]);
+    let load = method(
+        "static m(I)J",
+        ".locals 2 | sget-object v0, LA;->all:[J | aget-wide v0, v0, p0 | return-wide v0",
+    );
+    assert_eq!(
+        [27, 28].map(|level| result_overlaps_source(&load.at(level), "aget-wide", 1)),
+        [false, true]
+    );
 }
 
 #[test]
 fn no_multiplication_has_two_addresses() {
-    for (ty, name, second, exit) in
-        [("I", "int", 1, "return"), ("F", "float", 1, "return"), ("J", "long", 2, "return-wide")]
-    {
+    for (ty, name, second, exit) in [
+        ("I", "int", 1, "return"),
+        ("F", "float", 1, "return"),
+        ("J", "long", 2, "return-wide"),
+    ] {
         let body = format!(".locals 0 | mul-{name}/2addr p0, p{second} | {exit} p0");
         let product = method(&format!("static m({ty}{ty}){ty}"), &body);
         product.at(22).has(1, &format!("mul-{name} "));
@@ -109,8 +145,14 @@ fn no_constant_comes_between_a_float_compare_and_its_branch() {
          invoke-static {v0}, LA;->one(I)V | return-void
          :other | const/16 v0, 100 | invoke-static {v0}, LA;->two(I)V | return-void",
     );
-    assert_eq!(less.at(22).compile().opcodes()[..3], ["const/16", "cmpl-float", "if-gez"]);
-    assert_eq!(less.at(23).compile().opcodes()[..3], ["cmpl-float", "const/16", "if-gez"]);
+    assert_eq!(
+        less.at(22).compile().opcodes()[..3],
+        ["const/16", "cmpl-float", "if-gez"]
+    );
+    assert_eq!(
+        less.at(23).compile().opcodes()[..3],
+        ["cmpl-float", "const/16", "if-gez"]
+    );
 }
 
 #[test]
@@ -135,7 +177,10 @@ fn a_new_string_reaches_its_constructor_in_one_register() {
     let copies = |min_sdk| {
         let code = crowded.at(min_sdk).compile();
         let string = code.registers("new-instance")[0];
-        code.all("move-object").iter().filter(|line| registers_of(line)[1] == string).count()
+        code.all("move-object")
+            .iter()
+            .filter(|line| registers_of(line)[1] == string)
+            .count()
     };
     assert_eq!([copies(28), copies(MODERN)], [0, 1]);
 }
@@ -161,8 +206,16 @@ fn a_handler_is_not_the_test_of_a_loop() {
     );
     let handler_is_the_test = |min_sdk| {
         let code = retry.at(min_sdk).compile();
-        let label = code.all(".catchall")[0].rsplit(' ').next().unwrap().to_owned();
-        let mut from_label = code.0.iter().skip_while(|line| **line != label).filter(|line| !line.starts_with(':'));
+        let label = code.all(".catchall")[0]
+            .rsplit(' ')
+            .next()
+            .unwrap()
+            .to_owned();
+        let mut from_label = code
+            .0
+            .iter()
+            .skip_while(|line| **line != label)
+            .filter(|line| !line.starts_with(':'));
         from_label.next().unwrap().starts_with("if-")
     };
     assert!(!handler_is_the_test(22) && handler_is_the_test(23));
@@ -174,7 +227,13 @@ fn a_forwarding_constructor_keeps_a_local() {
         "constructor <init>(DDLA;)V",
         ".locals 1 | const/4 v0, 0 | invoke-direct/range {p0 .. p5}, Ljava/lang/Object;-><init>(DDLA;)V | return-void",
     );
-    assert_eq!((forwards.at(22).compile().frame_size(), forwards.at(23).compile().frame_size()), (7, 6));
+    assert_eq!(
+        (
+            forwards.at(22).compile().frame_size(),
+            forwards.at(23).compile().frame_size()
+        ),
+        (7, 6)
+    );
 }
 
 #[test]
@@ -183,14 +242,26 @@ fn a_method_with_a_loop_does_not_end_in_a_throw() {
         "static m(ILjava/lang/Error;)V",
         ".locals 0 | :again | add-int/lit8 p0, p0, -1 | if-nez p0, :again | throw p1",
     );
-    assert_eq!(looping.at(20).compile().opcodes()[2..], ["goto", "throw", "goto"]);
+    assert_eq!(
+        looping.at(20).compile().opcodes()[2..],
+        ["goto", "throw", "goto"]
+    );
     assert_eq!(looping.at(21).compile().opcodes()[2..], ["throw"]);
 }
 
 #[test]
 fn no_jump_leads_to_the_next_instruction_or_to_a_jump() {
-    let hops = method("static m()V", ".locals 0 | goto :one | :one | goto :two | :two | return-void");
-    assert_eq!(hops.at(16).without(dexalloc::Pass::Branches).compile().opcodes(), ["return-void"]);
+    let hops = method(
+        "static m()V",
+        ".locals 0 | goto :one | :one | goto :two | :two | return-void",
+    );
+    assert_eq!(
+        hops.at(16)
+            .without(dexalloc::Pass::Branches)
+            .compile()
+            .opcodes(),
+        ["return-void"]
+    );
 }
 
 #[test]
@@ -210,9 +281,12 @@ fn calls_and_handlers_that_look_useless_stay() {
 
 #[test]
 fn casts_that_old_verifiers_need_stay() {
-    method("static m(I)I", ".locals 1 | const/4 v0, 0 | check-cast v0, [I | aget p0, v0, p0 | return p0")
-        .at(15)
-        .has(1, "check-cast");
+    method(
+        "static m(I)I",
+        ".locals 1 | const/4 v0, 0 | check-cast v0, [I | aget p0, v0, p0 | return p0",
+    )
+    .at(15)
+    .has(1, "check-cast");
     method(
         "static m(Z[LB;[LC;)V",
         ".locals 0 | if-eqz p0, :join | move-object p1, p2 | :join | check-cast p1, [LI;
@@ -229,8 +303,16 @@ fn casts_that_old_verifiers_need_stay() {
 
 #[test]
 fn a_xor_does_not_become_a_not() {
-    let code = method("static m(I)I", ".locals 1 | const/4 v0, -1 | xor-int/2addr p0, v0 | return p0").at(20).compile();
-    assert!(code.all("not-").is_empty() && registers_of(code.all("xor-int")[0]).contains(&0), "{code:#?}");
+    let code = method(
+        "static m(I)I",
+        ".locals 1 | const/4 v0, -1 | xor-int/2addr p0, v0 | return p0",
+    )
+    .at(20)
+    .compile();
+    assert!(
+        code.all("not-").is_empty() && registers_of(code.all("xor-int")[0]).contains(&0),
+        "{code:#?}"
+    );
 }
 
 #[test]
@@ -241,8 +323,11 @@ fn an_object_tested_for_an_unrelated_class_keeps_a_copy_with_its_own() {
          iget v0, p0, LA;->f:I | :no | return v0",
     );
     test.has(1, "move-object");
-    test.edited("nop", "check-cast v1, Ljava/lang/Object;").has(1, "move-object").has(0, "check-cast");
-    test.edited("Ljava/lang/String;", "LB;").has(0, "move-object");
+    test.edited("nop", "check-cast v1, Ljava/lang/Object;")
+        .has(1, "move-object")
+        .has(0, "check-cast");
+    test.edited("Ljava/lang/String;", "LB;")
+        .has(0, "move-object");
 }
 
 #[test]
@@ -255,6 +340,10 @@ fn blocks_keep_their_order_even_where_another_would_save_jumps() {
     )
     .at(21)
     .compile();
-    let callees: Vec<_> = code.all("invoke").iter().filter_map(|call| call.split("->").nth(1)).collect();
+    let callees: Vec<_> = code
+        .all("invoke")
+        .iter()
+        .filter_map(|call| call.split("->").nth(1))
+        .collect();
     assert_eq!(callees, ["first()V", "second()V", "third()V"]);
 }

@@ -11,9 +11,14 @@ type View = BTreeSet<(u32, i32)>;
 /// Variables are v2 and up, v1 counts the rounds of a loop, and each store to the field ends a stretch.
 fn random_method(number: u32, random: &mut Random) -> String {
     let count = random.pick(&[3, 8, 22]);
-    let mut text = format!(".method static m{number}(I)V | .locals {} | .param p0, \"p\" |", count + 2);
+    let mut text = format!(
+        ".method static m{number}(I)V | .locals {} | .param p0, \"p\" |",
+        count + 2
+    );
     for register in 2..count + 2 {
-        text += &format!("add-int/lit8 v{register}, p0, {register} | .local v{register}, \"n{register}\":I |");
+        text += &format!(
+            "add-int/lit8 v{register}, p0, {register} | .local v{register}, \"n{register}\":I |"
+        );
     }
     for label in 0..12 {
         let mut body = String::new();
@@ -34,9 +39,14 @@ fn random_method(number: u32, random: &mut Random) -> String {
                 "and-int/lit8 v0, p0, 1 | if-eqz v0, :e{label} | {body} goto :l{label} | :e{label} | sput v2, LA;->f:I | :l{label} |"
             ),
             0 => {
-                format!("and-int/lit8 v0, v{}, 1 | if-eqz v0, :l{label} | {body} :l{label} |", 2 + random.below(count))
+                format!(
+                    "and-int/lit8 v0, v{}, 1 | if-eqz v0, :l{label} | {body} :l{label} |",
+                    2 + random.below(count)
+                )
             }
-            1 => format!("const/4 v1, 2 | :l{label} | {body} add-int/lit8 v1, v1, -1 | if-nez v1, :l{label} |"),
+            1 => format!(
+                "const/4 v1, 2 | :l{label} | {body} add-int/lit8 v1, v1, -1 | if-nez v1, :l{label} |"
+            ),
             _ => body,
         };
     }
@@ -63,16 +73,23 @@ fn names_at(debug: &DebugInfo, parameter: u32, pc: u32) -> BTreeMap<u32, u32> {
 fn step_through(dex: &DexFile<'_>, method: &MethodItem, argument: i32) -> Vec<(View, View)> {
     let (mut body, mut debug) = (Body::default(), DebugInfo::default());
     body.decode(dex.code(method)).unwrap();
-    debug.decode(dex.debug_item(method).unwrap(), body.units).unwrap();
+    debug
+        .decode(dex.debug_item(method).unwrap(), body.units)
+        .unwrap();
     let mut frame = vec![0x5eed; body.registers as usize];
     *frame.last_mut().unwrap() = argument;
     let (mut stretches, mut within, mut position) = (Vec::new(), View::new(), 0);
     loop {
         let insn = body.insns[position];
         let names = names_at(&debug, body.registers - 1, insn.pc);
-        let view: View = names.into_iter().map(|(register, name)| (name, frame[register as usize])).collect();
+        let view: View = names
+            .into_iter()
+            .map(|(register, name)| (name, frame[register as usize]))
+            .collect();
         within.extend(&view);
-        let (name, read) = (insn.op.info().name, |operand: usize| frame[insn.regs[operand] as usize]);
+        let (name, read) = (insn.op.info().name, |operand: usize| {
+            frame[insn.regs[operand] as usize]
+        });
         let operands = || match insn.op.info().operands.len() {
             3 => (read(1), read(2)),
             _ if insn.op.is_2addr() => (read(0), read(1)),
@@ -107,24 +124,49 @@ fn step_through(dex: &DexFile<'_>, method: &MethodItem, argument: i32) -> Vec<(V
 
 #[test]
 fn a_local_is_shown_with_its_value_or_not_at_all() {
-    let (Some(smali), mut random) = (Smali::find(), Random::new(3)) else { return };
-    let methods: String = (0..150).map(|number| random_method(number, &mut random)).collect();
+    let (Some(smali), mut random) = (Smali::find(), Random::new(3)) else {
+        return;
+    };
+    let methods: String = (0..150)
+        .map(|number| random_method(number, &mut random))
+        .collect();
     let input = smali.assemble_text(&[format!(".class LA;\n.super Ljava/lang/Object;\n{methods}")]);
     let mut options = Options::default();
     options.force_rewrite = true;
     let output = optimize(&input, &options).unwrap();
     assert_eq!(output.report.methods.rewritten, 150);
-    let (old, new) = (Container::parse(&input).unwrap(), Container::parse(&output.bytes).unwrap());
+    let (old, new) = (
+        Container::parse(&input).unwrap(),
+        Container::parse(&output.bytes).unwrap(),
+    );
     let (old, new, mut shown) = (&old.files()[0], &new.files()[0], [0, 0]);
     for ((old_method, new_method), argument) in old.methods().iter().zip(new.methods()).zip(100..) {
-        let (before, after) = (step_through(old, old_method, argument), step_through(new, new_method, argument));
+        let (before, after) = (
+            step_through(old, old_method, argument),
+            step_through(new, new_method, argument),
+        );
         assert_eq!(before.len(), after.len());
         for (stretch, (before, after)) in before.iter().zip(&after).enumerate() {
-            let place = || format!("stretch {stretch} of {}", old.method_signature(old_method.index));
-            assert_eq!(&after.1 - &before.1, View::new(), "at the end of {}", place());
+            let place = || {
+                format!(
+                    "stretch {stretch} of {}",
+                    old.method_signature(old_method.index)
+                )
+            };
+            assert_eq!(
+                &after.1 - &before.1,
+                View::new(),
+                "at the end of {}",
+                place()
+            );
             assert_eq!(&after.0 - &before.0, View::new(), "within {}", place());
             shown = [shown[0] + before.1.len(), shown[1] + after.1.len()];
         }
     }
-    assert!(3 * shown[1] > shown[0], "only {} of {} locals are still shown", shown[1], shown[0]);
+    assert!(
+        3 * shown[1] > shown[0],
+        "only {} of {} locals are still shown",
+        shown[1],
+        shown[0]
+    );
 }

@@ -31,8 +31,15 @@ struct Method {
 }
 
 fn method(header: &str, body: &str) -> Method {
-    let text = format!("{CLASSES}.method {header}\n{}\n.end method\n", body.replace('|', "\n"));
-    Method { text, options: Options::default() }.at(MODERN)
+    let text = format!(
+        "{CLASSES}.method {header}\n{}\n.end method\n",
+        body.replace('|', "\n")
+    );
+    Method {
+        text,
+        options: Options::default(),
+    }
+    .at(MODERN)
 }
 
 impl Method {
@@ -53,8 +60,16 @@ impl Method {
     /// The one place that holds `from` is changed.
     #[track_caller]
     fn edited(&self, from: &str, to: &str) -> Method {
-        assert_eq!(self.text.matches(from).count(), 1, "`{from}` must occur once in {}", self.text);
-        Method { text: self.text.replace(from, &to.replace('|', "\n")), ..self.clone() }
+        assert_eq!(
+            self.text.matches(from).count(),
+            1,
+            "`{from}` must occur once in {}",
+            self.text
+        );
+        Method {
+            text: self.text.replace(from, &to.replace('|', "\n")),
+            ..self.clone()
+        }
     }
 
     #[track_caller]
@@ -69,7 +84,11 @@ impl Method {
     #[track_caller]
     fn has(&self, count: usize, start: &str) -> &Method {
         let code = self.compile();
-        assert_eq!(code.all(start).len(), count, "lines with `{start}` in {code:#?}");
+        assert_eq!(
+            code.all(start).len(),
+            count,
+            "lines with `{start}` in {code:#?}"
+        );
         self
     }
 }
@@ -79,37 +98,61 @@ struct Code(Vec<String>);
 
 impl Code {
     fn all(&self, start: &str) -> Vec<&str> {
-        self.0.iter().map(String::as_str).filter(|line| line.starts_with(start)).collect()
+        self.0
+            .iter()
+            .map(String::as_str)
+            .filter(|line| line.starts_with(start))
+            .collect()
     }
 
     /// The registers of the first line that begins with `start`.
     #[track_caller]
     fn registers(&self, start: &str) -> Vec<u32> {
-        registers_of(self.all(start).first().unwrap_or_else(|| panic!("no `{start}` in {self:#?}")))
+        registers_of(
+            self.all(start)
+                .first()
+                .unwrap_or_else(|| panic!("no `{start}` in {self:#?}")),
+        )
     }
 
     fn opcodes(&self) -> Vec<&str> {
-        self.0.iter().filter(|line| !line.starts_with(['.', ':'])).filter_map(|line| line.split(' ').next()).collect()
+        self.0
+            .iter()
+            .filter(|line| !line.starts_with(['.', ':']))
+            .filter_map(|line| line.split(' ').next())
+            .collect()
     }
 
     fn frame_size(&self) -> u32 {
-        self.0[0].strip_prefix(".registers ").unwrap().parse().unwrap()
+        self.0[0]
+            .strip_prefix(".registers ")
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     fn units(&self) -> u32 {
-        let text = format!(".class LA;\n.method static m()V\n{}\n.end method", self.0.join("\n"));
+        let text = format!(
+            ".class LA;\n.method static m()V\n{}\n.end method",
+            self.0.join("\n")
+        );
         Program::parse(text).unwrap().methods[0].body.units
     }
 }
 
 fn registers_of(line: &str) -> Vec<u32> {
-    line.split([' ', ',', '{', '}']).filter_map(|word| word.strip_prefix('v')?.parse().ok()).collect()
+    line.split([' ', ',', '{', '}'])
+        .filter_map(|word| word.strip_prefix('v')?.parse().ok())
+        .collect()
 }
 
 /// Two pieces of code that keep `count` ints alive between them, in v100 and up. Each is read three times.
 fn pressure(count: u32) -> (String, String) {
-    let each = |line: &dyn Fn(u32) -> String| (100..100 + count).map(line).collect::<Vec<_>>().join("|");
-    let take = each(&|register| format!("invoke-static {{v{register}, v{register}}}, LA;->take(II)V"));
-    let make = each(&|register| format!("invoke-static {{}}, LA;->make()I|move-result v{register}"));
+    let each =
+        |line: &dyn Fn(u32) -> String| (100..100 + count).map(line).collect::<Vec<_>>().join("|");
+    let take =
+        each(&|register| format!("invoke-static {{v{register}, v{register}}}, LA;->take(II)V"));
+    let make =
+        each(&|register| format!("invoke-static {{}}, LA;->make()I|move-result v{register}"));
     (format!("{make}|{take}"), format!("{take}|{take}"))
 }

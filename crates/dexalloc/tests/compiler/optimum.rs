@@ -30,12 +30,20 @@ impl Loop {
         let (variables, operations) = (2 + random.below(2) as usize, 3 + random.below(3) as usize);
         let mut below = |count: usize| random.below(count as u32) as usize;
         let first = PARAMETERS + variables;
-        let body =
-            (first..first + operations).map(|own| Operation { a: below(own), b: below(own), commutes: below(2) == 0 });
+        let body = (first..first + operations).map(|own| Operation {
+            a: below(own),
+            b: below(own),
+            commutes: below(2) == 0,
+        });
         let body = body.collect();
         Loop {
             variables: (0..variables)
-                .map(|_| (below(PARAMETERS), PARAMETERS + below(variables + operations)))
+                .map(|_| {
+                    (
+                        below(PARAMETERS),
+                        PARAMETERS + below(variables + operations),
+                    )
+                })
                 .collect(),
             body,
         }
@@ -48,9 +56,16 @@ impl Loop {
     /// For each value, the earlier ones that are live where it is defined. `None` if anything is dead or never changes.
     fn conflicts(&self) -> Option<Vec<u32>> {
         let first = self.first_result();
-        let invariants = self.body.iter().fold(0, |set, it| set | 1 << it.a | 1 << it.b) & ((1 << PARAMETERS) - 1);
+        let invariants = self
+            .body
+            .iter()
+            .fold(0, |set, it| set | 1 << it.a | 1 << it.b)
+            & ((1 << PARAMETERS) - 1);
         let mut conflicts = vec![0u32; first + self.body.len()];
-        let mut live = self.variables.iter().fold(invariants, |set, &(_, next)| set | 1 << next);
+        let mut live = self
+            .variables
+            .iter()
+            .fold(invariants, |set, &(_, next)| set | 1 << next);
         for (operation, value) in self.body.iter().zip(first..conflicts.len()).rev() {
             (live >> value & 1 == 1).then_some(())?;
             conflicts[value] = live & !(1 << value);
@@ -58,23 +73,55 @@ impl Loop {
         }
         for (value, conflicts) in conflicts[..first].iter_mut().enumerate() {
             let earlier = (1 << value) - 1;
-            *conflicts = if value < PARAMETERS { earlier } else { earlier & (invariants | !0 << PARAMETERS) };
+            *conflicts = if value < PARAMETERS {
+                earlier
+            } else {
+                earlier & (invariants | !0 << PARAMETERS)
+            };
         }
-        self.variables.iter().any(|&(_, next)| next >= first).then_some(())?;
-        self.variables.iter().zip(PARAMETERS..).all(|(&(_, next), own)| next != own).then_some(conflicts)
+        self.variables
+            .iter()
+            .any(|&(_, next)| next >= first)
+            .then_some(())?;
+        self.variables
+            .iter()
+            .zip(PARAMETERS..)
+            .all(|(&(_, next), own)| next != own)
+            .then_some(conflicts)
     }
 
     fn smali(&self) -> String {
-        let name = |value: usize| if value < PARAMETERS { format!("p{value}") } else { format!("v{value}") };
+        let name = |value: usize| {
+            if value < PARAMETERS {
+                format!("p{value}")
+            } else {
+                format!("v{value}")
+            }
+        };
         let copies = |pick: fn(&(usize, usize)) -> usize| {
             let numbered = || self.variables.iter().zip(PARAMETERS..);
-            let reads = numbered().map(|(variable, own)| format!("move v{}, {} |", 20 + own, name(pick(variable))));
-            reads.chain(numbered().map(|(_, own)| format!("move v{own}, v{} |", 20 + own))).collect::<String>()
+            let reads = numbered()
+                .map(|(variable, own)| format!("move v{}, {} |", 20 + own, name(pick(variable))));
+            reads
+                .chain(numbered().map(|(_, own)| format!("move v{own}, v{} |", 20 + own)))
+                .collect::<String>()
         };
-        let operations = self.body.iter().zip(self.first_result()..).map(|(it, own)| {
-            format!("{}-int v{own}, {}, {} |", if it.commutes { "add" } else { "sub" }, name(it.a), name(it.b))
-        });
-        let variables = (PARAMETERS..self.first_result()).map(name).collect::<Vec<_>>().join(", ");
+        let operations = self
+            .body
+            .iter()
+            .zip(self.first_result()..)
+            .map(|(it, own)| {
+                format!(
+                    "{}-int v{own}, {}, {} |",
+                    if it.commutes { "add" } else { "sub" },
+                    name(it.a),
+                    name(it.b)
+                )
+            });
+        let variables = (PARAMETERS..self.first_result())
+            .map(name)
+            .collect::<Vec<_>>()
+            .join(", ");
         format!(
             ".locals 30 | {} :head | invoke-static {{{variables}}}, LA;->take({})V | {} {} goto :head",
             copies(|variable| variable.0),
@@ -87,11 +134,22 @@ impl Loop {
     /// The call and the `goto` take four units.
     fn units(&self, registers: &[usize]) -> u32 {
         let operations =
-            self.body.iter().zip(&registers[self.first_result()..]).map(|(it, &own)| {
-                if own == registers[it.a] || (it.commutes && own == registers[it.b]) { 1 } else { 2 }
-            });
+            self.body
+                .iter()
+                .zip(&registers[self.first_result()..])
+                .map(|(it, &own)| {
+                    if own == registers[it.a] || (it.commutes && own == registers[it.b]) {
+                        1
+                    } else {
+                        2
+                    }
+                });
         let edge = |pick: fn(&(usize, usize)) -> usize| {
-            let moves = self.variables.iter().zip(&registers[PARAMETERS..]).map(|(it, &to)| (to, registers[pick(it)]));
+            let moves = self
+                .variables
+                .iter()
+                .zip(&registers[PARAMETERS..])
+                .map(|(it, &to)| (to, registers[pick(it)]));
             parallel_move_units(moves.collect())
         };
         4 + operations.sum::<u32>() + edge(|variable| variable.0) + edge(|variable| variable.1)
@@ -99,10 +157,16 @@ impl Loop {
 
     /// Registers differ only by name, so each value tries those in use and one new one.
     fn least_units(&self, conflicts: &[u32], registers: &mut Vec<usize>) -> u32 {
-        let Some(&own) = conflicts.get(registers.len()) else { return self.units(registers) };
+        let Some(&own) = conflicts.get(registers.len()) else {
+            return self.units(registers);
+        };
         let mut least = u32::MAX;
         for register in 0..=registers.iter().max().map_or(0, |highest| highest + 1) {
-            if registers.iter().enumerate().all(|(value, &other)| other != register || own >> value & 1 == 0) {
+            if registers
+                .iter()
+                .enumerate()
+                .all(|(value, &other)| other != register || own >> value & 1 == 0)
+            {
                 registers.push(register);
                 least = least.min(self.least_units(conflicts, registers));
                 registers.pop();
@@ -117,23 +181,41 @@ fn parallel_move_units(mut moves: Vec<(usize, usize)>) -> u32 {
     moves.retain(|(to, from)| to != from);
     let is_read = |register: usize| moves.iter().filter(|&&(_, from)| from == register).count();
     let is_written = |register: usize| moves.iter().any(|&(to, _)| to == register);
-    let in_cycle: Vec<_> = moves.iter().filter(|&&(to, from)| is_read(to) > 0 && is_written(from)).collect();
-    moves.len() as u32 + u32::from(in_cycle.len() > 1 && in_cycle.iter().all(|&&(to, _)| is_read(to) == 1))
+    let in_cycle: Vec<_> = moves
+        .iter()
+        .filter(|&&(to, from)| is_read(to) > 0 && is_written(from))
+        .collect();
+    moves.len() as u32
+        + u32::from(in_cycle.len() > 1 && in_cycle.iter().all(|&&(to, _)| is_read(to) == 1))
 }
 
 #[test]
 fn the_allocator_mostly_finds_the_optimum() {
     let mut random = Random::new(1);
     let loops = std::iter::repeat_with(|| Loop::generate(&mut random));
-    let solved = loops.filter_map(|it| Some((it.least_units(&it.conflicts()?, &mut Vec::new()), it.smali())));
+    let solved = loops.filter_map(|it| {
+        Some((
+            it.least_units(&it.conflicts()?, &mut Vec::new()),
+            it.smali(),
+        ))
+    });
     let solved: Vec<(u32, String)> = solved.take(LOOPS).collect();
     for (effort, least_percent) in [(Effort::Fast, 85), (Effort::Default, 87), (Effort::Max, 93)] {
         let excess = |(least, smali): &(u32, String)| {
-            let tiny = method("static m(II)V", smali).without(Pass::Values).without(Pass::Fold);
-            i64::from(tiny.with(|options| options.effort = effort).compile().units()) - i64::from(*least)
+            let tiny = method("static m(II)V", smali)
+                .without(Pass::Values)
+                .without(Pass::Fold);
+            i64::from(
+                tiny.with(|options| options.effort = effort)
+                    .compile()
+                    .units(),
+            ) - i64::from(*least)
         };
         let excesses: Vec<i64> = solved.iter().map(excess).collect();
-        let (found, worst) = (excesses.iter().filter(|&&excess| excess <= 0).count(), excesses.iter().max().unwrap());
+        let (found, worst) = (
+            excesses.iter().filter(|&&excess| excess <= 0).count(),
+            excesses.iter().max().unwrap(),
+        );
         println!("{effort:?}: optimal in {found} of {LOOPS} loops, at worst {worst} units longer");
         assert!(100 * found >= least_percent * LOOPS);
     }

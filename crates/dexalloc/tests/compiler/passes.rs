@@ -11,7 +11,11 @@ fn changes(method: &Method, pass: Pass, start: &str, before: usize, after: usize
 
 #[test]
 fn copies_vanish_unless_both_values_are_needed() {
-    method("static m(I)I", ".locals 2 | move v0, p0 | move v1, v0 | add-int v1, v1, p0 | return v1").has(0, "move");
+    method(
+        "static m(I)I",
+        ".locals 2 | move v0, p0 | move v1, v0 | add-int v1, v1, p0 | return v1",
+    )
+    .has(0, "move");
     let swap = ".locals 1 | :again | move v0, p0 | move p0, p1 | move p1, v0 | invoke-static {p0, p1}, LA;->more(II)Z
          move-result v0 | if-nez v0, :again | return p0";
     method("static m(II)I", swap).has(3, "move ");
@@ -19,12 +23,21 @@ fn copies_vanish_unless_both_values_are_needed() {
 
 #[test]
 fn folding_spares_division_by_zero_and_floats() {
-    let quotient =
-        method("static m()I", ".locals 2 | const/4 v0, 6 | const/4 v1, 2 | div-int/2addr v0, v1 | return v0");
+    let quotient = method(
+        "static m()I",
+        ".locals 2 | const/4 v0, 6 | const/4 v1, 2 | div-int/2addr v0, v1 | return v0",
+    );
     changes(&quotient, Pass::Fold, "div-int", 1, 0);
-    quotient.has(1, "const/4 v0, 0x3").edited("v1, 2", "v1, 0").has(1, "div-int");
+    quotient
+        .has(1, "const/4 v0, 0x3")
+        .edited("v1, 2", "v1, 0")
+        .has(1, "div-int");
     // -0.0 + 0.0 is not -0.0.
-    method("static m(F)F", ".locals 1 | const/4 v0, 0 | add-float/2addr p0, v0 | return p0").has(1, "add-float");
+    method(
+        "static m(F)F",
+        ".locals 1 | const/4 v0, 0 | add-float/2addr p0, v0 | return p0",
+    )
+    .has(1, "add-float");
 }
 
 #[test]
@@ -36,7 +49,9 @@ fn a_value_is_computed_once_only_where_the_first_always_runs() {
     );
     changes(&twice, Pass::Values, "sub-int", 2, 1);
     twice.edited("v1, p0, p1", "v1, p1, p0").has(2, "sub-int");
-    twice.edited(".locals 2", ".locals 2 | if-eqz p0, :second").has(2, "sub-int");
+    twice
+        .edited(".locals 2", ".locals 2 | if-eqz p0, :second")
+        .has(2, "sub-int");
     // Which of two NaNs comes out depends on the order.
     let sums = ".locals 2 | add-float v0, p0, p1 | add-float v1, p1, p0 | invoke-static {v0, v1}, LA;->take(FF)V | return-void";
     method("static m(FF)V", sums).has(2, "add-float");
@@ -44,11 +59,15 @@ fn a_value_is_computed_once_only_where_the_first_always_runs() {
 
 #[test]
 fn a_literal_goes_into_an_int_instruction_if_it_fits() {
-    let sum = method("static m(I)I", ".locals 1 | const/16 v0, 1000 | add-int p0, v0, p0 | return p0");
+    let sum = method(
+        "static m(I)I",
+        ".locals 1 | const/16 v0, 1000 | add-int p0, v0, p0 | return p0",
+    );
     changes(&sum, Pass::Literals, "add-int/lit16", 0, 1);
     sum.edited("add-int", "sub-int").has(1, "rsub-int");
     sum.edited("add-int", "div-int").has(0, "div-int/lit");
-    sum.edited("const/16 v0, 1000", "const v0, 0x8000").has(0, "add-int/lit");
+    sum.edited("const/16 v0, 1000", "const v0, 0x8000")
+        .has(0, "add-int/lit");
     sum.edited("const/16 v0, 1000", "const/16 v0, -0x8000")
         .edited("add-int p0, v0, p0", "sub-int p0, p0, v0")
         .has(1, "const");
@@ -62,7 +81,11 @@ fn a_constant_is_shared_unless_dalvik_would_see_two_types() {
          const v0, 0x3f800001 | invoke-static {v0}, LA;->take(F)V | return-void",
     );
     changes(&twice, Pass::Constants, "const", 2, 1);
-    twice.at(20).has(2, "const").edited("(F)V", "(I)V").has(1, "const");
+    twice
+        .at(20)
+        .has(2, "const")
+        .edited("(F)V", "(I)V")
+        .has(1, "const");
 }
 
 #[test]
@@ -97,17 +120,30 @@ fn an_element_is_loaded_again_after_a_store_that_may_alias() {
     changes(&twice, Pass::Loads, "aget", 2, 1);
     twice.edited("nop", "aput p2, p1, v0").has(2, "aget");
     // The store cuts the value to eight bits.
-    method("static m([BI)I", ".locals 0 | aput-byte p1, p0, p1 | aget-byte p1, p0, p1 | return p1").has(1, "aget");
+    method(
+        "static m([BI)I",
+        ".locals 0 | aput-byte p1, p0, p1 | aget-byte p1, p0, p1 | return p1",
+    )
+    .has(1, "aget");
 }
 
 #[test]
 fn a_cast_goes_only_if_it_cannot_throw() {
-    let upward = method("static m(LB;)LA;", ".locals 0 | check-cast p0, LA; | return-object p0");
+    let upward = method(
+        "static m(LB;)LA;",
+        ".locals 0 | check-cast p0, LA; | return-object p0",
+    );
     changes(&upward, Pass::Casts, "check-cast", 1, 0);
-    upward.edited("m(LB;)", "m(Ljava/lang/Object;)").has(1, "check-cast");
+    upward
+        .edited("m(LB;)", "m(Ljava/lang/Object;)")
+        .has(1, "check-cast");
     upward.edited("m(LB;)", "m(LUnknown;)").has(1, "check-cast");
     // The verifier lets any object pass as an interface.
-    method("static m(LI;)LI;", ".locals 0 | check-cast p0, LI; | return-object p0").has(1, "check-cast");
+    method(
+        "static m(LI;)LI;",
+        ".locals 0 | check-cast p0, LI; | return-object p0",
+    )
+    .has(1, "check-cast");
 }
 
 #[test]
@@ -117,7 +153,10 @@ fn a_cast_does_not_replace_the_class_that_a_type_test_has_shown() {
         ".locals 1 | instance-of v0, p0, LB; | if-eqz v0, :no | move-object v0, p0 | check-cast v0, LI;
          invoke-static {v0, p0}, LA;->take(LI;LB;)V | :no | return-void",
     );
-    tested.has(1, "move-object").edited("v0, LI;", "v0, LB;").has(0, "move-object");
+    tested
+        .has(1, "move-object")
+        .edited("v0, LI;", "v0, LB;")
+        .has(0, "move-object");
 }
 
 #[test]
@@ -129,9 +168,17 @@ fn only_the_platforms_builders_are_known_to_return_their_receiver() {
     );
     changes(&append, Pass::Builders, "move-result", 1, 0);
     append.edited("->append", "->other").has(1, "move-result");
-    append.edited("m(Ljava/lang/StringBuilder;", "m(LUnknown;").has(1, "move-result");
-    let either = append.edited(".locals 0", ".locals 0 | if-eqz p1, :call | sget-object p0, LA;->o:LUnknown; | :call");
-    either.has(1, "move-result").edited("LUnknown;", "Ljava/lang/StringBuilder;").has(0, "move-result");
+    append
+        .edited("m(Ljava/lang/StringBuilder;", "m(LUnknown;")
+        .has(1, "move-result");
+    let either = append.edited(
+        ".locals 0",
+        ".locals 0 | if-eqz p1, :call | sget-object p0, LA;->o:LUnknown; | :call",
+    );
+    either
+        .has(1, "move-result")
+        .edited("LUnknown;", "Ljava/lang/StringBuilder;")
+        .has(0, "move-result");
     let own = ".locals 0 | invoke-virtual {p0, p1}, LA;->append(I)LA; | move-result-object p0 | return-object p0";
     method("m(I)LA;", own).has(1, "move-result");
 }
@@ -156,14 +203,20 @@ fn a_constant_jumps_past_the_branch_that_tests_it() {
          :test | if-eqz v0, :end | invoke-static {}, LA;->run()V | :end | return-void",
     );
     changes(&flag, Pass::Branches, "const", 2, 0);
-    flag.edited("invoke-static {}, LA;->run()V", "invoke-static {v0}, LA;->take(I)V").has(2, "if-");
+    flag.edited(
+        "invoke-static {}, LA;->run()V",
+        "invoke-static {v0}, LA;->take(I)V",
+    )
+    .has(2, "if-");
 }
 
 #[test]
 fn only_a_small_switch_becomes_branches() {
     let switch = |cases: u32| {
         let each = |line: &dyn Fn(u32) -> String| (0..cases).map(line).collect::<String>();
-        let targets = each(&|case| format!(":case{case} | invoke-static {{}}, LA;->run{case}()V | return-void |"));
+        let targets = each(&|case| {
+            format!(":case{case} | invoke-static {{}}, LA;->run{case}()V | return-void |")
+        });
         let table = each(&|case| format!("{case} -> :case{case} |"));
         let body = format!(
             ".locals 0 | sparse-switch p0, :table | return-void | {targets} :table | .sparse-switch | {table} .end sparse-switch"
@@ -176,9 +229,14 @@ fn only_a_small_switch_becomes_branches() {
 
 #[test]
 fn dead_code_goes_but_whatever_may_throw_stays() {
-    let unused = method("static m([ILA;I)V", ".locals 2 | add-int v0, p2, p2 | return-void");
+    let unused = method(
+        "static m([ILA;I)V",
+        ".locals 2 | add-int v0, p2, p2 | return-void",
+    );
     changes(&unused, Pass::DeadCode, "add-int", 1, 0);
-    unused.edited("add-int v0, p2, p2", "div-int/lit8 v0, p2, 3").has(0, "div-int");
+    unused
+        .edited("add-int v0, p2, p2", "div-int/lit8 v0, p2, 3")
+        .has(0, "div-int");
     for effect in [
         "div-int v0, p2, p2",
         "rem-int/lit8 v0, p2, 0",
@@ -192,7 +250,9 @@ fn dead_code_goes_but_whatever_may_throw_stays() {
         "instance-of v0, p1, LMissing;",
         "check-cast p1, LB;",
     ] {
-        unused.edited("add-int v0, p2, p2", effect).has(1, effect.split([' ', '/']).next().unwrap());
+        unused
+            .edited("add-int v0, p2, p2", effect)
+            .has(1, effect.split([' ', '/']).next().unwrap());
     }
 }
 
@@ -204,7 +264,11 @@ fn a_dead_cycle_goes_but_its_loop_stays() {
     )
     .has(0, "mul-int")
     .has(1, "if-nez");
-    method("static m(I)V", ".locals 0 | if-eqz p0, :end | nop | :end | return-void").has(0, "if-");
+    method(
+        "static m(I)V",
+        ".locals 0 | if-eqz p0, :end | nop | :end | return-void",
+    )
+    .has(0, "if-");
 }
 
 #[test]
@@ -218,6 +282,8 @@ fn tails_are_shared_unless_their_types_or_handlers_differ() {
          invoke-static {v0}, LA;->take(LI;)V | invoke-static {}, LA;->run()V | :exit | return-void",
     );
     changes(&both, Pass::Tails, "invoke-static {v", 2, 1);
-    both.edited("two()LB;", "two()LC;").has(2, "invoke-static {v");
-    both.edited(":exit", ".catchall {:start .. :end} :exit | :exit").has(2, "invoke-static {v");
+    both.edited("two()LB;", "two()LC;")
+        .has(2, "invoke-static {v");
+    both.edited(":exit", ".catchall {:start .. :end} :exit | :exit")
+        .has(2, "invoke-static {v");
 }

@@ -29,7 +29,12 @@ impl<'a> Chunk<'a> {
         let whole = from.part(size)?;
         let mut body = whole;
         let header = body.part(header_size)?.after(8u8)?;
-        Ok(Chunk { kind, whole, header, body })
+        Ok(Chunk {
+            kind,
+            whole,
+            header,
+            body,
+        })
     }
 }
 
@@ -40,8 +45,16 @@ struct Strings<'a> {
 }
 
 impl<'a> Strings<'a> {
-    fn new(Chunk { whole, mut header, mut body, .. }: Chunk<'a>) -> Result<Self, Error> {
-        let (count, _styles, flags, start) = (header.u32()?, header.u32()?, header.u32()?, header.u32()?);
+    fn new(
+        Chunk {
+            whole,
+            mut header,
+            mut body,
+            ..
+        }: Chunk<'a>,
+    ) -> Result<Self, Error> {
+        let (count, _styles, flags, start) =
+            (header.u32()?, header.u32()?, header.u32()?, header.u32()?);
         Ok(Strings {
             offsets: body.part(4 * u64::from(count))?,
             data: whole.after(start)?,
@@ -51,15 +64,25 @@ impl<'a> Strings<'a> {
 
     /// A long string reads as an empty one.
     fn get(&self, index: u32) -> Result<String, Error> {
-        let mut string = self.data.after(self.offsets.after(4 * u64::from(index))?.u32()?)?;
-        let units = if self.is_utf8 { string.u8()?.into() } else { string.u16()? };
+        let mut string = self
+            .data
+            .after(self.offsets.after(4 * u64::from(index))?.u32()?)?;
+        let units = if self.is_utf8 {
+            string.u8()?.into()
+        } else {
+            string.u16()?
+        };
         if units > MAX_STRING_LENGTH.into() {
             Ok(String::new())
         } else if self.is_utf8 {
             let bytes = string.u8()?;
             Ok(String::from_utf8_lossy(string.part(bytes)?.rest()).into_owned())
         } else {
-            Ok(String::from_utf16_lossy(&(0..units).map(|_| string.u16()).collect::<Result<Vec<_>, _>>()?))
+            Ok(String::from_utf16_lossy(
+                &(0..units)
+                    .map(|_| string.u16())
+                    .collect::<Result<Vec<_>, _>>()?,
+            ))
         }
     }
 }
@@ -75,13 +98,20 @@ pub(super) fn parse(mut file: Cursor<'_>) -> Result<Manifest, Error> {
             STRING_POOL => strings = Some(Strings::new(chunk)?),
             RESOURCE_MAP => resource_ids = chunk.body,
             START_ELEMENT => {
-                let strings = strings.as_ref().ok_or_else(|| chunk.whole.fault("a tag comes before the strings"))?;
+                let strings = strings
+                    .as_ref()
+                    .ok_or_else(|| chunk.whole.fault("a tag comes before the strings"))?;
                 let name = strings.get(chunk.body.after(4u8)?.u32()?)?;
                 if depth == 0 && name != "manifest" {
                     return Err(chunk.whole.fault("its root is not <manifest>"));
                 }
                 if let (1, Some(element)) = (depth, Element::named(name.as_bytes()))
-                    && let Some(value) = attribute(chunk.body, element.wanted_attribute(), resource_ids, strings)?
+                    && let Some(value) = attribute(
+                        chunk.body,
+                        element.wanted_attribute(),
+                        resource_ids,
+                        strings,
+                    )?
                 {
                     manifest.set(element, value);
                 }
@@ -107,7 +137,11 @@ fn attribute(
     for _ in 0..count {
         let attribute = attributes.part(size)?.part(ATTRIBUTE_BYTES)?;
         let name = attribute.after(4u8)?.u32()?;
-        if resource_ids.after(4 * u64::from(name)).and_then(|mut id| id.u32()).is_ok_and(|id| id == wanted) {
+        if resource_ids
+            .after(4 * u64::from(name))
+            .and_then(|mut id| id.u32())
+            .is_ok_and(|id| id == wanted)
+        {
             let mut value = attribute.after(15u8)?;
             return Ok(Some(match (value.u8()?, value.u32()?) {
                 (TYPE_STRING, index) => Value::Text(strings.get(index)?),

@@ -37,7 +37,9 @@ impl Manifest {
         let start = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let parsed = match bytes {
             [3, 0, ..] => binary::parse(Cursor::new(bytes)),
-            _ if start.trim_ascii_start().starts_with(b"<") && bytes.trim_ascii_end().ends_with(b">") => {
+            _ if start.trim_ascii_start().starts_with(b"<")
+                && bytes.trim_ascii_end().ends_with(b">") =>
+            {
                 Ok(Manifest::default())
             }
             [0x0a, ..] => proto::parse(Cursor::new(bytes)),
@@ -49,12 +51,18 @@ impl Manifest {
     fn set(&mut self, element: Element, value: Value) {
         match (element, value) {
             // The number is signed, and every device takes an app that asks for less than the first level.
-            (Element::UsesSdk, Value::Number(level)) => self.min_sdk = Some((level as i32).max(1) as u32),
-            (Element::UsesSdk, Value::Text(text)) => self.min_sdk = text.parse().ok().map(|level: u32| level.max(1)),
+            (Element::UsesSdk, Value::Number(level)) => {
+                self.min_sdk = Some((level as i32).max(1) as u32)
+            }
+            (Element::UsesSdk, Value::Text(text)) => {
+                self.min_sdk = text.parse().ok().map(|level: u32| level.max(1))
+            }
             (Element::UsesSdk, Value::Reference) => self.min_sdk = None,
             // A device ignores all but the first `<application>`, so a later one must not clear the flag.
             (Element::Application, Value::Number(flag)) => self.debuggable |= flag != 0,
-            (Element::Application, Value::Text(text)) => self.debuggable |= !text.eq_ignore_ascii_case("false"),
+            (Element::Application, Value::Text(text)) => {
+                self.debuggable |= !text.eq_ignore_ascii_case("false")
+            }
             (Element::Application, Value::Reference) => self.debuggable = true,
         }
     }

@@ -35,16 +35,36 @@ impl<'a> Message<'a> {
     }
 
     fn fields(mut self, wanted: u64) -> impl Iterator<Item = Field<'a>> {
-        std::iter::from_fn(move || if self.0.is_empty() { None } else { read_field(&mut self.0).ok() })
-            .filter_map(move |(number, field)| (number == wanted).then_some(field))
+        std::iter::from_fn(move || {
+            if self.0.is_empty() {
+                None
+            } else {
+                read_field(&mut self.0).ok()
+            }
+        })
+        .filter_map(move |(number, field)| (number == wanted).then_some(field))
     }
 
     fn number(self, wanted: u64) -> Option<u64> {
-        self.fields(wanted).filter_map(|field| if let Field::Number(it) = field { Some(it) } else { None }).last()
+        self.fields(wanted)
+            .filter_map(|field| {
+                if let Field::Number(it) = field {
+                    Some(it)
+                } else {
+                    None
+                }
+            })
+            .last()
     }
 
     fn parts(self, wanted: u64) -> impl Iterator<Item = Cursor<'a>> {
-        self.fields(wanted).filter_map(|field| if let Field::Bytes(it) = field { Some(it) } else { None })
+        self.fields(wanted).filter_map(|field| {
+            if let Field::Bytes(it) = field {
+                Some(it)
+            } else {
+                None
+            }
+        })
     }
 
     fn text(self, wanted: u64) -> &'a [u8] {
@@ -82,12 +102,18 @@ fn read_field<'a>(from: &mut Cursor<'a>) -> Result<(u64, Field<'a>), Error> {
 }
 
 pub(super) fn parse(file: Cursor<'_>) -> Result<Manifest, Error> {
-    let root = Message::new(file)?.message(NODE_ELEMENT)?.filter(|root| root.text(ELEMENT_NAME) == b"manifest");
+    let root = Message::new(file)?
+        .message(NODE_ELEMENT)?
+        .filter(|root| root.text(ELEMENT_NAME) == b"manifest");
     let root = root.ok_or_else(|| file.fault("its root is not <manifest>"))?;
     let mut manifest = Manifest::default();
     for child in root.parts(ELEMENT_CHILD) {
-        let Some(tag) = Message::new(child)?.message(NODE_ELEMENT)? else { continue };
-        let Some(element) = Element::named(tag.text(ELEMENT_NAME)) else { continue };
+        let Some(tag) = Message::new(child)?.message(NODE_ELEMENT)? else {
+            continue;
+        };
+        let Some(element) = Element::named(tag.text(ELEMENT_NAME)) else {
+            continue;
+        };
         for attribute in tag.parts(ELEMENT_ATTRIBUTE) {
             let attribute = Message::new(attribute)?;
             if attribute.number(ATTRIBUTE_RESOURCE_ID) == Some(element.wanted_attribute().into()) {
@@ -104,10 +130,14 @@ fn value_of(attribute: Message<'_>) -> Result<Value, Error> {
             return Ok(Value::Reference);
         }
         if let Some(primitive) = item.message(ITEM_PRIMITIVE)?
-            && let Some(number) = PRIMITIVE_NUMBERS.into_iter().find_map(|field| primitive.number(field))
+            && let Some(number) = PRIMITIVE_NUMBERS
+                .into_iter()
+                .find_map(|field| primitive.number(field))
         {
             return Ok(Value::Number(number as u32));
         }
     }
-    Ok(Value::Text(String::from_utf8_lossy(attribute.text(ATTRIBUTE_TEXT)).into_owned()))
+    Ok(Value::Text(
+        String::from_utf8_lossy(attribute.text(ATTRIBUTE_TEXT)).into_owned(),
+    ))
 }

@@ -22,13 +22,24 @@ impl<'a> Header<'a> {
         let mut header = Header::default();
         for (index, (span, line)) in lines(text).enumerate() {
             let line = line.trim_ascii();
-            let Some(comment) = line.strip_prefix('#').or(line.is_empty().then_some("")) else { break };
-            let value_of = |key| comment.trim_ascii_start().strip_prefix(key).map(str::trim_ascii);
+            let Some(comment) = line.strip_prefix('#').or(line.is_empty().then_some("")) else {
+                break;
+            };
+            let value_of = |key| {
+                comment
+                    .trim_ascii_start()
+                    .strip_prefix(key)
+                    .map(str::trim_ascii)
+            };
             header.id = header.id.or(value_of(ID_KEY));
-            header.rewritten_from.extend(value_of(ORIGIN_KEY).and_then(|crc| u32::from_str_radix(crc, 16).ok()));
+            header
+                .rewritten_from
+                .extend(value_of(ORIGIN_KEY).and_then(|crc| u32::from_str_radix(crc, 16).ok()));
             if let Some(hash) = value_of(HASH_KEY) {
                 let body = &text[span.end..];
-                if !starts_with_hashed_text(clean_lines(body), hash) && !starts_with_hashed_text(body.lines(), hash) {
+                if !starts_with_hashed_text(clean_lines(body), hash)
+                    && !starts_with_hashed_text(body.lines(), hash)
+                {
                     let reason = "it does not match its pg_map_hash (delete this line if it was edited on purpose)";
                     return Err(Error::new(Place::Line(index + 1), reason));
                 }
@@ -55,14 +66,23 @@ fn starts_with_hashed_text<'a>(lines: impl Iterator<Item = &'a str>, hash: &str)
 }
 
 fn hex_digits(bytes: &[u8]) -> impl Iterator<Item = char> {
-    bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).filter_map(|digit| char::from_digit(digit.into(), 16))
+    bytes
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
 }
 
 /// The lines that end the header of a mapping whose text goes on with `body`.
 pub(super) fn closing_lines(rewritten_from: &[u32], body: Option<&str>) -> String {
-    let mut lines: String = rewritten_from.iter().map(|crc32| format!("# {ORIGIN_KEY} {crc32:08x}\n")).collect();
+    let mut lines: String = rewritten_from
+        .iter()
+        .map(|crc32| format!("# {ORIGIN_KEY} {crc32:08x}\n"))
+        .collect();
     if let Some(body) = body {
-        lines += &format!("# {HASH_KEY} {}\n", hex_digits(&Sha256::digest(body)).collect::<String>());
+        lines += &format!(
+            "# {HASH_KEY} {}\n",
+            hex_digits(&Sha256::digest(body)).collect::<String>()
+        );
     }
     lines
 }

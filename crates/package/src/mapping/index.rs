@@ -8,7 +8,9 @@ use hashbrown::HashSet;
 
 /// The lines that are not blank, without the white space at their ends that editors add.
 pub(super) fn clean_lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    text.lines().map(str::trim_ascii_end).filter(|line| !line.is_empty())
+    text.lines()
+        .map(str::trim_ascii_end)
+        .filter(|line| !line.is_empty())
 }
 
 /// Each line without its end, and where it lies with its end.
@@ -34,9 +36,15 @@ pub(super) fn build(text: &str) -> Result<Mapping<'_>, Error> {
         call_sites: Vec::new(),
         called_outlines: Some(HashSet::new()),
     };
-    let mut indexer = Indexer { mapping, class: None, open: None };
+    let mut indexer = Indexer {
+        mapping,
+        class: None,
+        open: None,
+    };
     for (index, (span, line)) in lines(text).enumerate() {
-        indexer.add(span, line).map_err(|reason| Error::new(Place::Line(index + 1), reason))?;
+        indexer
+            .add(span, line)
+            .map_err(|reason| Error::new(Place::Line(index + 1), reason))?;
     }
     indexer.close_method();
     let mut mapping = indexer.mapping;
@@ -56,11 +64,21 @@ pub(super) fn build(text: &str) -> Result<Mapping<'_>, Error> {
         overloads.is_ambiguous = !overloads.ranges.is_sorted_by(|a, b| a.last < b.first);
     }
     let names_an_outline = |reference: &&str| {
-        let Some((class, rest)) = reference[1..].split_once(';') else { return false };
-        let (class, name) = (class.replace('/', "."), rest.split('(').next().unwrap_or(rest));
-        mapping.methods.get(&(class.as_str(), name)).is_some_and(|overloads| overloads.is_outline)
+        let Some((class, rest)) = reference[1..].split_once(';') else {
+            return false;
+        };
+        let (class, name) = (
+            class.replace('/', "."),
+            rest.split('(').next().unwrap_or(rest),
+        );
+        mapping
+            .methods
+            .get(&(class.as_str(), name))
+            .is_some_and(|overloads| overloads.is_outline)
     };
-    mapping.called_outlines = mapping.called_outlines.filter(|called| called.iter().all(names_an_outline));
+    mapping.called_outlines = mapping
+        .called_outlines
+        .filter(|called| called.iter().all(names_an_outline));
     Ok(mapping)
 }
 
@@ -75,13 +93,27 @@ impl<'a> Indexer<'a> {
             _ if self.class.is_none() => return Err("a member comes before the first class"),
             Line::OtherMember => self.close_method(),
             Line::Frame(frame) => {
-                if self.open.as_ref().is_some_and(|(name, _)| *name != frame.name) {
+                if self
+                    .open
+                    .as_ref()
+                    .is_some_and(|(name, _)| *name != frame.name)
+                {
                     self.close_method();
                 }
-                let ranges = &mut self.open.get_or_insert_with(|| (frame.name, Overloads::default())).1.ranges;
+                let ranges = &mut self
+                    .open
+                    .get_or_insert_with(|| (frame.name, Overloads::default()))
+                    .1
+                    .ranges;
                 match ranges.last_mut() {
-                    Some(range) if (range.first, range.last) == (frame.first, frame.last) => range.text.end = span.end,
-                    _ => ranges.push(LineRange { first: frame.first, last: frame.last, text: span }),
+                    Some(range) if (range.first, range.last) == (frame.first, frame.last) => {
+                        range.text.end = span.end
+                    }
+                    _ => ranges.push(LineRange {
+                        first: frame.first,
+                        last: frame.last,
+                        text: span,
+                    }),
                 }
             }
         }
@@ -91,7 +123,10 @@ impl<'a> Indexer<'a> {
     fn add_comment(&mut self, span: Span, line: &'a str) -> Result<(), &'static str> {
         let metadata = Metadata::of(line);
         if metadata == Some(Metadata::OutlineCallSite) {
-            match (CallSite::parse(line)?.outline, &mut self.mapping.called_outlines) {
+            match (
+                CallSite::parse(line)?.outline,
+                &mut self.mapping.called_outlines,
+            ) {
                 (Some(outline), Some(called)) => drop(called.insert(outline)),
                 _ => self.mapping.called_outlines = None,
             }
@@ -100,7 +135,9 @@ impl<'a> Indexer<'a> {
         // Other comments in the first column are about the file, such as the header of an appended mapping.
         if let Some((_, overloads)) = &mut self.open
             && let Some(range) = overloads.ranges.last_mut()
-            && (metadata.is_some() || line.starts_with([' ', '\t']) || line.contains("rewriteFrame"))
+            && (metadata.is_some()
+                || line.starts_with([' ', '\t'])
+                || line.contains("rewriteFrame"))
         {
             range.text.end = span.end;
             overloads.is_outline |= metadata == Some(Metadata::Outline);

@@ -37,7 +37,12 @@ pub struct MovedLines {
 impl MovedLines {
     /// The method as an outline call site names it.
     fn reference(&self) -> String {
-        format!("L{};{}{}", self.class.replace('.', "/"), self.method, self.descriptor)
+        format!(
+            "L{};{}{}",
+            self.class.replace('.', "/"),
+            self.method,
+            self.descriptor
+        )
     }
 }
 
@@ -75,11 +80,15 @@ struct LineRange {
 
 impl Overloads {
     fn covering(&self, line: u32) -> Option<&LineRange> {
-        self.ranges.get(self.ranges.partition_point(|range| range.last < line)).filter(|range| range.first <= line)
+        self.ranges
+            .get(self.ranges.partition_point(|range| range.last < line))
+            .filter(|range| range.first <= line)
     }
 
     fn meeting(&self, lines: &RangeInclusive<u32>) -> &[LineRange] {
-        let rest = &self.ranges[self.ranges.partition_point(|range| range.last < *lines.start())..];
+        let rest = &self.ranges[self
+            .ranges
+            .partition_point(|range| range.last < *lines.start())..];
         &rest[..rest.partition_point(|range| range.first <= *lines.end())]
     }
 }
@@ -87,10 +96,14 @@ impl Overloads {
 impl<'a> Mapping<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
         let text = str::from_utf8(bytes).map_err(|error| {
-            let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+            let line = 1 + bytes[..error.valid_up_to()]
+                .iter()
+                .filter(|&&byte| byte == b'\n')
+                .count();
             Error::new(Place::Line(line), "the mapping is not UTF-8 text")
         })?;
-        index::build(text.strip_prefix('\u{feff}').unwrap_or(text)).map_err(|error| error.in_damaged("mapping"))
+        index::build(text.strip_prefix('\u{feff}').unwrap_or(text))
+            .map_err(|error| error.in_damaged("mapping"))
     }
 
     /// The `pg_map_id`, which R8 also writes into the DEX file.
@@ -114,16 +127,24 @@ impl<'a> Mapping<'a> {
     }
 
     fn overloads_of<'s>(&'s self, moved: &'s MovedLines) -> Option<&'s Overloads> {
-        let overloads = self.methods.get(&(moved.class.as_str(), moved.method.as_str()))?;
+        let overloads = self
+            .methods
+            .get(&(moved.class.as_str(), moved.method.as_str()))?;
         let is_own = |line| moved.old_lines.contains(&line);
         // Retracers take line 0 for an unknown line, each in its own way.
         let can_move = |old, new| is_own(old) && is_own(new) && (old == 0) == (new == 0);
-        let callers_are_known =
-            || self.called_outlines.as_ref().is_some_and(|called| called.contains(moved.reference().as_str()));
+        let callers_are_known = || {
+            self.called_outlines
+                .as_ref()
+                .is_some_and(|called| called.contains(moved.reference().as_str()))
+        };
         let can_follow = !overloads.is_ambiguous
             && (!overloads.is_outline || callers_are_known())
             && moved.lines.is_sorted_by(|a, b| a.1 < b.1)
-            && moved.lines.iter().all(|&(old, new)| can_move(old, new) && overloads.covering(old).is_some());
+            && moved
+                .lines
+                .iter()
+                .all(|&(old, new)| can_move(old, new) && overloads.covering(old).is_some());
         can_follow.then_some(overloads)
     }
 }

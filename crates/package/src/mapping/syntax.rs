@@ -39,7 +39,9 @@ impl<'a> Line<'a> {
             return Err("a name is missing beside \"->\"");
         }
         if let Some(name) = name.strip_suffix(':') {
-            return Ok(Line::Class { name: name.trim_ascii_end() });
+            return Ok(Line::Class {
+                name: name.trim_ascii_end(),
+            });
         }
         if !left.contains(' ') {
             return Err("a class line must end in a colon");
@@ -48,9 +50,14 @@ impl<'a> Line<'a> {
             return Ok(Line::OtherMember);
         }
 
-        let (first, rest) = left.split_once(':').ok_or("the range of lines is incomplete")?;
-        let (last, rest) = rest.split_once(':').ok_or("the range of lines is incomplete")?;
-        let (signature, original_text) = rest.split_at(rest.rfind(')').ok_or("the method has no parameter list")? + 1);
+        let (first, rest) = left
+            .split_once(':')
+            .ok_or("the range of lines is incomplete")?;
+        let (last, rest) = rest
+            .split_once(':')
+            .ok_or("the range of lines is incomplete")?;
+        let (signature, original_text) =
+            rest.split_at(rest.rfind(')').ok_or("the method has no parameter list")? + 1);
         if !signature.contains(' ') {
             return Err("the method has no return type");
         }
@@ -64,18 +71,32 @@ impl<'a> Line<'a> {
         };
         let (first, last) = range(first, last)?;
         let indent = &line[..line.len() - line.trim_ascii_start().len()];
-        Ok(Line::Frame(Frame { first, last, name, indent, signature, original_text, original }))
+        Ok(Line::Frame(Frame {
+            first,
+            last,
+            name,
+            indent,
+            signature,
+            original_text,
+            original,
+        }))
     }
 }
 
 /// Like R8, this takes the two ends in either order, and `7:0`, which its early versions wrote, for line 7 alone.
 fn range(start: &str, end: &str) -> Result<(u32, u32), &'static str> {
     let (start, end) = (number(start)?, number(end)?);
-    Ok(if end == 0 { (start, start) } else { (start.min(end), start.max(end)) })
+    Ok(if end == 0 {
+        (start, start)
+    } else {
+        (start.min(end), start.max(end))
+    })
 }
 
 fn number(text: &str) -> Result<u32, &'static str> {
-    text.trim_ascii().parse().map_err(|_| "a line number is not a number")
+    text.trim_ascii()
+        .parse()
+        .map_err(|_| "a line number is not a number")
 }
 
 impl Frame<'_> {
@@ -85,13 +106,34 @@ impl Frame<'_> {
     }
 
     /// Writes this frame for the lines `first` to `last`, which are all to retrace as `old_line` does.
-    pub(super) fn write(&self, first: u32, last: u32, old_line: u32, is_innermost: bool, out: &mut String) {
-        let Frame { indent, signature, name, .. } = self;
-        let line = self.original.map_or(old_line, |(start, _)| start.saturating_add(old_line - self.first));
+    pub(super) fn write(
+        &self,
+        first: u32,
+        last: u32,
+        old_line: u32,
+        is_innermost: bool,
+        out: &mut String,
+    ) {
+        let Frame {
+            indent,
+            signature,
+            name,
+            ..
+        } = self;
+        let line = self.original.map_or(old_line, |(start, _)| {
+            start.saturating_add(old_line - self.first)
+        });
         let _infallible = if self.is_constant() {
-            writeln!(out, "{indent}{first}:{last}:{signature}{} -> {name}", self.original_text)
+            writeln!(
+                out,
+                "{indent}{first}:{last}:{signature}{} -> {name}",
+                self.original_text
+            )
         } else if is_innermost {
-            writeln!(out, "{indent}{first}:{last}:{signature}:{line}:{line} -> {name}")
+            writeln!(
+                out,
+                "{indent}{first}:{last}:{signature}:{line}:{line} -> {name}"
+            )
         } else {
             writeln!(out, "{indent}{first}:{last}:{signature}:{line} -> {name}")
         };
@@ -110,7 +152,11 @@ pub(super) enum Metadata {
 impl Metadata {
     /// R8 reads JSON with any quotes and with bare keys, so a JSON parser would not do.
     pub(super) fn of(comment: &str) -> Option<Metadata> {
-        let object = comment.trim_ascii_start().strip_prefix('#')?.trim_ascii_start().strip_prefix('{')?;
+        let object = comment
+            .trim_ascii_start()
+            .strip_prefix('#')?
+            .trim_ascii_start()
+            .strip_prefix('{')?;
         match strings(object).find_map(|string| string.strip_prefix(METADATA_PREFIX))? {
             "outline" => Some(Metadata::Outline),
             "outlineCallsite" => Some(Metadata::OutlineCallSite),
@@ -142,20 +188,28 @@ impl<'a> CallSite<'a> {
         let start = comment.match_indices('{').nth(1).ok_or(FAULT)?.0 + 1;
         let end = start + comment[start..].find('}').ok_or(FAULT)?;
         let unquoted = |text: &str| number(text.trim_ascii().trim_matches(['"', '\'']));
-        let pairs = comment[start..end].split(',').filter(|pair| !pair.trim_ascii().is_empty()).map(|pair| {
-            let (key, value) = pair.split_once(':').ok_or(FAULT)?;
-            Ok((unquoted(key)?, unquoted(value)?))
-        });
+        let pairs = comment[start..end]
+            .split(',')
+            .filter(|pair| !pair.trim_ascii().is_empty())
+            .map(|pair| {
+                let (key, value) = pair.split_once(':').ok_or(FAULT)?;
+                Ok((unquoted(key)?, unquoted(value)?))
+            });
         Ok(CallSite {
             positions: pairs.collect::<Result<_, &str>>()?,
-            outline: strings(comment).find(|string| string.starts_with('L') && string.contains('(')),
+            outline: strings(comment)
+                .find(|string| string.starts_with('L') && string.contains('(')),
             before: &comment[..start],
             after: &comment[end..],
         })
     }
 
     pub(super) fn write(&self, out: &mut String) {
-        let pairs: Vec<_> = self.positions.iter().map(|(key, value)| format!("\"{key}\":{value}")).collect();
+        let pairs: Vec<_> = self
+            .positions
+            .iter()
+            .map(|(key, value)| format!("\"{key}\":{value}"))
+            .collect();
         out.extend([self.before, &pairs.join(","), self.after, "\n"]);
     }
 }

@@ -36,9 +36,18 @@ pub struct Findings {
 }
 
 /// Gives the profile with new checksums, or `None` if it stays as it is.
-pub fn patch_profile(profile: &[u8], checksums: &Checksums) -> Result<(Option<Vec<u8>>, Findings), Error> {
-    let mut patcher = Patcher { checksums, findings: Findings::default(), changed: false };
-    let patched = patcher.profile(Cursor::new(profile)).map_err(|error| error.in_damaged("profile"))?;
+pub fn patch_profile(
+    profile: &[u8],
+    checksums: &Checksums,
+) -> Result<(Option<Vec<u8>>, Findings), Error> {
+    let mut patcher = Patcher {
+        checksums,
+        findings: Findings::default(),
+        changed: false,
+    };
+    let patched = patcher
+        .profile(Cursor::new(profile))
+        .map_err(|error| error.in_damaged("profile"))?;
     Ok((patcher.changed.then_some(patched), patcher.findings))
 }
 
@@ -83,7 +92,9 @@ impl Patcher<'_> {
 
     fn new_checksum(&mut self, old: u32, name: Cursor<'_>) -> u32 {
         let Some(&new) = self.checksums.get(&old) else {
-            self.findings.unmatched.push(String::from_utf8_lossy(name.rest()).into_owned());
+            self.findings
+                .unmatched
+                .push(String::from_utf8_lossy(name.rest()).into_owned());
             return old;
         };
         self.findings.matched += 1;
@@ -92,7 +103,12 @@ impl Patcher<'_> {
     }
 
     /// The list of hot methods, without their inline caches if the code has moved.
-    fn hot_methods(&mut self, mut list: Cursor<'_>, layout: CacheLayout, moved: bool) -> Result<Vec<u8>, Error> {
+    fn hot_methods(
+        &mut self,
+        mut list: Cursor<'_>,
+        layout: CacheLayout,
+        moved: bool,
+    ) -> Result<Vec<u8>, Error> {
         const MISSING_TYPES: u8 = 6;
         const MEGAMORPHIC: u8 = 7;
         if !moved {
@@ -105,9 +121,15 @@ impl Patcher<'_> {
             self.findings.dropped_inline_caches += usize::from(caches);
             for _ in 0..caches {
                 let (_address, count) = (list.u16()?, list.u8()?);
-                for _ in 0..if matches!(count, MISSING_TYPES | MEGAMORPHIC) { 0 } else { count } {
+                for _ in 0..if matches!(count, MISSING_TYPES | MEGAMORPHIC) {
+                    0
+                } else {
+                    count
+                } {
                     let classes = match layout {
-                        CacheLayout::ByDexFile => list.array().map(|[_dex_file, classes]| classes)?,
+                        CacheLayout::ByDexFile => {
+                            list.array().map(|[_dex_file, classes]| classes)?
+                        }
                         CacheLayout::Flat => 1,
                     };
                     list.part(2 * u16::from(classes))?;
@@ -125,21 +147,27 @@ fn with_inflated<T>(
     parse: impl FnOnce(Cursor<'_>) -> Result<T, Error>,
 ) -> Result<T, Error> {
     if size > MAX_INFLATED_BYTES {
-        return Err(data.fault(format!("it inflates to {size} bytes; the limit is {} MiB", MAX_INFLATED_BYTES >> 20)));
+        return Err(data.fault(format!(
+            "it inflates to {size} bytes; the limit is {} MiB",
+            MAX_INFLATED_BYTES >> 20
+        )));
     }
     let mut inflated = vec![0; size as usize];
     match libdeflater::Decompressor::new().zlib_decompress(data.rest(), &mut inflated) {
-        Ok(length) if length == inflated.len() => {
-            parse(Cursor::new(&inflated)).map_err(|error| data.fault(format!("once inflated, {error}")))
-        }
-        _ => Err(data.fault(format!("its data does not inflate to the stated {size} bytes"))),
+        Ok(length) if length == inflated.len() => parse(Cursor::new(&inflated))
+            .map_err(|error| data.fault(format!("once inflated, {error}"))),
+        _ => Err(data.fault(format!(
+            "its data does not inflate to the stated {size} bytes"
+        ))),
     }
 }
 
 fn compress(data: &[u8]) -> Vec<u8> {
     let mut compressor = Level::Best.compressor();
     let mut out = vec![0; compressor.zlib_compress_bound(data.len())];
-    let length = compressor.zlib_compress(data, &mut out).expect("the buffer has the size of the bound");
+    let length = compressor
+        .zlib_compress(data, &mut out)
+        .expect("the buffer has the size of the bound");
     out.truncate(length);
     out
 }

@@ -27,13 +27,19 @@ impl Patcher<'_> {
         let (mut dex_files, mut contents, mut total) = (Vec::new(), Vec::new(), 0);
         for position in 0..count {
             let entry = table;
-            let (kind, offset, size, inflated_size) = (table.u32()?, table.u32()?, table.u32()?, table.u32()?);
+            let (kind, offset, size, inflated_size) =
+                (table.u32()?, table.u32()?, table.u32()?, table.u32()?);
             if (kind == DEX_FILES) != (position == 0) {
-                return Err(entry.fault("the list of DEX files must be the first section, and only that"));
+                return Err(
+                    entry.fault("the list of DEX files must be the first section, and only that")
+                );
             }
             total += u64::from(size.max(inflated_size));
             if total > MAX_INFLATED_BYTES.into() {
-                return Err(entry.fault(format!("its sections hold more than {} MiB", MAX_INFLATED_BYTES >> 20)));
+                return Err(entry.fault(format!(
+                    "its sections hold more than {} MiB",
+                    MAX_INFLATED_BYTES >> 20
+                )));
             }
             let mut patch = |section: Cursor<'_>| match kind {
                 DEX_FILES => self.dex_files(section, &mut dex_files),
@@ -48,7 +54,10 @@ impl Patcher<'_> {
                 (compress(&section), section.len())
             };
             out.extend(kind.to_le_bytes());
-            push_u32(out, TABLE_OFFSET + TABLE_ENTRY_BYTES * count as usize + contents.len());
+            push_u32(
+                out,
+                TABLE_OFFSET + TABLE_ENTRY_BYTES * count as usize + contents.len(),
+            );
             push_u32(out, stored.len());
             push_u32(out, inflated_size);
             contents.extend(stored);
@@ -57,7 +66,11 @@ impl Patcher<'_> {
         Ok(())
     }
 
-    fn dex_files(&mut self, mut section: Cursor<'_>, dex_files: &mut Vec<DexFile>) -> Result<Vec<u8>, Error> {
+    fn dex_files(
+        &mut self,
+        mut section: Cursor<'_>,
+        dex_files: &mut Vec<DexFile>,
+    ) -> Result<Vec<u8>, Error> {
         let count = section.u16()?;
         let mut out = count.to_le_bytes().to_vec();
         for _ in 0..count {
@@ -65,8 +78,15 @@ impl Patcher<'_> {
             let name_length = section.u16()?;
             let name = section.part(name_length)?;
             let new = self.new_checksum(old, name);
-            dex_files.push(DexFile { method_ids, moved: new != old });
-            out.extend([new, type_ids, method_ids].map(u32::to_le_bytes).as_flattened());
+            dex_files.push(DexFile {
+                method_ids,
+                moved: new != old,
+            });
+            out.extend(
+                [new, type_ids, method_ids]
+                    .map(u32::to_le_bytes)
+                    .as_flattened(),
+            );
             out.extend(name_length.to_le_bytes());
             out.extend(name.rest());
         }
@@ -74,7 +94,11 @@ impl Patcher<'_> {
         Ok(out)
     }
 
-    fn methods(&mut self, mut section: Cursor<'_>, dex_files: &[DexFile]) -> Result<Vec<u8>, Error> {
+    fn methods(
+        &mut self,
+        mut section: Cursor<'_>,
+        dex_files: &[DexFile],
+    ) -> Result<Vec<u8>, Error> {
         const HOT: u16 = 1;
         let mut out = Vec::new();
         while !section.is_empty() {
@@ -83,7 +107,8 @@ impl Patcher<'_> {
             let dex_file = dex_files.get(usize::from(index)).ok_or(unknown)?;
             let mut record = section.part(size)?;
             // Each flag but the hot one has a bit for every method.
-            let bits = u64::from((record.after(0u8)?.u16()? & !HOT).count_ones()) * u64::from(dex_file.method_ids);
+            let bits = u64::from((record.after(0u8)?.u16()? & !HOT).count_ones())
+                * u64::from(dex_file.method_ids);
             let flags_and_bitmap = record.part(2 + bits.div_ceil(8))?.rest();
             let hot = self.hot_methods(record, CacheLayout::Flat, dex_file.moved)?;
             out.extend(index.to_le_bytes());

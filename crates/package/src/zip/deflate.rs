@@ -32,16 +32,29 @@ impl Packed {
         } else {
             let data = deflate(&contents, level);
             let grew = data.len() as u64 > entry.sums.compressed_size;
-            if grew && level != Level::Best { deflate(&contents, Level::Best) } else { data }
+            if grew && level != Level::Best {
+                deflate(&contents, Level::Best)
+            } else {
+                data
+            }
         };
-        Packed { sums: Sums { crc32, size, compressed_size: data.len() as u64 }, data }
+        Packed {
+            sums: Sums {
+                crc32,
+                size,
+                compressed_size: data.len() as u64,
+            },
+            data,
+        }
     }
 }
 
 fn deflate(contents: &[u8], level: Level) -> Vec<u8> {
     let mut compressor = level.compressor();
     let mut data = vec![0; compressor.deflate_compress_bound(contents.len())];
-    let length = compressor.deflate_compress(contents, &mut data).expect("the buffer has the size of the bound");
+    let length = compressor
+        .deflate_compress(contents, &mut data)
+        .expect("the buffer has the size of the bound");
     data.truncate(length);
     data
 }

@@ -26,42 +26,65 @@ pub struct Archive<'a> {
 impl<'a> Archive<'a> {
     pub fn open(input: &'a Input<'a>) -> Result<Self, Error> {
         let mut buffer = vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
-        let zip = ZipLocator::new().locate_in_reader(input, &mut buffer, input.size()).map_err(|(_, error)| {
-            let offset = error.eocd_offset().unwrap_or(input.size());
-            match error.kind() {
-                ErrorKind::MissingEndOfCentralDirectory => {
-                    Error::at(offset, "the archive has no central directory; it may be cut short")
+        let zip = ZipLocator::new()
+            .locate_in_reader(input, &mut buffer, input.size())
+            .map_err(|(_, error)| {
+                let offset = error.eocd_offset().unwrap_or(input.size());
+                match error.kind() {
+                    ErrorKind::MissingEndOfCentralDirectory => Error::at(
+                        offset,
+                        "the archive has no central directory; it may be cut short",
+                    ),
+                    _ => Error::at(
+                        offset,
+                        format!("the end of the central directory is damaged: {error}"),
+                    ),
                 }
-                _ => Error::at(offset, format!("the end of the central directory is damaged: {error}")),
-            }
-        })?;
+            })?;
         // Android refuses that too. In a file that is cut short, the end that was found is that of an archive inside it.
         for chunk in input.chunks(zip.end_offset()..input.size()) {
             if chunk?.iter().any(|&byte| byte != 0) {
-                return Err(Error::at(zip.end_offset(), "data follows the end of the archive; it may be cut short"));
+                return Err(Error::at(
+                    zip.end_offset(),
+                    "data follows the end of the archive; it may be cut short",
+                ));
             }
         }
-        let mut archive =
-            Archive { input, comment: Vec::new(), entries: Vec::new(), directory_offset: zip.directory_offset() };
+        let mut archive = Archive {
+            input,
+            comment: Vec::new(),
+            entries: Vec::new(),
+            directory_offset: zip.directory_offset(),
+        };
         zip.comment().read_to_end(&mut archive.comment)?;
 
         let mut records = zip.entries(&mut buffer);
         let mut offset = archive.directory_offset;
-        while let Some(record) = records
-            .next_entry()
-            .map_err(|error| Error::at(offset, format!("the central directory is damaged after this place: {error}")))?
-        {
+        while let Some(record) = records.next_entry().map_err(|error| {
+            Error::at(
+                offset,
+                format!("the central directory is damaged after this place: {error}"),
+            )
+        })? {
             offset = record.central_directory_offset();
             if archive.entries.len() == MAX_ENTRIES {
-                return Err(Error::at(offset, format!("the archive has more than {MAX_ENTRIES} entries")));
+                return Err(Error::at(
+                    offset,
+                    format!("the archive has more than {MAX_ENTRIES} entries"),
+                ));
             }
             let name = || String::from_utf8_lossy(record.file_path().as_ref()).into_owned();
-            archive.entries.push(read_entry(input, &record).map_err(|error| error.in_entry(name()))?);
+            archive
+                .entries
+                .push(read_entry(input, &record).map_err(|error| error.in_entry(name()))?);
         }
         // Writers without zip64 let the count wrap, or leave it at its highest value.
         let (found, stated) = (archive.entries.len() as u64, zip.entries_hint());
         if found != stated && (found <= 0xffff || (stated != 0xffff && stated != found & 0xffff)) {
-            return Err(Error::at(offset, format!("the central directory lists {found} of {stated} entries")));
+            return Err(Error::at(
+                offset,
+                format!("the central directory lists {found} of {stated} entries"),
+            ));
         }
         archive.check_entries()?;
         Ok(archive)
@@ -73,34 +96,53 @@ impl<'a> Archive<'a> {
     }
 
     pub fn find(&self, name: &str) -> Option<&Entry> {
-        self.entries.iter().find(|entry| *entry.raw_name == *name.as_bytes())
+        self.entries
+            .iter()
+            .find(|entry| *entry.raw_name == *name.as_bytes())
     }
 
     /// Whether an APK signature of scheme v2 or later lies before the central directory.
     pub fn has_signing_block(&self) -> bool {
-        let magic = self.input.read(self.directory_offset.saturating_sub(16)..self.directory_offset);
+        let magic = self
+            .input
+            .read(self.directory_offset.saturating_sub(16)..self.directory_offset);
         magic.is_ok_and(|magic| *magic == *b"APK Sig Block 42")
     }
 
     /// The contents of an entry, checked against its size and CRC-32.
     pub fn read(&self, entry: &Entry) -> Result<Vec<u8>, Error> {
-        let Sums { size, compressed_size, .. } = entry.sums;
+        let Sums {
+            size,
+            compressed_size,
+            ..
+        } = entry.sums;
         if size > MAX_ENTRY_BYTES {
-            return Err(entry.fault(format!("it holds {size} bytes; the limit is {} MiB", MAX_ENTRY_BYTES >> 20)));
+            return Err(entry.fault(format!(
+                "it holds {size} bytes; the limit is {} MiB",
+                MAX_ENTRY_BYTES >> 20
+            )));
         }
         if size > MAX_BYTES_AT_ANY_RATIO && size / MAX_RATIO > compressed_size {
-            let reason = format!("it inflates from {compressed_size} to {size} bytes; the limit is {MAX_RATIO} to 1");
+            let reason = format!(
+                "it inflates from {compressed_size} to {size} bytes; the limit is {MAX_RATIO} to 1"
+            );
             return Err(entry.fault(reason));
         }
         let mut contents = Vec::new();
-        contents.try_reserve_exact(size as usize).map_err(|error| entry.fault(error))?;
+        contents
+            .try_reserve_exact(size as usize)
+            .map_err(|error| entry.fault(error))?;
         self.unpack(entry, |piece| contents.extend_from_slice(piece))?;
         Ok(contents)
     }
 
     /// Checks the size and CRC-32 of an entry that is to be copied, if it is stored or deflated.
     pub fn check(&self, entry: &Entry) -> Result<(), Error> {
-        if matches!(entry.method, STORED | DEFLATED) { self.unpack(entry, |_| {}) } else { Ok(()) }
+        if matches!(entry.method, STORED | DEFLATED) {
+            self.unpack(entry, |_| {})
+        } else {
+            Ok(())
+        }
     }
 
     fn unpack(&self, entry: &Entry, mut sink: impl FnMut(&[u8])) -> Result<(), Error> {
@@ -108,31 +150,48 @@ impl<'a> Archive<'a> {
         let mut take = |piece: &[u8]| {
             size += piece.len() as u64;
             if size > entry.sums.size {
-                return Err(entry.fault(format!("it holds more than its stated {} bytes", entry.sums.size)));
+                return Err(entry.fault(format!(
+                    "it holds more than its stated {} bytes",
+                    entry.sums.size
+                )));
             }
             crc32.update(piece);
             sink(piece);
             Ok(())
         };
         match entry.method {
-            STORED => self.input.chunks(entry.data.clone()).try_for_each(|chunk| take(&chunk?))?,
+            STORED => self
+                .input
+                .chunks(entry.data.clone())
+                .try_for_each(|chunk| take(&chunk?))?,
             DEFLATED => self.inflate(entry, take)?,
             method => {
                 let method = rawzip::CompressionMethod::new(method);
-                return Err(entry.fault(format!("its compression method is {method}, which Android cannot read")));
+                return Err(entry.fault(format!(
+                    "its compression method is {method}, which Android cannot read"
+                )));
             }
         }
         if size != entry.sums.size {
-            return Err(entry.fault(format!("it holds {size} of its stated {} bytes", entry.sums.size)));
+            return Err(entry.fault(format!(
+                "it holds {size} of its stated {} bytes",
+                entry.sums.size
+            )));
         }
         let (found, stated) = (crc32.finalize(), entry.sums.crc32);
         if found != stated {
-            return Err(entry.fault(format!("the data is damaged: its CRC-32 is {found:08x}, not {stated:08x}")));
+            return Err(entry.fault(format!(
+                "the data is damaged: its CRC-32 is {found:08x}, not {stated:08x}"
+            )));
         }
         Ok(())
     }
 
-    fn inflate(&self, entry: &Entry, mut take: impl FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error> {
+    fn inflate(
+        &self,
+        entry: &Entry,
+        mut take: impl FnMut(&[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let mut inflater = Decompress::new(false);
         let mut piece = vec![0; entry.sums.size.clamp(1 << 10, 128 << 10) as usize];
         for chunk in self.input.chunks(entry.data.clone()) {
@@ -140,10 +199,15 @@ impl<'a> Archive<'a> {
             let mut rest = &*chunk;
             loop {
                 let (read, written) = (inflater.total_in(), inflater.total_out());
-                let status = inflater.decompress(rest, &mut piece, FlushDecompress::None).map_err(|_| {
-                    Error::at(entry.data.start + inflater.total_in(), "the deflated data is damaged")
+                let status = inflater
+                    .decompress(rest, &mut piece, FlushDecompress::None)
+                    .map_err(|_| {
+                        Error::at(
+                            entry.data.start + inflater.total_in(),
+                            "the deflated data is damaged",
+                        )
                         .in_entry(entry.name())
-                })?;
+                    })?;
                 let (read, written) = (inflater.total_in() - read, inflater.total_out() - written);
                 rest = &rest[read as usize..];
                 take(&piece[..written as usize])?;
@@ -156,21 +220,41 @@ impl<'a> Archive<'a> {
             }
         }
         // Some writers give an empty entry no data at all.
-        if entry.data.is_empty() { Ok(()) } else { Err(entry.fault("the deflated data is cut short")) }
+        if entry.data.is_empty() {
+            Ok(())
+        } else {
+            Err(entry.fault("the deflated data is cut short"))
+        }
     }
 
     fn check_entries(&self) -> Result<(), Error> {
         const ENCRYPTED: u16 = 1;
         let mut sorted: Vec<&Entry> = self.entries.iter().collect();
-        refuse("encrypted entries cannot be read", sorted.iter().copied().filter(|it| it.flags & ENCRYPTED != 0))?;
+        refuse(
+            "encrypted entries cannot be read",
+            sorted
+                .iter()
+                .copied()
+                .filter(|it| it.flags & ENCRYPTED != 0),
+        )?;
 
         sorted.sort_by_key(|entry| &entry.raw_name);
-        let repeated = sorted.chunk_by(|a, b| a.raw_name == b.raw_name).filter_map(|same| same.get(1).copied());
+        let repeated = sorted
+            .chunk_by(|a, b| a.raw_name == b.raw_name)
+            .filter_map(|same| same.get(1).copied());
         refuse("duplicate entries, which Android refuses", repeated)?;
 
         sorted.sort_by_key(|entry| entry.header_offset);
-        let next_offsets = sorted.iter().skip(1).map(|entry| entry.header_offset).chain([self.directory_offset]);
-        match sorted.iter().zip(next_offsets).find(|(entry, next)| entry.data.end > *next) {
+        let next_offsets = sorted
+            .iter()
+            .skip(1)
+            .map(|entry| entry.header_offset)
+            .chain([self.directory_offset]);
+        match sorted
+            .iter()
+            .zip(next_offsets)
+            .find(|(entry, next)| entry.data.end > *next)
+        {
             Some((entry, _)) => Err(entry.fault("its data overlaps what follows it")),
             None => Ok(()),
         }
@@ -185,18 +269,28 @@ impl Entry {
 
 fn refuse<'a>(reason: &str, entries: impl Iterator<Item = &'a Entry>) -> Result<(), Error> {
     let entries: Vec<_> = entries.collect();
-    let Some(first) = entries.first() else { return Ok(()) };
-    let mut names: Vec<_> = entries.iter().take(MAX_NAMES_IN_MESSAGE).map(|entry| entry.name()).collect();
+    let Some(first) = entries.first() else {
+        return Ok(());
+    };
+    let mut names: Vec<_> = entries
+        .iter()
+        .take(MAX_NAMES_IN_MESSAGE)
+        .map(|entry| entry.name())
+        .collect();
     if entries.len() > names.len() {
         names.push(format!("and {} more", entries.len() - names.len()).into());
     }
-    Err(Error::at(first.header_offset, format!("{reason}: {}", names.join(", "))))
+    Err(Error::at(
+        first.header_offset,
+        format!("{reason}: {}", names.join(", ")),
+    ))
 }
 
 fn read_entry(input: &Input<'_>, record: &ZipFileHeaderRecord<'_>) -> Result<Entry, Error> {
     let field = |header: &[u8], at: usize| u16::from_le_bytes([header[at], header[at + 1]]);
     // `rawzip` lends neither the version needed nor the internal attributes.
-    let central = input.read(record.central_directory_offset()..record.central_directory_offset() + 42)?;
+    let central =
+        input.read(record.central_directory_offset()..record.central_directory_offset() + 42)?;
 
     let header_offset = record.local_header_offset();
     let local = input.read(header_offset..header_offset.saturating_add(LOCAL_HEADER_BYTES))?;
@@ -214,7 +308,11 @@ fn read_entry(input: &Input<'_>, record: &ZipFileHeaderRecord<'_>) -> Result<Ent
     let compressed_size = record.compressed_size_hint();
     Ok(Entry {
         raw_name: name.into(),
-        sums: Sums { crc32: record.crc32(), size: record.uncompressed_size_hint(), compressed_size },
+        sums: Sums {
+            crc32: record.crc32(),
+            size: record.uncompressed_size_hint(),
+            compressed_size,
+        },
         method: record.compression_method().as_u16(),
         flags: record.flags().bits(),
         version_made_by: record.version_made_by().as_u16(),
@@ -233,7 +331,13 @@ fn lasting_fields(fields: ExtraFields<'_>) -> Box<[u8]> {
     const ZERO_PADDING: ExtraFieldId = ExtraFieldId::new(0);
     let mut kept = Vec::new();
     for (id, data) in fields {
-        if ![ZERO_PADDING, ExtraFieldId::ZIP64, ExtraFieldId::ANDROID_ZIP_ALIGNMENT].contains(&id) {
+        if ![
+            ZERO_PADDING,
+            ExtraFieldId::ZIP64,
+            ExtraFieldId::ANDROID_ZIP_ALIGNMENT,
+        ]
+        .contains(&id)
+        {
             super::write::push_field(&mut kept, id, data);
         }
     }

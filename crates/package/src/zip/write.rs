@@ -1,6 +1,8 @@
 //! Writes the entries of an archive again: aligned, without data descriptors, and with zip64 only where it is needed.
 
-use super::{Archive, END_SIGNATURE, Entry, LOCAL_HEADER_BYTES, LOCAL_SIGNATURE, Packed, STORED, Sums};
+use super::{
+    Archive, END_SIGNATURE, Entry, LOCAL_HEADER_BYTES, LOCAL_SIGNATURE, Packed, STORED, Sums,
+};
 use crate::{Error, Place};
 use rawzip::extra_fields::ExtraFieldId;
 use std::io::Write;
@@ -24,13 +26,22 @@ pub struct Writer<'a, W> {
 
 impl<'a, W: Write> Writer<'a, W> {
     pub fn new(source: &'a Archive<'a>, out: W) -> Self {
-        Writer { source, out, offset: 0, directory: Vec::new(), entries: 0 }
+        Writer {
+            source,
+            out,
+            offset: 0,
+            directory: Vec::new(),
+            entries: 0,
+        }
     }
 
     /// Adds an entry with the data that it has, still compressed.
     pub fn copy(&mut self, entry: &Entry) -> Result<(), Error> {
         self.start(entry, entry.sums)?;
-        self.source.input.chunks(entry.data.clone()).try_for_each(|chunk| self.write(&chunk?))
+        self.source
+            .input
+            .chunks(entry.data.clone())
+            .try_for_each(|chunk| self.write(&chunk?))
     }
 
     /// Adds an entry with other data.
@@ -48,7 +59,11 @@ impl<'a, W: Write> Writer<'a, W> {
             tail.extend(44u64.to_le_bytes());
             tail.extend([ZIP64_VERSION; 2].map(u16::to_le_bytes).as_flattened());
             tail.extend([0; 8]);
-            tail.extend([count, count, size, start].map(u64::to_le_bytes).as_flattened());
+            tail.extend(
+                [count, count, size, start]
+                    .map(u64::to_le_bytes)
+                    .as_flattened(),
+            );
             tail.extend(b"PK\x06\x07\0\0\0\0");
             tail.extend((start + size).to_le_bytes());
             tail.extend(1u32.to_le_bytes());
@@ -72,25 +87,47 @@ impl<'a, W: Write> Writer<'a, W> {
     /// Writes the local header, and adds the entry to the central directory.
     fn start(&mut self, entry: &Entry, sums: Sums) -> Result<(), Error> {
         let is_large = sums.size.max(sums.compressed_size) >= SEE_ZIP64;
-        let mut wide_values = if is_large { vec![sums.size, sums.compressed_size] } else { Vec::new() };
+        let mut wide_values = if is_large {
+            vec![sums.size, sums.compressed_size]
+        } else {
+            Vec::new()
+        };
         let mut local_extra = with_zip64_field(&wide_values, &entry.local_extra);
         if entry.method == STORED {
             let extra_offset = self.offset + LOCAL_HEADER_BYTES + entry.raw_name.len() as u64;
-            pad(&mut local_extra, extra_offset, entry.raw_name.ends_with(b".so"));
+            pad(
+                &mut local_extra,
+                extra_offset,
+                entry.raw_name.ends_with(b".so"),
+            );
         }
         if self.offset >= SEE_ZIP64 {
             wide_values.push(self.offset);
         }
         let central_extra = with_zip64_field(&wide_values, &entry.central_extra);
         let length = |extra: &[u8]| {
-            let too_long = |_| Error::new(Place::Nowhere, "its extra fields are too long").in_entry(entry.name());
-            u16::try_from(extra.len()).map(u16::to_le_bytes).map_err(too_long)
+            let too_long = |_| {
+                Error::new(Place::Nowhere, "its extra fields are too long").in_entry(entry.name())
+            };
+            u16::try_from(extra.len())
+                .map(u16::to_le_bytes)
+                .map_err(too_long)
         };
 
-        let version = entry.version_needed.max(if wide_values.is_empty() { 0 } else { ZIP64_VERSION });
-        let sizes = if is_large { [SEE_ZIP64; 2] } else { [sums.compressed_size, sums.size] };
+        let version = entry.version_needed.max(if wide_values.is_empty() {
+            0
+        } else {
+            ZIP64_VERSION
+        });
+        let sizes = if is_large {
+            [SEE_ZIP64; 2]
+        } else {
+            [sums.compressed_size, sums.size]
+        };
         let shared = [
-            [version, entry.flags & !HAS_DATA_DESCRIPTOR, entry.method].map(u16::to_le_bytes).as_flattened(),
+            [version, entry.flags & !HAS_DATA_DESCRIPTOR, entry.method]
+                .map(u16::to_le_bytes)
+                .as_flattened(),
             &entry.time_and_date,
             &sums.crc32.to_le_bytes(),
             sizes.map(narrow).as_flattened(),
@@ -113,7 +150,16 @@ impl<'a, W: Write> Writer<'a, W> {
             self.directory.extend_from_slice(part);
         }
         self.entries += 1;
-        self.write(&[&LOCAL_SIGNATURE[..], &shared, &length(&local_extra)?, &entry.raw_name, &local_extra].concat())
+        self.write(
+            &[
+                &LOCAL_SIGNATURE[..],
+                &shared,
+                &length(&local_extra)?,
+                &entry.raw_name,
+                &local_extra,
+            ]
+            .concat(),
+        )
     }
 }
 
@@ -122,14 +168,21 @@ fn narrow(value: u64) -> [u8; 4] {
 }
 
 pub(super) fn push_field(extra: &mut Vec<u8>, id: ExtraFieldId, data: &[u8]) {
-    extra.extend([id.as_u16(), data.len() as u16].map(u16::to_le_bytes).as_flattened());
+    extra.extend(
+        [id.as_u16(), data.len() as u16]
+            .map(u16::to_le_bytes)
+            .as_flattened(),
+    );
     extra.extend(data);
 }
 
 fn with_zip64_field(values: &[u64], other_fields: &[u8]) -> Vec<u8> {
     let mut extra = other_fields.to_vec();
     if !values.is_empty() {
-        let data: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        let data: Vec<u8> = values
+            .iter()
+            .flat_map(|value| value.to_le_bytes())
+            .collect();
         push_field(&mut extra, ExtraFieldId::ZIP64, &data);
     }
     extra

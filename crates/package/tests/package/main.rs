@@ -11,7 +11,12 @@ use std::io::Read;
 fn entry(archive: &std::path::Path, name: &str) -> Vec<u8> {
     let file = std::fs::File::open(archive).unwrap();
     let mut contents = Vec::new();
-    zip::ZipArchive::new(file).unwrap().by_name(name).unwrap().read_to_end(&mut contents).unwrap();
+    zip::ZipArchive::new(file)
+        .unwrap()
+        .by_name(name)
+        .unwrap()
+        .read_to_end(&mut contents)
+        .unwrap();
     contents
 }
 

@@ -9,16 +9,34 @@ fn fixture() -> String {
     std::fs::read_to_string(dexalloc_testkit::testdata("release/mapping.txt")).unwrap()
 }
 
-fn moved(class: &str, method: &str, descriptor: &str, last_line: u32, lines: &[(u32, u32)]) -> MovedLines {
+fn moved(
+    class: &str,
+    method: &str,
+    descriptor: &str,
+    last_line: u32,
+    lines: &[(u32, u32)],
+) -> MovedLines {
     let [class, method, descriptor] = [class, method, descriptor].map(str::to_owned);
-    MovedLines { class, method, descriptor, lines: lines.to_vec(), old_lines: 0..=last_line }
+    MovedLines {
+        class,
+        method,
+        descriptor,
+        lines: lines.to_vec(),
+        old_lines: 0..=last_line,
+    }
 }
 
 fn fixture_moves() -> [MovedLines; 4] {
     [
         moved("a.a", "a", "(II[I)I", 7, &[(2, 1), (5, 2)]),
         moved("a.b", "a", "(II)I", 10, &[(4, 1), (6, 3)]),
-        moved("a.b", "b", "(Ljava/lang/Object;)I", 16, &[(2, 1), (6, 3), (8, 5), (14, 11)]),
+        moved(
+            "a.b",
+            "b",
+            "(Ljava/lang/Object;)I",
+            16,
+            &[(2, 1), (6, 3), (8, 5), (14, 11)],
+        ),
         moved("a.b", "c", "(I)I", 4, &[(2, 1)]),
     ]
 }
@@ -28,9 +46,14 @@ fn rewrite(text: &str, moved: &[MovedLines]) -> String {
 }
 
 fn retrace(mapping: &str, frames: &[(&str, u32)]) -> String {
-    let frames: String = frames.iter().map(|(method, line)| format!("    at {method}(SourceFile:{line})\n")).collect();
+    let frames: String = frames
+        .iter()
+        .map(|(method, line)| format!("    at {method}(SourceFile:{line})\n"))
+        .collect();
     let mapper = ProguardMapper::new(ProguardMapping::new(mapping.as_bytes()));
-    mapper.remap_stacktrace(&format!("java.lang.NullPointerException: x\n{frames}")).unwrap()
+    mapper
+        .remap_stacktrace(&format!("java.lang.NullPointerException: x\n{frames}"))
+        .unwrap()
 }
 
 #[test]
@@ -66,9 +89,15 @@ com.example.Shop$$ExternalSyntheticOutline0 -> a.a:
     2:7:int m(int,int,int[]):2:2 -> a
 "#;
     let old = fixture();
-    let hash: String = Sha256::digest(body).iter().map(|byte| format!("{byte:02x}")).collect();
+    let hash: String = Sha256::digest(body)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
     let header = old.split_once("# pg_map_hash").unwrap().0;
-    assert_eq!(rewrite(&old, &fixture_moves()), format!("{header}# pg_map_hash: SHA-256 {hash}\n{body}"));
+    assert_eq!(
+        rewrite(&old, &fixture_moves()),
+        format!("{header}# pg_map_hash: SHA-256 {hash}\n{body}")
+    );
     assert_eq!(rewrite(&old, &[]), old);
 }
 
@@ -76,43 +105,72 @@ com.example.Shop$$ExternalSyntheticOutline0 -> a.a:
 fn line_ends_blank_lines_and_a_byte_order_mark_make_no_difference() {
     let (clean, moves) = (fixture(), fixture_moves());
     let crlf = clean.replace('\n', "\r\n");
-    for text in [&crlf, &format!("\u{feff}{crlf}"), &format!("\u{feff}{clean}"), clean.trim_end(), crlf.trim_end()] {
+    for text in [
+        &crlf,
+        &format!("\u{feff}{crlf}"),
+        &format!("\u{feff}{clean}"),
+        clean.trim_end(),
+        crlf.trim_end(),
+    ] {
         assert_eq!(rewrite(text, &moves), rewrite(&clean, &moves));
     }
     for line_end in [" \n", "\n\n", "\t\r\n  \r\n"] {
-        assert_eq!(rewrite(&clean.replace('\n', line_end), &moves), rewrite(&clean, &moves));
+        assert_eq!(
+            rewrite(&clean.replace('\n', line_end), &moves),
+            rewrite(&clean, &moves)
+        );
     }
 }
 
 #[test]
 fn what_is_said_of_a_method_stays_below_its_first_range() {
     let signature = r#"      # {"id":"com.android.tools.r8.residualsignature","signature":"()V"}"#;
-    let old = format!("A -> a:\n    1:2:void f(int):7:7 -> m\n{signature}\n    3:5:void f(int):8:8 -> m\n");
-    let new = format!("A -> a:\n    1:2:void f(int):8:8 -> m\n{signature}\n    3:5:void f(int):7:7 -> m\n");
-    assert_eq!(rewrite(&old, &[moved("a", "m", "()V", 5, &[(4, 1), (2, 3)])]), new);
+    let old = format!(
+        "A -> a:\n    1:2:void f(int):7:7 -> m\n{signature}\n    3:5:void f(int):8:8 -> m\n"
+    );
+    let new = format!(
+        "A -> a:\n    1:2:void f(int):8:8 -> m\n{signature}\n    3:5:void f(int):7:7 -> m\n"
+    );
+    assert_eq!(
+        rewrite(&old, &[moved("a", "m", "()V", 5, &[(4, 1), (2, 3)])]),
+        new
+    );
 }
 
 #[test]
 fn a_synthesized_range_does_not_hide_the_frames_of_another_method() {
-    let (lambda, body) =
-        ("void run():0:0 -> m\n      # {'id':'com.android.tools.r8.synthesized'}", "void B.f():8:8 -> m");
+    let (lambda, body) = (
+        "void run():0:0 -> m\n      # {'id':'com.android.tools.r8.synthesized'}",
+        "void B.f():8:8 -> m",
+    );
     let old = format!("A -> a:\n    1:2:{lambda}\n    3:5:{body}\n");
     let new = format!("A -> a:\n    1:2:{body}\n    3:5:{lambda}\n");
-    assert_eq!(rewrite(&old, &[moved("a", "m", "()V", 5, &[(4, 1), (2, 3)])]), new);
+    assert_eq!(
+        rewrite(&old, &[moved("a", "m", "()V", 5, &[(4, 1), (2, 3)])]),
+        new
+    );
 }
 
 #[test]
 fn a_range_that_ends_in_zero_is_one_line_and_a_backward_one_is_turned() {
     let old = "A -> a:\n    1:3:void f():45:0 -> m\n    4:0:void f():50:50 -> m\n    7:5:void f():62:60 -> m\n";
     let new = "A -> a:\n    1:1:void f():45:0 -> m\n    2:2:void f():50:50 -> m\n    3:7:void f():61:61 -> m\n";
-    assert_eq!(rewrite(old, &[moved("a", "m", "()V", 7, &[(3, 1), (4, 2), (6, 3)])]), new);
+    assert_eq!(
+        rewrite(old, &[moved("a", "m", "()V", 7, &[(3, 1), (4, 2), (6, 3)])]),
+        new
+    );
 }
 
 #[test]
 fn an_appended_mapping_is_kept() {
     let appended = "# compiler: L8\n# pg_map_id: 1\nj$.A -> j$.a:\n    1:2:void f():3:3 -> a\n";
     let new = rewrite(&(fixture() + appended), &fixture_moves());
-    assert!(new.ends_with(&format!("    2:7:int m(int,int,int[]):2:2 -> a\n{appended}")), "{new}");
+    assert!(
+        new.ends_with(&format!(
+            "    2:7:int m(int,int,int[]):2:2 -> a\n{appended}"
+        )),
+        "{new}"
+    );
 }
 
 #[test]
@@ -128,14 +186,21 @@ Caller -> b:
     27:27:int caller(int):0:0 -> s
 # { 'id':'com.android.tools.r8.outlineCallsite', 'positions': { '3': 4, '7': 5 }, 'outline':'La;a()I'}
 ";
-    let moves = [moved("a", "a", "()I", 9, &[(3, 1), (7, 2)]), moved("b", "s", "(I)I", 30, &[(1, 1), (27, 4)])];
+    let moves = [
+        moved("a", "a", "()I", 9, &[(3, 1), (7, 2)]),
+        moved("b", "s", "(I)I", 30, &[(1, 1), (27, 4)]),
+    ];
     // The `proguard` crate reads only strict JSON.
     let strict = |mapping: &str| mapping.replace('\'', "\"");
     let new = strict(&rewrite(old, &moves));
     for (old_line, new_line, original) in [(3, 1, ":98)"), (7, 2, ":100)")] {
         let expected = retrace(&strict(old), &[("a.a", old_line), ("b.s", 27)]);
         assert!(expected.contains(original), "{expected}");
-        assert_eq!(retrace(&new, &[("a.a", new_line), ("b.s", 4)]), expected, "{new}");
+        assert_eq!(
+            retrace(&new, &[("a.a", new_line), ("b.s", 4)]),
+            expected,
+            "{new}"
+        );
     }
 }
 
@@ -156,7 +221,14 @@ A -> a:
     let can_follow = |method, old| mapping.can_follow(&moved("a", method, "()V", 5, &[(old, 1)]));
     assert!(can_follow("b", 2) && can_follow("e", 2));
     assert!(!mapping.can_follow(&moved("a", "e", "()V", 5, &[(2, 0)])));
-    for (method, old) in [("a", 1), ("b", 1), ("c", 1), ("d", 1), ("e", 0), ("missing", 1)] {
+    for (method, old) in [
+        ("a", 1),
+        ("b", 1),
+        ("c", 1),
+        ("d", 1),
+        ("e", 0),
+        ("missing", 1),
+    ] {
         assert!(!can_follow(method, old), "{method}");
     }
 }
@@ -165,29 +237,51 @@ A -> a:
 fn random_moves_retrace_as_before() {
     let mut state = 1u64;
     let mut below = |bound: u32| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        state = state
+            .wrapping_mul(6364136223846793005)
+            .wrapping_add(1442695040888963407);
         (state >> 33) as u32 % bound
     };
     for _ in 0..500 {
         let (mut old, mut next) = ("A -> a:\n".to_owned(), 1);
         for _ in 0..1 + below(6) {
             let (last, line) = (next + below(5), 10 + below(50));
-            let original = [format!(":{line}:{line}"), format!(":{line}:{}", line + last - next), String::new()];
+            let original = [
+                format!(":{line}:{line}"),
+                format!(":{line}:{}", line + last - next),
+                String::new(),
+            ];
             let original = &original[below(3) as usize];
             match below(2) {
                 0 => writeln!(old, "    {next}:{last}:void f(){original} -> m"),
-                _ => writeln!(old, "    {next}:{last}:void B.g(){original} -> m\n    {next}:{last}:void f():7 -> m"),
+                _ => writeln!(
+                    old,
+                    "    {next}:{last}:void B.g(){original} -> m\n    {next}:{last}:void f():7 -> m"
+                ),
             }
             .unwrap();
             next = last + 1;
         }
         writeln!(old, "    {next}:{next}:void overload():99:99 -> m").unwrap();
         let new_lines: Vec<_> = (1..next).filter(|_| below(2) == 0).collect();
-        let mut lines: Vec<_> = new_lines.into_iter().map(|new| (1 + below(next - 1), new)).collect();
-        let new = rewrite(&old, &[MovedLines { old_lines: 1..=next - 1, ..moved("a", "m", "()V", 0, &lines) }]);
+        let mut lines: Vec<_> = new_lines
+            .into_iter()
+            .map(|new| (1 + below(next - 1), new))
+            .collect();
+        let new = rewrite(
+            &old,
+            &[MovedLines {
+                old_lines: 1..=next - 1,
+                ..moved("a", "m", "()V", 0, &lines)
+            }],
+        );
         lines.push((next, next));
         for (old_line, new_line) in lines {
-            assert_eq!(retrace(&new, &[("a.m", new_line)]), retrace(&old, &[("a.m", old_line)]), "{old}\n{new}");
+            assert_eq!(
+                retrace(&new, &[("a.m", new_line)]),
+                retrace(&old, &[("a.m", old_line)]),
+                "{old}\n{new}"
+            );
         }
     }
 }
@@ -202,17 +296,36 @@ fn damage_is_refused_with_its_line() {
         (good.replace(":20:20 -> a", ":20:2"), 8, "no \"->\""),
         (good.replace("{\"2\":13,", "{\"2\","), 10, "call site"),
         (good.replace(":20:20", ":21:21"), 5, "pg_map_hash"),
-        (good.lines().take(12).flat_map(|line| [line, "\n"]).collect(), 5, "pg_map_hash"),
+        (
+            good.lines()
+                .take(12)
+                .flat_map(|line| [line, "\n"])
+                .collect(),
+            5,
+            "pg_map_hash",
+        ),
         ("    int a -> b\n".to_owned(), 1, "before the first class"),
         (good.replace('\n', "\r"), 1, "CR alone"),
         (String::new(), 1, "no class"),
     ];
     for (text, line, cause) in cases {
         let error = Mapping::parse(text.as_bytes()).err().unwrap();
-        assert!(error.place == Place::Line(line) && error.reason.contains(cause), "{error}");
+        assert!(
+            error.place == Place::Line(line) && error.reason.contains(cause),
+            "{error}"
+        );
     }
-    let utf16: Vec<u8> = format!("\u{feff}{good}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    assert!(Mapping::parse(&utf16).err().unwrap().reason.contains("UTF-8"));
+    let utf16: Vec<u8> = format!("\u{feff}{good}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    assert!(
+        Mapping::parse(&utf16)
+            .err()
+            .unwrap()
+            .reason
+            .contains("UTF-8")
+    );
 }
 
 #[test]

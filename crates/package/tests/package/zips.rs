@@ -6,10 +6,17 @@ use zip::CompressionMethod::{self, Deflated, Stored};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-fn archive<'a>(entries: impl IntoIterator<Item = (&'a str, CompressionMethod, &'a [u8])>) -> Vec<u8> {
+fn archive<'a>(
+    entries: impl IntoIterator<Item = (&'a str, CompressionMethod, &'a [u8])>,
+) -> Vec<u8> {
     let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, method, contents) in entries {
-        writer.start_file(name, SimpleFileOptions::default().compression_method(method)).unwrap();
+        writer
+            .start_file(
+                name,
+                SimpleFileOptions::default().compression_method(method),
+            )
+            .unwrap();
         writer.write_all(contents).unwrap();
     }
     writer.finish().unwrap().into_inner()
@@ -32,15 +39,24 @@ fn contents(bytes: &[u8]) -> Vec<Vec<u8>> {
     let mut archive = ZipArchive::new(Cursor::new(bytes)).unwrap();
     let read = |index| {
         let mut contents = Vec::new();
-        archive.by_index(index).unwrap().read_to_end(&mut contents).unwrap();
+        archive
+            .by_index(index)
+            .unwrap()
+            .read_to_end(&mut contents)
+            .unwrap();
         contents
     };
-    (0..ZipArchive::new(Cursor::new(bytes)).unwrap().len()).map(read).collect()
+    (0..ZipArchive::new(Cursor::new(bytes)).unwrap().len())
+        .map(read)
+        .collect()
 }
 
 /// Where the first central header starts.
 fn directory(bytes: &[u8]) -> usize {
-    bytes.windows(4).position(|window| window == b"PK\x01\x02").unwrap()
+    bytes
+        .windows(4)
+        .position(|window| window == b"PK\x01\x02")
+        .unwrap()
 }
 
 #[test]
@@ -50,7 +66,11 @@ fn stored_entries_are_aligned_and_copying_again_changes_nothing() {
     let mut reader = ZipArchive::new(Cursor::new(&once)).unwrap();
     for name in names {
         let alignment = if name.ends_with(".so") { 16384 } else { 4 };
-        assert_eq!(reader.by_name(name).unwrap().data_start().unwrap() % alignment, 0, "{name}");
+        assert_eq!(
+            reader.by_name(name).unwrap().data_start().unwrap() % alignment,
+            0,
+            "{name}"
+        );
     }
     assert_eq!(contents(&once), names.map(str::as_bytes));
     assert_eq!(copy(&once).unwrap(), once);
@@ -60,7 +80,10 @@ fn stored_entries_are_aligned_and_copying_again_changes_nothing() {
 fn the_count_of_entries_may_reach_and_pass_16_bits() {
     for count in [0xffff, 0x10001] {
         let names: Vec<_> = (0..count).map(|number| number.to_string()).collect();
-        let copied = copy(&archive(names.iter().map(|name| (name.as_str(), Stored, &[][..])))).unwrap();
+        let copied = copy(&archive(
+            names.iter().map(|name| (name.as_str(), Stored, &[][..])),
+        ))
+        .unwrap();
         assert_eq!(ZipArchive::new(Cursor::new(copied)).unwrap().len(), count);
     }
 }
@@ -73,19 +96,31 @@ fn a_replaced_entry_keeps_its_method() {
     let mut new = Vec::new();
     let mut writer = Writer::new(&archive, &mut new);
     for entry in archive.entries() {
-        writer.replace(entry, &Packed::new(entry, vec![7; 1000], Level::Fast)).unwrap();
+        writer
+            .replace(entry, &Packed::new(entry, vec![7; 1000], Level::Fast))
+            .unwrap();
     }
     assert_eq!(writer.finish().unwrap(), new.len() as u64);
     assert_eq!(contents(&new), [[7; 1000]; 2]);
     let mut reader = ZipArchive::new(Cursor::new(new)).unwrap();
-    assert_eq!([0, 1].map(|index| reader.by_index(index).unwrap().compression()), [Stored, Deflated]);
+    assert_eq!(
+        [0, 1].map(|index| reader.by_index(index).unwrap().compression()),
+        [Stored, Deflated]
+    );
 }
 
 #[test]
 fn damage_is_refused_with_its_place_or_does_no_harm() {
-    let good = archive([("a", Deflated, &b"abcabcabcabc"[..]), ("b", Stored, b"xyz"), ("c", Deflated, b"")]);
+    let good = archive([
+        ("a", Deflated, &b"abcabcabcabc"[..]),
+        ("b", Stored, b"xyz"),
+        ("c", Deflated, b""),
+    ]);
     for length in 0..good.len() {
-        assert!(matches!(copy(&good[..length]).unwrap_err().place, Place::Offset(_)), "cut at {length}");
+        assert!(
+            matches!(copy(&good[..length]).unwrap_err().place, Place::Offset(_)),
+            "cut at {length}"
+        );
     }
     for damaged in with_flipped_bits(&good) {
         match copy(&damaged) {
@@ -98,8 +133,16 @@ fn damage_is_refused_with_its_place_or_does_no_harm() {
 #[test]
 fn an_archive_that_is_cut_short_is_not_taken_for_one_inside_it() {
     let inner = archive([("classes.dex", Stored, &b"inner"[..])]);
-    let outer = archive([("assets/plugin.jar", Stored, &inner[..]), ("classes.dex", Stored, b"outer")]);
-    assert!(copy(&outer[..outer.len() - 30]).unwrap_err().reason.contains("cut short"));
+    let outer = archive([
+        ("assets/plugin.jar", Stored, &inner[..]),
+        ("classes.dex", Stored, b"outer"),
+    ]);
+    assert!(
+        copy(&outer[..outer.len() - 30])
+            .unwrap_err()
+            .reason
+            .contains("cut short")
+    );
     let padded = [&outer[..], &[0; 100]].concat();
     assert_eq!(copy(&padded).unwrap(), copy(&outer).unwrap());
 }
@@ -107,9 +150,11 @@ fn an_archive_that_is_cut_short_is_not_taken_for_one_inside_it() {
 #[test]
 fn entries_past_the_limits_are_refused_before_they_are_inflated() {
     let good = archive([("classes.dex", Deflated, &[0; 1000][..])]);
-    for (size, cause) in
-        [(300 << 20, "limit is 256 MiB"), (17 << 20, "limit is 200 to 1"), (999, "more than its stated")]
-    {
+    for (size, cause) in [
+        (300 << 20, "limit is 256 MiB"),
+        (17 << 20, "limit is 200 to 1"),
+        (999, "more than its stated"),
+    ] {
         let mut claiming = good.clone();
         claiming[directory(&good) + 24..][..4].copy_from_slice(&u32::to_le_bytes(size));
         let error = copy(&claiming).unwrap_err();

@@ -12,22 +12,37 @@ use dexalloc_ir::Value;
 const SPLIT_AROUND_UNITS: u32 = 4;
 
 impl Splitter {
-    pub(super) fn choose_victims(&mut self, round: &mut Round<'_>, walker: &mut Walker, failed: &[Value]) {
+    pub(super) fn choose_victims(
+        &mut self,
+        round: &mut Round<'_>,
+        walker: &mut Walker,
+        failed: &[Value],
+    ) {
         let is_busy = |round: &Round<'_>, value: Value| {
             let node = &round.graph.nodes[value];
-            let is_alone = round.chunks.ring(round.chunks.members[value].root).nth(1).is_none();
+            let is_alone = round
+                .chunks
+                .ring(round.chunks.members[value].root)
+                .nth(1)
+                .is_none();
             node.benefit > 2 * SPLIT_AROUND_UNITS
                 && node.limit <= LOW
                 && is_alone
                 && round.colouring.colours[value] == NO_REGISTER
         };
         if round.chunks.frame.can_spill() && failed.iter().any(|&value| is_busy(round, value)) {
-            failed.iter().for_each(|&value| self.is_victim[value] = is_busy(round, value));
-            self.containment.build(round.code, round.cfg, walker, |value| self.is_victim[value]);
+            failed
+                .iter()
+                .for_each(|&value| self.is_victim[value] = is_busy(round, value));
+            self.containment
+                .build(round.code, round.cfg, walker, |value| self.is_victim[value]);
             self.is_victim.fill(false);
         }
         for &value in failed {
-            if !(round.chunks.frame.can_spill() && is_busy(round, value) && self.split_others_around(round, value)) {
+            if !(round.chunks.frame.can_spill()
+                && is_busy(round, value)
+                && self.split_others_around(round, value))
+            {
                 self.add_victim(round, value);
             }
         }
@@ -35,8 +50,11 @@ impl Splitter {
         while let Some(&value) = self.victims.get(next) {
             next += 1;
             let reach = round.reach(value);
-            let points: Vec<usize> =
-                self.sites.demands(value, reach).map(|(block, index)| self.occupancy.point(block, index)).collect();
+            let points: Vec<usize> = self
+                .sites
+                .demands(value, reach)
+                .map(|(block, index)| self.occupancy.point(block, index))
+                .collect();
             for point in points.into_iter().filter(|_| reach != MIDDLE) {
                 self.make_room(round, point, round.graph.nodes[value].width());
             }
@@ -74,12 +92,17 @@ impl Splitter {
             if node.limit <= LOW || !round.chunks.frame.can_spill() {
                 self.add_victim(round, member);
             }
-            let merged =
-                round.chunks.ties.of(member.0).iter().filter(|&&number| round.chunks.is_merged[number as usize]);
+            let merged = round
+                .chunks
+                .ties
+                .of(member.0)
+                .iter()
+                .filter(|&&number| round.chunks.is_merged[number as usize]);
             let copies = merged
                 .map(|&number| &round.graph.affinities[number as usize])
                 .filter(|affinity| affinity.tie == Tie::Copy);
-            self.web.extend(copies.map(|affinity| affinity.other(member)));
+            self.web
+                .extend(copies.map(|affinity| affinity.other(member)));
         }
     }
 
@@ -96,13 +119,21 @@ impl Splitter {
                     .demands(value, round.reach(value).max(LOW))
                     .any(|(block, index)| self.occupancy.point(block, index) == point)
             };
-            let owners =
-                at.owners.iter().filter_map(|owner| owner.get()).filter(|&owner| Self::can_evict(round, owner));
-            let mut owners: smallvec::SmallVec<[(u32, Value); 16]> =
-                owners.map(|owner| (density(round.graph, [owner].into_iter()), owner)).collect();
+            let owners = at
+                .owners
+                .iter()
+                .filter_map(|owner| owner.get())
+                .filter(|&owner| Self::can_evict(round, owner));
+            let mut owners: smallvec::SmallVec<[(u32, Value); 16]> = owners
+                .map(|owner| (density(round.graph, [owner].into_iter()), owner))
+                .collect();
             owners.sort_unstable();
-            let is_idle = |&&(_, owner): &&(u32, Value)| round.reach(owner) == MIDDLE || !is_needed_here(owner);
-            let Some(&(_, owner)) = owners.iter().find(is_idle) else { return };
+            let is_idle = |&&(_, owner): &&(u32, Value)| {
+                round.reach(owner) == MIDDLE || !is_needed_here(owner)
+            };
+            let Some(&(_, owner)) = owners.iter().find(is_idle) else {
+                return;
+            };
             self.evict(round, owner);
         }
     }
@@ -112,7 +143,9 @@ impl Splitter {
         let (graph, node) = (round.graph, round.graph.nodes[value]);
         let blocks = |other: Value, register: u32| {
             let colour = round.colouring.colours[other];
-            colour <= LOW && colour < register + node.width() && register < colour + graph.nodes[other].width()
+            colour <= LOW
+                && colour < register + node.width()
+                && register < colour + graph.nodes[other].width()
         };
         let mut costs = [0u32; LOW as usize + 1];
         for other in graph
@@ -129,22 +162,28 @@ impl Splitter {
                 _ => SPLIT_AROUND_UNITS,
             };
             let colour = round.colouring.colours[other];
-            for register in
-                (colour.saturating_sub(1)..=(colour + 1).min(LOW)).filter(|&register| blocks(other, register))
+            for register in (colour.saturating_sub(1)..=(colour + 1).min(LOW))
+                .filter(|&register| blocks(other, register))
             {
                 costs[register as usize] = costs[register as usize].saturating_add(cost);
             }
         }
-        let best = (round.request.reserved..=node.limit).min_by_key(|&register| costs[register as usize]);
+        let best =
+            (round.request.reserved..=node.limit).min_by_key(|&register| costs[register as usize]);
         // Its own pieces would save about half of what the value gains.
-        let Some(register) = best.filter(|&register| costs[register as usize] < node.benefit / 2) else { return false };
+        let Some(register) = best.filter(|&register| costs[register as usize] < node.benefit / 2)
+        else {
+            return false;
+        };
         let holders: Vec<Value> = graph
             .neighbours(value)
             .iter()
             .map(|neighbour| neighbour.value())
             .filter(|&other| blocks(other, register))
             .collect();
-        holders.into_iter().for_each(|holder| self.evict(round, holder));
+        holders
+            .into_iter()
+            .for_each(|holder| self.evict(round, holder));
         round.colouring.colours[value] = register;
         self.occupancy.place(value, register, node.width());
         true

@@ -46,7 +46,9 @@ impl Round<'_> {
     fn can_split(&self, value: Value) -> bool {
         let node = &self.graph.nodes[value];
         let has_somewhere_to_go = match self.chunks.frame.can_spill() {
-            true => node.limit <= LOW || (node.limit <= MIDDLE && self.chunks.frame.top > MIDDLE + 1),
+            true => {
+                node.limit <= LOW || (node.limit <= MIDDLE && self.chunks.frame.top > MIDDLE + 1)
+            }
             false => self.code.function.known_bits(value).is_some(),
         };
         has_somewhere_to_go && !node.is_temporary
@@ -68,7 +70,12 @@ pub(crate) struct Splitter {
 impl Splitter {
     /// Splits what has failed, or others in its place, and tells whether anything has changed. Without `plans`, each use
     /// gets a piece of its own, which always ends the rounds.
-    pub(crate) fn split(&mut self, round: &mut Round<'_>, walker: &mut Walker, plans: bool) -> bool {
+    pub(crate) fn split(
+        &mut self,
+        round: &mut Round<'_>,
+        walker: &mut Walker,
+        plans: bool,
+    ) -> bool {
         let mut failed = std::mem::take(&mut round.colouring.failed);
         failed.retain(|&value| round.can_split(value));
         failed.sort_by_cached_key(|&value| u32::MAX - density(round.graph, [value].into_iter()));
@@ -85,22 +92,44 @@ impl Splitter {
 
     fn plan(&mut self, round: &mut Round<'_>, walker: &mut Walker, failed: &[Value], plans: bool) {
         if plans {
-            let open = (u32::MAX << round.request.reserved & !(u32::MAX << round.chunks.frame.top.min(LOW + 1))) as u16;
-            self.occupancy.survey(round.code, round.cfg, round.graph, walker, &round.colouring.colours, open);
+            let open = (u32::MAX << round.request.reserved
+                & !(u32::MAX << round.chunks.frame.top.min(LOW + 1))) as u16;
+            self.occupancy.survey(
+                round.code,
+                round.cfg,
+                round.graph,
+                walker,
+                &round.colouring.colours,
+                open,
+            );
             self.choose_victims(round, walker, failed);
-            self.victims.sort_by_cached_key(|&value| u32::MAX - density(round.graph, [value].into_iter()));
+            self.victims
+                .sort_by_cached_key(|&value| u32::MAX - density(round.graph, [value].into_iter()));
         } else {
             self.victims.extend_from_slice(failed);
         }
-        for (traits, &colour) in
-            round.code.traits.iter_mut().zip(&round.colouring.colours).filter(|(traits, _)| !traits.is_parked)
+        for (traits, &colour) in round
+            .code
+            .traits
+            .iter_mut()
+            .zip(&round.colouring.colours)
+            .filter(|(traits, _)| !traits.is_parked)
         {
             traits.hint = if plans { colour } else { NO_REGISTER };
         }
         for &value in &self.victims {
             let reach = round.reach(value);
             let occupancy = (plans && reach != MIDDLE).then_some(&mut self.occupancy);
-            self.pieces.split(round.code, round.cfg, round.request, round.edits, &self.sites, occupancy, value, reach);
+            self.pieces.split(
+                round.code,
+                round.cfg,
+                round.request,
+                round.edits,
+                &self.sites,
+                occupancy,
+                value,
+                reach,
+            );
         }
         round.edits.apply(&mut round.code.function, round.cfg);
     }
@@ -116,7 +145,8 @@ impl Splitter {
     ) {
         self.sites.find(code, cfg, request);
         for &value in values {
-            self.pieces.split(code, cfg, request, edits, &self.sites, None, value, MIDDLE);
+            self.pieces
+                .split(code, cfg, request, edits, &self.sites, None, value, MIDDLE);
         }
         edits.apply(&mut code.function, cfg);
     }

@@ -63,10 +63,17 @@ impl Pieces {
         reach: u32,
     ) {
         let (kind, definition) = (code.function.kind(value), sites.definition(value));
-        let is_cheap =
-            |&bits: &i64| reach > MIDDLE || constant_form(bits, kind == Kind::Wide, 0).info().format.units() <= 2;
+        let is_cheap = |&bits: &i64| {
+            reach > MIDDLE
+                || constant_form(bits, kind == Kind::Wide, 0)
+                    .info()
+                    .format
+                    .units()
+                    <= 2
+        };
         let constant = code.function.known_bits(value).filter(is_cheap);
-        let is_load = definition.is_some_and(|site| code.function.insts[site.slot as usize].op == Opcode::MOVE)
+        let is_load = definition
+            .is_some_and(|site| code.function.insts[site.slot as usize].op == Opcode::MOVE)
             && code.traits[value].home != Value::NONE;
         self.pieces.clear();
         self.stretches.clear();
@@ -79,8 +86,13 @@ impl Pieces {
                 occupancy.points[point].promised -= kind.width() as u16;
             }
         }
-        let planner =
-            Planner { function: &code.function, cfg, request, occupancy: occupancy.as_deref(), width: kind.width() };
+        let planner = Planner {
+            function: &code.function,
+            cfg,
+            request,
+            occupancy: occupancy.as_deref(),
+            width: kind.width(),
+        };
         if let Some(site) = definition.filter(|site| site.limit <= reach && constant.is_none()) {
             self.start_piece(&planner, site, true);
         }
@@ -99,12 +111,17 @@ impl Pieces {
             } else if site.limit > reach {
                 has_far_uses = true;
             } else {
-                let piece = self.join(&planner, site).unwrap_or_else(|| self.start_piece(&planner, site, false));
+                let piece = self
+                    .join(&planner, site)
+                    .unwrap_or_else(|| self.start_piece(&planner, site, false));
                 self.readers.push((piece, site));
             }
         }
-        literals.into_iter().for_each(|index| code.function.use_literal(index));
-        if let Some(site) = definition.filter(|_| (constant.is_some() || is_load) && !has_far_uses) {
+        literals
+            .into_iter()
+            .for_each(|index| code.function.use_literal(index));
+        if let Some(site) = definition.filter(|_| (constant.is_some() || is_load) && !has_far_uses)
+        {
             code.function.insts[site.slot as usize].remove();
         }
         self.write(code, edits, value, constant, definition, has_far_uses);
@@ -139,7 +156,11 @@ impl Pieces {
     /// Stretches an earlier piece to a use, if there is room.
     fn join(&mut self, planner: &Planner<'_>, site: Site) -> Option<usize> {
         let inst = &planner.function.insts[site.index as usize];
-        if self.readers.last().is_some_and(|(_, last)| last.index == site.index) {
+        if self
+            .readers
+            .last()
+            .is_some_and(|(_, last)| last.index == site.index)
+        {
             return self.readers.last().map(|&(piece, _)| piece);
         }
         if matches!(inst.op, Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT) {
@@ -151,7 +172,9 @@ impl Pieces {
             return None;
         }
         // A piece that is loaded before the test, or rises above it, would lack that type.
-        let latest = (self.last_type_test.unwrap_or(0)..self.pieces.len()).rev().take(CANDIDATES);
+        let latest = (self.last_type_test.unwrap_or(0)..self.pieces.len())
+            .rev()
+            .take(CANDIDATES);
         let (above, beside): (smallvec::SmallVec<[usize; CANDIDATES]>, _) =
             latest.partition(|&piece| planner.cfg.dominates(self.pieces[piece].block, site.block));
         let may_rise = self.last_type_test.is_none();
@@ -163,18 +186,20 @@ impl Pieces {
 
     /// The verifier follows a lock by its register, so all monitor instructions share a piece.
     fn join_lock(&mut self, planner: &Planner<'_>, site: Site) -> Option<usize> {
-        let is_monitor = |site: &Site| planner.function.insts[site.index as usize].op == Opcode::MONITOR_ENTER;
-        let &(piece, _) =
-            self.readers.iter().rev().find(|(piece, other)| {
-                is_monitor(other) && planner.cfg.dominates(self.pieces[*piece].block, site.block)
-            })?;
+        let is_monitor =
+            |site: &Site| planner.function.insts[site.index as usize].op == Opcode::MONITOR_ENTER;
+        let &(piece, _) = self.readers.iter().rev().find(|(piece, other)| {
+            is_monitor(other) && planner.cfg.dominates(self.pieces[*piece].block, site.block)
+        })?;
         self.pieces[piece].is_extended = true;
         Some(piece)
     }
 
     /// Walks back from a use to the piece's load, which rises to a common dominator if it must.
     fn stretch(&mut self, planner: &Planner<'_>, number: usize, site: Site) -> bool {
-        let (Some(occupancy), function) = (planner.occupancy, planner.function) else { return false };
+        let (Some(occupancy), function) = (planner.occupancy, planner.function) else {
+            return false;
+        };
         let mut piece = self.pieces[number];
         self.pending.clear();
         self.pending.push((site.block, site.index));
@@ -187,15 +212,24 @@ impl Pieces {
         let first_stretch = self.stretches.len();
         self.undo.clear();
         while let Some((block, end)) = self.pending.pop().filter(|_| piece.room != 0) {
-            let known = Some(self.covered[block]).filter(|&(stamp, _)| stamp == piece.stamp).map(|(_, end)| end);
-            let top = if block == piece.block { piece.index } else { function.blocks[block].insts.start };
+            let known = Some(self.covered[block])
+                .filter(|&(stamp, _)| stamp == piece.stamp)
+                .map(|(_, end)| end);
+            let top = if block == piece.block {
+                piece.index
+            } else {
+                function.blocks[block].insts.start
+            };
             // The block of the old load is covered only from that load on.
             let was_load = block == self.pieces[number].block
                 && block != piece.block
                 && !self.undo.iter().any(|&(seen, _)| seen == block);
             let start = known.filter(|_| !was_load).map_or(top, |known| known + 1);
             if start <= end {
-                let (first, last) = (occupancy.point(block, start as usize), occupancy.point(block, end as usize));
+                let (first, last) = (
+                    occupancy.point(block, start as usize),
+                    occupancy.point(block, end as usize),
+                );
                 piece.room = if self.undo.len() < MAX_BLOCKS_PER_STEP {
                     occupancy.room(first..=last, planner.width, piece.room)
                 } else {
@@ -204,7 +238,10 @@ impl Pieces {
                 self.stretches.push((number, first, last));
                 self.undo.push((
                     block,
-                    std::mem::replace(&mut self.covered[block], (piece.stamp, end.max(known.unwrap_or(0)))),
+                    std::mem::replace(
+                        &mut self.covered[block],
+                        (piece.stamp, end.max(known.unwrap_or(0))),
+                    ),
                 ));
                 if start == top && block != piece.block {
                     let ends = planner
@@ -218,10 +255,16 @@ impl Pieces {
         }
         if piece.room == 0 {
             self.stretches.truncate(first_stretch);
-            self.undo.drain(..).rev().for_each(|(block, old)| self.covered[block] = old);
+            self.undo
+                .drain(..)
+                .rev()
+                .for_each(|(block, old)| self.covered[block] = old);
             return false;
         }
-        self.pieces[number] = Piece { is_extended: true, ..piece };
+        self.pieces[number] = Piece {
+            is_extended: true,
+            ..piece
+        };
         true
     }
 
@@ -239,28 +282,42 @@ impl Pieces {
         let needs_home = has_far_uses || self.pieces.len() > 1;
         code.traits[value].hint = NO_REGISTER;
         for piece in &mut self.pieces {
-            let origin = code.function.insts.get(piece.index as usize).map_or(NO_INDEX, |inst| inst.origin);
+            let origin = code
+                .function
+                .insts
+                .get(piece.index as usize)
+                .map_or(NO_INDEX, |inst| inst.origin);
             match definition.filter(|_| piece.is_definition) {
                 // An earlier split has left a store, or none is needed.
                 Some(_) if home != value || !needs_home => piece.value = value,
                 Some(site) => {
-                    piece.value = code.add_value(code.function.kind(value), code.traits[value].number);
+                    piece.value =
+                        code.add_value(code.function.kind(value), code.traits[value].number);
                     code.function.insts[site.slot as usize].result = piece.value;
                     edits.insert_first(
                         piece.block,
                         piece.index as usize,
-                        code.function.new_copy(value, piece.value, CopyCause::Reach, NO_INDEX),
+                        code.function
+                            .new_copy(value, piece.value, CopyCause::Reach, NO_INDEX),
                     );
                 }
                 None => {
                     let load = code.duplicate(home, constant, CopyCause::Reach, origin);
                     piece.value = load.result;
-                    let insert = if piece.feeds_type_test { Edits::insert_last } else { Edits::insert };
+                    let insert = if piece.feeds_type_test {
+                        Edits::insert_last
+                    } else {
+                        Edits::insert
+                    };
                     insert(edits, piece.block, piece.index as usize, load);
                 }
             }
             let traits = &mut code.traits[piece.value];
-            traits.home = if piece.value == home || constant.is_some() { Value::NONE } else { home };
+            traits.home = if piece.value == home || constant.is_some() {
+                Value::NONE
+            } else {
+                home
+            };
             traits.is_temporary = !piece.is_extended;
         }
         for &(piece, site) in &self.readers {
@@ -271,11 +328,17 @@ impl Pieces {
     fn take_registers(&mut self, code: &mut Lowered, occupancy: &mut Occupancy, width: u32) {
         for &(piece, first, last) in &self.stretches {
             let Piece { room, value, .. } = self.pieces[piece];
-            let aligned = if width == 2 && room & 0x5555 != 0 { room & 0x5555 } else { room };
+            let aligned = if width == 2 && room & 0x5555 != 0 {
+                room & 0x5555
+            } else {
+                room
+            };
             let register = aligned.trailing_zeros();
             if register <= LOW {
                 code.traits[value].hint = register;
-                occupancy.points[first..=last].iter_mut().for_each(|point| point.take(value, register, width));
+                occupancy.points[first..=last]
+                    .iter_mut()
+                    .for_each(|point| point.take(value, register, width));
             }
         }
     }

@@ -29,7 +29,14 @@ impl Sites {
     pub(super) fn find(&mut self, code: &Lowered, cfg: &Cfg, request: &Request) {
         let function = &code.function;
         self.pairs.clear();
-        refill(&mut self.definitions, function.values.len(), Site { slot: NO_INDEX, ..Site::default() });
+        refill(
+            &mut self.definitions,
+            function.values.len(),
+            Site {
+                slot: NO_INDEX,
+                ..Site::default()
+            },
+        );
         for &block in cfg.order() {
             for index in function.blocks[block].insts.range() {
                 let inst = &function.insts[index];
@@ -37,17 +44,27 @@ impl Sites {
                 for slot in inst.args.range() {
                     self.pairs.push((
                         function.operands[slot].0,
-                        Site { block, index: index as u32, slot: slot as u32, limit },
+                        Site {
+                            block,
+                            index: index as u32,
+                            slot: slot as u32,
+                            limit,
+                        },
                     ));
                 }
                 if let Some(result) = inst.result.get() {
                     let (block, after) = place_after(function, block, index);
-                    self.definitions[result] =
-                        Site { block, index: after, slot: index as u32, limit: result_limit(inst) };
+                    self.definitions[result] = Site {
+                        block,
+                        index: after,
+                        slot: index as u32,
+                        limit: result_limit(inst),
+                    };
                 }
             }
         }
-        self.uses.fill(function.values.len(), self.pairs.iter().copied());
+        self.uses
+            .fill(function.values.len(), self.pairs.iter().copied());
     }
 
     /// In reverse postorder.
@@ -60,10 +77,19 @@ impl Sites {
     }
 
     /// The places where a value must be in a register no higher than `reach`, once each.
-    pub(super) fn demands(&self, value: Value, reach: u32) -> impl Iterator<Item = (BlockId, usize)> + '_ {
+    pub(super) fn demands(
+        &self,
+        value: Value,
+        reach: u32,
+    ) -> impl Iterator<Item = (BlockId, usize)> + '_ {
         let mut last = None;
-        let sites = self.definition(value).into_iter().chain(self.uses(value).iter().copied());
-        let places = sites.filter(move |site| site.limit <= reach).map(|site| (site.block, site.index as usize));
+        let sites = self
+            .definition(value)
+            .into_iter()
+            .chain(self.uses(value).iter().copied());
+        let places = sites
+            .filter(move |site| site.limit <= reach)
+            .map(|site| (site.block, site.index as usize));
         places.filter(move |&place| last.replace(place) != Some(place))
     }
 }

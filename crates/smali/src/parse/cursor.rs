@@ -9,7 +9,8 @@ const fn name_bytes(mut also: &[u8]) -> [bool; 256] {
     let mut table = [false; 256];
     let mut byte = 0;
     while byte < table.len() {
-        table[byte] = (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'$' | b'-' | b'_' | 0x80..);
+        table[byte] = (byte as u8).is_ascii_alphanumeric()
+            || matches!(byte as u8, b'$' | b'-' | b'_' | 0x80..);
         byte += 1;
     }
     while let [first, rest @ ..] = also {
@@ -34,8 +35,16 @@ pub(super) struct Cursor<'t> {
 
 impl<'t> Cursor<'t> {
     pub(super) fn new(text: &'t [u8]) -> Self {
-        let mut cursor = Cursor { text, end: 0, at: 0 };
-        cursor.take(if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
+        let mut cursor = Cursor {
+            text,
+            end: 0,
+            at: 0,
+        };
+        cursor.take(if text.starts_with(BYTE_ORDER_MARK) {
+            BYTE_ORDER_MARK.len()
+        } else {
+            0
+        });
         cursor
     }
 
@@ -65,7 +74,10 @@ impl<'t> Cursor<'t> {
     #[inline]
     pub(super) fn run(&self, skipped: usize, belongs: impl Fn(u8) -> bool) -> usize {
         let rest = self.rest();
-        rest.iter().skip(skipped).position(|&byte| !belongs(byte)).map_or(rest.len(), |length| skipped + length)
+        rest.iter()
+            .skip(skipped)
+            .position(|&byte| !belongs(byte))
+            .map_or(rest.len(), |length| skipped + length)
     }
 
     #[inline]
@@ -78,12 +90,18 @@ impl<'t> Cursor<'t> {
     }
 
     pub(super) fn expect(&mut self, mark: &str) -> Parsed<()> {
-        if self.eat(mark) { Ok(()) } else { Err(self.expected(&format!("`{mark}`"))) }
+        if self.eat(mark) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("`{mark}`")))
+        }
     }
 
     /// The next directive, mnemonic or keyword, which is left in place.
     pub(super) fn word(&self) -> &'t [u8] {
-        &self.rest()[..self.run(usize::from(self.peek() == Some(b'.')), |byte| PATH_BYTES[usize::from(byte)])]
+        &self.rest()[..self.run(usize::from(self.peek() == Some(b'.')), |byte| {
+            PATH_BYTES[usize::from(byte)]
+        })]
     }
 
     #[inline]
@@ -140,7 +158,8 @@ impl<'t> Cursor<'t> {
             b'Z' | b'B' | b'S' | b'C' | b'I' | b'J' | b'F' | b'D' => Some(dimensions + 1),
             b'L' => {
                 let length = self.name_length(dimensions + 1, &PATH_BYTES);
-                (length > dimensions + 1 && self.rest().get(length) == Some(&b';')).then_some(length + 1)
+                (length > dimensions + 1 && self.rest().get(length) == Some(&b';'))
+                    .then_some(length + 1)
             }
             _ => None,
         }
@@ -153,11 +172,19 @@ impl<'t> Cursor<'t> {
         }
         let mut length = 1;
         loop {
-            length = self.run(length, |byte| byte != quote && !matches!(byte, b'\\' | b'\n' | b'\r'));
+            length = self.run(length, |byte| {
+                byte != quote && !matches!(byte, b'\\' | b'\n' | b'\r')
+            });
             match self.rest().get(length) {
                 Some(b'\\') => length += 2,
                 Some(&byte) if byte == quote => return Ok(&self.take(length + 1)[1..length]),
-                _ => return Err(syntax_error(self.at, "the quote is never closed", "close it on the same line")),
+                _ => {
+                    return Err(syntax_error(
+                        self.at,
+                        "the quote is never closed",
+                        "close it on the same line",
+                    ));
+                }
             }
         }
     }
@@ -165,21 +192,34 @@ impl<'t> Cursor<'t> {
     /// The fault of finding something else than `what`.
     #[cold]
     pub(super) fn expected(&self, what: &str) -> Box<Problem> {
-        let token = &self.rest()[..self.run(1, |byte| !byte.is_ascii_whitespace() && byte != b',').min(40)];
+        let token = &self.rest()[..self
+            .run(1, |byte| !byte.is_ascii_whitespace() && byte != b',')
+            .min(40)];
         let found = match token {
             [] => "the end of the file".to_owned(),
             _ => format!("`{}`", String::from_utf8_lossy(token)),
         };
         // What is missing at the end of a line is best shown there, and not at the next statement.
-        let starts_line = self.text[self.end..self.at].iter().any(|byte| b"\r\n".contains(byte));
+        let starts_line = self.text[self.end..self.at]
+            .iter()
+            .any(|byte| b"\r\n".contains(byte));
         let offset = if starts_line { self.end } else { self.at };
-        syntax_error(offset, &format!("expected {what}, found {found}"), &format!("write {what} here"))
+        syntax_error(
+            offset,
+            &format!("expected {what}, found {found}"),
+            &format!("write {what} here"),
+        )
     }
 
     /// The fault of a statement that starts with an unknown word.
     #[cold]
     pub(super) fn unknown(&self, what: &str, hint: &str) -> Box<Problem> {
-        let cause = Cursor { end: self.at, ..*self }.expected(what).cause;
+        let cause = Cursor {
+            end: self.at,
+            ..*self
+        }
+        .expected(what)
+        .cause;
         Problem::new(self.at, cause, hint)
     }
 }

@@ -35,7 +35,9 @@ impl<K: Hash + Eq> Table<K> {
 
     fn keys(&self) -> impl Iterator<Item = &K> {
         let mut keys = vec![None; self.0.len()];
-        self.0.iter().for_each(|(key, &index)| keys[index as usize] = Some(key));
+        self.0
+            .iter()
+            .for_each(|(key, &index)| keys[index as usize] = Some(key));
         keys.into_iter().flatten()
     }
 }
@@ -59,15 +61,28 @@ impl Ids {
         let mut symbols = Symbols::new(classes);
         symbols.strings = self.strings.keys().map(Vec::as_slice).collect();
         symbols.types = classes.types().collect();
-        for (&return_type, parameters) in self.protos.keys().filter_map(|types| types.split_last()) {
+        for (&return_type, parameters) in self.protos.keys().filter_map(|types| types.split_last())
+        {
             let parameters = Span::append(&mut symbols.parameters, parameters.iter().copied());
-            symbols.protos.push(Proto { return_type, parameters });
+            symbols.protos.push(Proto {
+                return_type,
+                parameters,
+            });
         }
         for &(class, name, ty) in self.fields.keys() {
             let resolved = classes.resolve_field(class, symbols.strings[name as usize], ty);
-            symbols.fields.push(FieldRef { class, ty, name, resolved });
+            symbols.fields.push(FieldRef {
+                class,
+                ty,
+                name,
+                resolved,
+            });
         }
-        symbols.methods = self.methods.keys().map(|&(class, name, proto)| MethodRef { class, proto, name }).collect();
+        symbols.methods = self
+            .methods
+            .keys()
+            .map(|&(class, name, proto)| MethodRef { class, proto, name })
+            .collect();
         symbols.call_sites = self.call_sites.keys().map(|&(proto, _)| proto).collect();
         symbols.method_handles = self.method_handles.0.len() as u32;
         symbols

@@ -8,7 +8,9 @@ use hashbrown::HashMap;
 use std::sync::LazyLock;
 
 static MNEMONICS: LazyLock<HashMap<&[u8], Opcode>> = LazyLock::new(|| {
-    let opcodes = (0..=0xff).map(Opcode).filter(|op| op.info().format != Format::Unused);
+    let opcodes = (0..=0xff)
+        .map(Opcode)
+        .filter(|op| op.info().format != Format::Unused);
     opcodes.map(|op| (op.info().name.as_bytes(), op)).collect()
 });
 
@@ -17,10 +19,19 @@ impl<'t> Parser<'t> {
     pub(super) fn register(&mut self) -> Parsed<u32> {
         let word = self.cursor.word();
         let register = word.split_first().and_then(|(&letter, digits)| {
-            let number = str::from_utf8(digits).ok()?.parse::<u32>().ok().filter(|&number| number < PARAMETER / 2)?;
-            matches!(letter, b'v' | b'p').then_some(if letter == b'p' { number | PARAMETER } else { number })
+            let number = str::from_utf8(digits)
+                .ok()?
+                .parse::<u32>()
+                .ok()
+                .filter(|&number| number < PARAMETER / 2)?;
+            matches!(letter, b'v' | b'p').then_some(if letter == b'p' {
+                number | PARAMETER
+            } else {
+                number
+            })
         });
-        let register = register.ok_or_else(|| self.cursor.expected("a register such as `v0` or `p1`"))?;
+        let register =
+            register.ok_or_else(|| self.cursor.expected("a register such as `v0` or `p1`"))?;
         self.cursor.take(word.len());
         Ok(register)
     }
@@ -28,10 +39,16 @@ impl<'t> Parser<'t> {
     pub(super) fn instruction(&mut self, draft: &mut Draft<'t>) -> Parsed<()> {
         let (start, word) = (self.cursor.at, self.cursor.word());
         let Some(&op) = MNEMONICS.get(word) else {
-            return Err(self.cursor.unknown("an instruction", "check the spelling; a comment starts with `#`"));
+            return Err(self.cursor.unknown(
+                "an instruction",
+                "check the spelling; a comment starts with `#`",
+            ));
         };
         self.cursor.take(word.len());
-        let mut layout = InsnLayout { mnemonic: start..self.cursor.end, ..InsnLayout::default() };
+        let mut layout = InsnLayout {
+            mnemonic: start..self.cursor.end,
+            ..InsnLayout::default()
+        };
         let mut insn = Insn::new(op, [0; 3], 0);
         let info = op.info();
         let registers_start = self.cursor.at;
@@ -52,9 +69,15 @@ impl<'t> Parser<'t> {
                 self.cursor.expect(",")?;
             }
             if has_label {
-                draft.jumps.push((draft.method.body.insns.len(), self.label_use()?));
+                draft
+                    .jumps
+                    .push((draft.method.body.insns.len(), self.label_use()?));
             } else {
-                insn.imm = if has_literal { self.literal_for(op)? } else { self.index_for(op)? };
+                insn.imm = if has_literal {
+                    self.literal_for(op)?
+                } else {
+                    self.index_for(op)?
+                };
             }
         }
         layout.end = self.cursor.end;
@@ -78,7 +101,13 @@ impl<'t> Parser<'t> {
             }
         }
         self.cursor.expect("}")?;
-        Ok((Span { start, len: pool.len() as u32 - start }, has_dots))
+        Ok((
+            Span {
+                start,
+                len: pool.len() as u32 - start,
+            },
+            has_dots,
+        ))
     }
 
     fn literal_for(&mut self, op: Opcode) -> Parsed<i64> {
@@ -87,8 +116,12 @@ impl<'t> Parser<'t> {
         let format = op.info().format;
         // Like the assembler, take the unsigned values of a field of 16 or 32 bits too.
         let value = match format {
-            Format::F21s | Format::F22s if u16::try_from(written).is_ok() => i64::from(written as i16),
-            Format::F31i | Format::F21h if !op.info().operands[0].is_wide() && u32::try_from(written).is_ok() => {
+            Format::F21s | Format::F22s if u16::try_from(written).is_ok() => {
+                i64::from(written as i16)
+            }
+            Format::F31i | Format::F21h
+                if !op.info().operands[0].is_wide() && u32::try_from(written).is_ok() =>
+            {
                 i64::from(written as i32)
             }
             _ => written,
@@ -105,8 +138,16 @@ impl<'t> Parser<'t> {
         if value << (64 - bits) >> (64 - bits) == value && value.trailing_zeros() >= zeros {
             return Ok(value);
         }
-        let hint = if op.is_const() { "use `const` or `const-wide`" } else { "load the number into a register" };
-        Err(syntax_error(start, &format!("{written} does not fit `{}`", op.info().name), hint))
+        let hint = if op.is_const() {
+            "use `const` or `const-wide`"
+        } else {
+            "load the number into a register"
+        };
+        Err(syntax_error(
+            start,
+            &format!("{written} does not fit `{}`", op.info().name),
+            hint,
+        ))
     }
 
     fn index_for(&mut self, op: Opcode) -> Parsed<i64> {

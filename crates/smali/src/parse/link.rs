@@ -17,8 +17,14 @@ pub(super) struct Label<'t> {
 }
 
 pub(super) enum Payload<'t> {
-    Array { width: i64, data: Span },
-    Switch { op: Opcode, cases: Vec<(i32, Label<'t>)> },
+    Array {
+        width: i64,
+        data: Span,
+    },
+    Switch {
+        op: Opcode,
+        cases: Vec<(i32, Label<'t>)>,
+    },
 }
 
 pub(super) struct CatchText<'t> {
@@ -53,7 +59,10 @@ impl Draft<'_> {
 
     fn position(&self, label: Label<'_>) -> Parsed<u32> {
         self.labels.get(label.name).copied().ok_or_else(|| {
-            let cause = format!("the method has no label `:{}`", String::from_utf8_lossy(label.name));
+            let cause = format!(
+                "the method has no label `:{}`",
+                String::from_utf8_lossy(label.name)
+            );
             syntax_error(label.offset, &cause, "add the label, or check its spelling")
         })
     }
@@ -61,7 +70,11 @@ impl Draft<'_> {
     fn target(&self, label: Label<'_>) -> Parsed<u32> {
         let position = self.position(label)?;
         if position as usize == self.method.body.insns.len() {
-            return Err(Problem::new(label.offset, "no instruction follows this label", "add one, such as a return"));
+            return Err(Problem::new(
+                label.offset,
+                "no instruction follows this label",
+                "add one, such as a return",
+            ));
         }
         Ok(position)
     }
@@ -71,7 +84,11 @@ impl<'t> Parser<'t> {
     pub(super) fn link(&mut self, mut draft: Draft<'t>) -> Parsed<MethodText> {
         if draft.method.layout.frame.0.is_empty() {
             let hint = "add `.locals` with the number of `v` registers that it uses";
-            return Err(syntax_error(draft.method.layout.start, "the method has no `.locals` or `.registers`", hint));
+            return Err(syntax_error(
+                draft.method.layout.start,
+                "the method has no `.locals` or `.registers`",
+                hint,
+            ));
         }
         self.link_registers(&mut draft)?;
         self.link_jumps(&mut draft)?;
@@ -81,16 +98,29 @@ impl<'t> Parser<'t> {
     }
 
     fn link_registers(&mut self, draft: &mut Draft<'t>) -> Parsed<()> {
-        let MethodText { body, debug, layout, .. } = &mut draft.method;
+        let MethodText {
+            body,
+            debug,
+            layout,
+            ..
+        } = &mut draft.method;
         let locals = body.registers - body.ins;
-        let number = |register: u32| if register & PARAMETER == 0 { register } else { (register ^ PARAMETER) + locals };
+        let number = |register: u32| {
+            if register & PARAMETER == 0 {
+                register
+            } else {
+                (register ^ PARAMETER) + locals
+            }
+        };
         let is_parameter_as_local = |register: &u32| (locals..PARAMETER).contains(register);
         let written = std::mem::take(&mut body.args);
         for (insn, layout) in body.insns.iter_mut().zip(&mut layout.insns) {
             if !insn.op.has_arguments() {
                 let registers = &mut insn.regs[..insn.op.info().operands.len()];
                 layout.has_parameter_as_local = registers.iter().any(is_parameter_as_local);
-                registers.iter_mut().for_each(|register| *register = number(*register));
+                registers
+                    .iter_mut()
+                    .for_each(|register| *register = number(*register));
                 continue;
             }
             let words = &written[insn.list.range()];
@@ -99,7 +129,11 @@ impl<'t> Parser<'t> {
                 let (first, last) = (number(words[0]), number(words[1]));
                 if first > last {
                     let cause = format!("the range runs backward, from v{first} to v{last}");
-                    return Err(Problem::new(layout.registers.start, cause, "list the arguments with commas"));
+                    return Err(Problem::new(
+                        layout.registers.start,
+                        cause,
+                        "list the arguments with commas",
+                    ));
                 }
                 self.expand(layout.registers.start, (last - first) as usize)?;
                 Span::append(&mut body.args, first..=last)
@@ -118,10 +152,15 @@ impl<'t> Parser<'t> {
                 *register = number(*register);
             }
         }
-        layout.parameters_as_locals.retain(|(_, register)| is_parameter_as_local(register));
+        layout
+            .parameters_as_locals
+            .retain(|(_, register)| is_parameter_as_local(register));
         debug.parameter_names = vec![NO_INDEX; draft.parameter_words.len()];
         for &(register, name) in &draft.parameter_names {
-            if let Ok(parameter) = draft.parameter_words.binary_search(&number(register).wrapping_sub(locals)) {
+            if let Ok(parameter) = draft
+                .parameter_words
+                .binary_search(&number(register).wrapping_sub(locals))
+            {
                 debug.parameter_names[parameter] = name;
             }
         }
@@ -141,7 +180,10 @@ impl<'t> Parser<'t> {
                 }
                 Some(Payload::Switch { op, cases }) if insn.op == *op => {
                     self.expand(label.offset, cases.len())?;
-                    insn.list = Span { start: draft.method.body.cases.len() as u32, len: cases.len() as u32 };
+                    insn.list = Span {
+                        start: draft.method.body.cases.len() as u32,
+                        len: cases.len() as u32,
+                    };
                     for &(key, label) in cases {
                         let target = draft.target(label)?;
                         draft.method.body.cases.push(Case { key, target });
@@ -150,7 +192,11 @@ impl<'t> Parser<'t> {
                 _ => {
                     let name = insn.op.info().name.trim_start_matches("fill-");
                     let cause = format!("no `.{name}` follows this label");
-                    return Err(syntax_error(label.offset, &cause, "put the label directly before the data"));
+                    return Err(syntax_error(
+                        label.offset,
+                        &cause,
+                        "put the label directly before the data",
+                    ));
                 }
             }
             draft.method.body.insns[position] = insn;
@@ -164,9 +210,19 @@ impl<'t> Parser<'t> {
         for catch in &draft.catches {
             let (start, end) = (draft.position(catch.start)?, draft.position(catch.end)?);
             if start > end {
-                return Err(Problem::new(catch.start.offset, "the try range ends before it starts", "swap its labels"));
+                return Err(Problem::new(
+                    catch.start.offset,
+                    "the try range ends before it starts",
+                    "swap its labels",
+                ));
             }
-            ranges.push(([start, end], Catch { ty: catch.ty, target: draft.target(catch.handler)? }));
+            ranges.push((
+                [start, end],
+                Catch {
+                    ty: catch.ty,
+                    target: draft.target(catch.handler)?,
+                },
+            ));
         }
         let mut bounds: Vec<u32> = ranges.iter().flat_map(|&(ends, _)| ends).collect();
         bounds.sort_unstable();
@@ -181,10 +237,18 @@ impl<'t> Parser<'t> {
             }
         }
         let body = &mut draft.method.body;
-        for (piece, mut list) in lists.into_iter().enumerate().filter(|(_, list)| !list.is_empty()) {
+        for (piece, mut list) in lists
+            .into_iter()
+            .enumerate()
+            .filter(|(_, list)| !list.is_empty())
+        {
             list.sort_by_key(|catch| catch.ty == Catch::ALL);
             let catches = Span::append(&mut body.catches, list);
-            body.tries.push(Try { start: bounds[piece], end: bounds[piece + 1], catches });
+            body.tries.push(Try {
+                start: bounds[piece],
+                end: bounds[piece + 1],
+                catches,
+            });
         }
         Ok(())
     }

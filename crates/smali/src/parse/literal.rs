@@ -8,12 +8,20 @@ impl Cursor<'_> {
         let start = self.at;
         if self.peek() == Some(b'\'') {
             let mut units = Vec::new();
-            return match (unescape(self.quoted(b'\'')?, |unit| units.push(unit)), &units[..]) {
+            return match (
+                unescape(self.quoted(b'\'')?, |unit| units.push(unit)),
+                &units[..],
+            ) {
                 (Some(()), &[unit]) => Ok(unit.into()),
-                _ => Err(syntax_error(start, "this is not one character", "write it as 'a' or '\\u0061'")),
+                _ => Err(syntax_error(
+                    start,
+                    "this is not one character",
+                    "write it as 'a' or '\\u0061'",
+                )),
             };
         }
-        self.number().ok_or_else(|| self.expected("a number that fits its type"))
+        self.number()
+            .ok_or_else(|| self.expected("a number that fits its type"))
     }
 
     pub(super) fn number(&mut self) -> Option<i64> {
@@ -37,7 +45,11 @@ impl Cursor<'_> {
     pub(super) fn string(&mut self, out: &mut Vec<u8>) -> Parsed<()> {
         let start = self.at;
         to_mutf8(self.quoted(b'"')?, out).ok_or_else(|| {
-            syntax_error(start, "the string has an unknown escape", "write a backslash as \\\\ and others as \\uXXXX")
+            syntax_error(
+                start,
+                "the string has an unknown escape",
+                "write a backslash as \\\\ and others as \\uXXXX",
+            )
         })
     }
 }
@@ -56,8 +68,14 @@ fn integer(token: &str) -> Option<i64> {
         [b'0', ..] => u64::from_str_radix(digits, 8),
         _ => digits.parse(),
     };
-    let magnitude = magnitude.ok().filter(|magnitude| bits == 64 || magnitude >> bits == 0)? as i64;
-    let value = if token.starts_with('-') { magnitude.wrapping_neg() } else { magnitude };
+    let magnitude = magnitude
+        .ok()
+        .filter(|magnitude| bits == 64 || magnitude >> bits == 0)? as i64;
+    let value = if token.starts_with('-') {
+        magnitude.wrapping_neg()
+    } else {
+        magnitude
+    };
     Some(value << (64 - bits) >> (64 - bits))
 }
 
@@ -67,11 +85,18 @@ fn float(token: &str) -> Option<i64> {
         return None;
     }
     let hexadecimal = match digits.split_once("0x") {
-        Some((sign @ ("" | "-"), rest)) => Some(hexadecimal_float(rest)? * if sign == "-" { -1.0 } else { 1.0 }),
+        Some((sign @ ("" | "-"), rest)) => {
+            Some(hexadecimal_float(rest)? * if sign == "-" { -1.0 } else { 1.0 })
+        }
         _ => None,
     };
     Some(if token.ends_with('f') {
-        i64::from(hexadecimal.map(|value| value as f32).or_else(|| digits.parse().ok())?.to_bits() as i32)
+        i64::from(
+            hexadecimal
+                .map(|value| value as f32)
+                .or_else(|| digits.parse().ok())?
+                .to_bits() as i32,
+        )
     } else {
         hexadecimal.or_else(|| digits.parse().ok())?.to_bits() as i64
     })
@@ -81,7 +106,8 @@ fn hexadecimal_float(digits: &str) -> Option<f64> {
     let (mantissa, exponent) = digits.split_once('p')?;
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let mantissa = u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
-    let exponent = i32::from(exponent.parse::<i16>().ok()?) - 4 * i32::from(u8::try_from(fraction.len()).ok()?);
+    let exponent = i32::from(exponent.parse::<i16>().ok()?)
+        - 4 * i32::from(u8::try_from(fraction.len()).ok()?);
     // In two steps, since the power alone may be out of range.
     Some(mantissa as f64 * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2))
 }
@@ -102,8 +128,9 @@ fn unescape(written: &[u8], mut emit: impl FnMut(u16)) -> Option<()> {
             b'f' => 12,
             b'r' => 13,
             same @ (b'"' | b'\'' | b'\\' | b'`') => same.into(),
-            b'u' => (0..4)
-                .try_fold(0, |code, _| Some(code << 4 | char::from_u32(units.next()?.into())?.to_digit(16)? as u16))?,
+            b'u' => (0..4).try_fold(0, |code, _| {
+                Some(code << 4 | char::from_u32(units.next()?.into())?.to_digit(16)? as u16)
+            })?,
             _ => return None,
         });
     }
@@ -112,7 +139,9 @@ fn unescape(written: &[u8], mut emit: impl FnMut(u16)) -> Option<()> {
 
 pub(super) fn to_mutf8(written: &[u8], out: &mut Vec<u8>) -> Option<()> {
     out.clear();
-    if written.iter().fold(true, |is_plain, &byte| is_plain & matches!(byte, 1..0x80) & (byte != b'\\')) {
+    if written.iter().fold(true, |is_plain, &byte| {
+        is_plain & matches!(byte, 1..0x80) & (byte != b'\\')
+    }) {
         out.extend_from_slice(written);
         return Some(());
     }

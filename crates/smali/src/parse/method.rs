@@ -5,11 +5,18 @@ use super::link::{CatchText, Draft, Label, Payload};
 use super::{InsnLayout, Parser};
 use crate::MethodText;
 use crate::fault::Problem;
-use dexalloc_dex::{Catch, DebugEvent, DebugKind, Insn, Local, MethodDef, NO_INDEX, Opcode, Span, access};
+use dexalloc_dex::{
+    Catch, DebugEvent, DebugKind, Insn, Local, MethodDef, NO_INDEX, Opcode, Span, access,
+};
 
 impl<'t> Parser<'t> {
     /// Reads up to `.end method`. An abstract or native method gives `None`.
-    pub(super) fn method(&mut self, start: usize, index: u32, definition: &MethodDef) -> Parsed<Option<MethodText>> {
+    pub(super) fn method(
+        &mut self,
+        start: usize,
+        index: u32,
+        definition: &MethodDef,
+    ) -> Parsed<Option<MethodText>> {
         let mut draft = Draft::default();
         let method = &mut draft.method;
         (method.index, method.access, method.layout.start) = (index, definition.access, start);
@@ -26,14 +33,28 @@ impl<'t> Parser<'t> {
             match self.cursor.peek() {
                 Some(b':') => {
                     let position = draft.method.body.insns.len() as u32;
-                    if draft.labels.insert(self.cursor.label()?, position).is_some() {
-                        return Err(syntax_error(at, "the method has this label already", "rename one of the two"));
+                    if draft
+                        .labels
+                        .insert(self.cursor.label()?, position)
+                        .is_some()
+                    {
+                        return Err(syntax_error(
+                            at,
+                            "the method has this label already",
+                            "rename one of the two",
+                        ));
                     }
                 }
                 Some(b'.') if self.cursor.eat_end("method") => break,
                 Some(b'.') => self.directive(&mut draft)?,
                 Some(_) => self.instruction(&mut draft)?,
-                None => return Err(syntax_error(start, "the method never ends", "add `.end method`")),
+                None => {
+                    return Err(syntax_error(
+                        start,
+                        "the method never ends",
+                        "add `.end method`",
+                    ));
+                }
             }
         }
         if draft.method.body.insns.is_empty() {
@@ -43,7 +64,10 @@ impl<'t> Parser<'t> {
     }
 
     pub(super) fn label_use(&mut self) -> Parsed<Label<'t>> {
-        Ok(Label { offset: self.cursor.at, name: self.cursor.label()? })
+        Ok(Label {
+            offset: self.cursor.at,
+            name: self.cursor.label()?,
+        })
     }
 
     fn directive(&mut self, draft: &mut Draft<'t>) -> Parsed<()> {
@@ -52,12 +76,12 @@ impl<'t> Parser<'t> {
         let kind = match word {
             b".line" => DebugKind::Line(self.cursor.literal()? as u32),
             b".local" => self.local(draft)?,
-            b".end" if self.cursor.eat_word("local") => {
-                DebugKind::EndLocal { register: self.directive_register(draft)? }
-            }
-            b".restart" if self.cursor.eat_word("local") => {
-                DebugKind::RestartLocal { register: self.directive_register(draft)? }
-            }
+            b".end" if self.cursor.eat_word("local") => DebugKind::EndLocal {
+                register: self.directive_register(draft)?,
+            },
+            b".restart" if self.cursor.eat_word("local") => DebugKind::RestartLocal {
+                register: self.directive_register(draft)?,
+            },
             b".prologue" => DebugKind::PrologueEnd,
             b".epilogue" => DebugKind::EpilogueBegin,
             b".source" if self.cursor.peek() == Some(b'"') => DebugKind::SetFile(self.string_id()?),
@@ -74,9 +98,19 @@ impl<'t> Parser<'t> {
             b".annotation" => return self.annotation(),
             b".catch" | b".catchall" => return self.catch(draft, word == b".catchall"),
             b".array-data" | b".packed-switch" | b".sparse-switch" => {
-                let payload = if word == b".array-data" { self.array_data(draft)? } else { self.switch_data(word)? };
-                draft.payloads.insert(draft.method.body.insns.len() as u32, payload);
-                let layout = InsnLayout { mnemonic: before.at..before.at, end: self.cursor.end, ..Default::default() };
+                let payload = if word == b".array-data" {
+                    self.array_data(draft)?
+                } else {
+                    self.switch_data(word)?
+                };
+                draft
+                    .payloads
+                    .insert(draft.method.body.insns.len() as u32, payload);
+                let layout = InsnLayout {
+                    mnemonic: before.at..before.at,
+                    end: self.cursor.end,
+                    ..Default::default()
+                };
                 draft.push(Insn::new(Opcode::PAYLOAD, [0; 3], 0), layout);
                 return Ok(());
             }
@@ -86,7 +120,10 @@ impl<'t> Parser<'t> {
             }
         };
         let method = &mut draft.method;
-        method.layout.event_positions.push(method.body.insns.len() as u32);
+        method
+            .layout
+            .event_positions
+            .push(method.body.insns.len() as u32);
         method.debug.events.push(DebugEvent { pc: 0, kind });
         if let DebugKind::Line(line) = kind {
             draft.line = Some(line);
@@ -99,13 +136,26 @@ impl<'t> Parser<'t> {
         let count = self.cursor.literal()?;
         let method = &mut draft.method;
         if !method.layout.frame.0.is_empty() {
-            return Err(syntax_error(start, "the method has `.locals` or `.registers` already", "keep only one"));
+            return Err(syntax_error(
+                start,
+                "the method has `.locals` or `.registers` already",
+                "keep only one",
+            ));
         }
         let ins = i64::from(method.body.ins);
-        let registers = if is_locals { count.saturating_add(ins) } else { count };
+        let registers = if is_locals {
+            count.saturating_add(ins)
+        } else {
+            count
+        };
         if !(ins..=0xffff).contains(&registers) {
-            let hint = format!("it must hold the {ins} registers of the parameters, and at most 65535");
-            return Err(Problem::new(start, format!("the frame cannot have {registers} registers"), hint));
+            let hint =
+                format!("it must hold the {ins} registers of the parameters, and at most 65535");
+            return Err(Problem::new(
+                start,
+                format!("the frame cannot have {registers} registers"),
+                hint,
+            ));
         }
         method.body.registers = registers as u32;
         method.layout.frame = (start..self.cursor.end, count as u32);
@@ -115,13 +165,21 @@ impl<'t> Parser<'t> {
     fn directive_register(&mut self, draft: &mut Draft<'t>) -> Parsed<u32> {
         let start = self.cursor.at;
         let register = self.register()?;
-        draft.method.layout.parameters_as_locals.push((start..self.cursor.end, register));
+        draft
+            .method
+            .layout
+            .parameters_as_locals
+            .push((start..self.cursor.end, register));
         Ok(register)
     }
 
     fn local(&mut self, draft: &mut Draft<'t>) -> Parsed<DebugKind> {
         let register = self.directive_register(draft)?;
-        let mut local = Local { name: NO_INDEX, ty: NO_INDEX, signature: NO_INDEX };
+        let mut local = Local {
+            name: NO_INDEX,
+            ty: NO_INDEX,
+            signature: NO_INDEX,
+        };
         if self.cursor.eat(",") {
             if !self.cursor.eat_word("null") {
                 local.name = self.string_id()?;
@@ -138,13 +196,22 @@ impl<'t> Parser<'t> {
     }
 
     fn catch(&mut self, draft: &mut Draft<'t>, is_all: bool) -> Parsed<()> {
-        let ty = if is_all { Catch::ALL } else { self.type_id()?.0 };
+        let ty = if is_all {
+            Catch::ALL
+        } else {
+            self.type_id()?.0
+        };
         self.cursor.expect("{")?;
         let start = self.label_use()?;
         self.cursor.expect("..")?;
         let end = self.label_use()?;
         self.cursor.expect("}")?;
-        draft.catches.push(CatchText { ty, start, end, handler: self.label_use()? });
+        draft.catches.push(CatchText {
+            ty,
+            start,
+            end,
+            handler: self.label_use()?,
+        });
         Ok(())
     }
 
@@ -152,20 +219,38 @@ impl<'t> Parser<'t> {
         let at = self.cursor.at;
         let width = self.cursor.literal()?;
         if !matches!(width, 1 | 2 | 4 | 8) {
-            return Err(syntax_error(at, &format!("no element has {width} bytes"), "write 1, 2, 4 or 8"));
+            return Err(syntax_error(
+                at,
+                &format!("no element has {width} bytes"),
+                "write 1, 2, 4 or 8",
+            ));
         }
         let data = &mut draft.method.body.array_data;
         let start = data.len() as u32;
         while !self.cursor.eat_end("array-data") {
             data.extend_from_slice(&self.cursor.literal()?.to_le_bytes()[..width as usize]);
         }
-        Ok(Payload::Array { width, data: Span { start, len: data.len() as u32 - start } })
+        Ok(Payload::Array {
+            width,
+            data: Span {
+                start,
+                len: data.len() as u32 - start,
+            },
+        })
     }
 
     fn switch_data(&mut self, directive: &[u8]) -> Parsed<Payload<'t>> {
         let is_packed = directive == b".packed-switch";
-        let op = if is_packed { Opcode::PACKED_SWITCH } else { Opcode::SPARSE_SWITCH };
-        let mut key = if is_packed { self.cursor.literal()? as i32 } else { 0 };
+        let op = if is_packed {
+            Opcode::PACKED_SWITCH
+        } else {
+            Opcode::SPARSE_SWITCH
+        };
+        let mut key = if is_packed {
+            self.cursor.literal()? as i32
+        } else {
+            0
+        };
         let mut cases = Vec::new();
         while !self.cursor.eat_end(op.info().name) {
             if !is_packed {

@@ -61,7 +61,10 @@ struct Parser<'t> {
 
 pub(crate) fn parse_classes(text: &[u8]) -> Parsed<Program> {
     if text.len() > MAX_TEXT_BYTES {
-        let cause = format!("the file is larger than the limit of {} MiB", MAX_TEXT_BYTES >> 20);
+        let cause = format!(
+            "the file is larger than the limit of {} MiB",
+            MAX_TEXT_BYTES >> 20
+        );
         return Err(Problem::new(0, cause, "split the class"));
     }
     let mut parser = Parser {
@@ -128,7 +131,10 @@ impl Parser<'_> {
             } else if self.cursor.eat_word(".source") {
                 self.cursor.string(&mut self.string)?;
             } else if !is_named {
-                return Err(self.cursor.unknown("`.class`", "a smali file is UTF-8 text that starts with `.class`"));
+                return Err(self.cursor.unknown(
+                    "`.class`",
+                    "a smali file is UTF-8 text that starts with `.class`",
+                ));
             } else if self.cursor.eat_word(".annotation") {
                 self.annotation()?;
             } else if self.cursor.eat_word(".field") {
@@ -140,7 +146,9 @@ impl Parser<'_> {
                 return Ok(());
             } else if !self.cursor.eat_end("field") {
                 let hint = "instructions stand between `.method` and `.end method`";
-                return Err(self.cursor.unknown("`.method`, `.field` or another directive of a class", hint));
+                return Err(self
+                    .cursor
+                    .unknown("`.method`, `.field` or another directive of a class", hint));
             }
         }
     }
@@ -177,10 +185,18 @@ impl Parser<'_> {
         let name_id = self.name_id()?;
         let name = self.program.classes.keep_name(&self.string);
         let proto = self.proto_id()?;
-        let index = self.program.ids.methods.intern(&(self.class, name_id, proto));
+        let index = self
+            .program
+            .ids
+            .methods
+            .intern(&(self.class, name_id, proto));
         let mut signature = Box::<[TypeId]>::from(&self.signature[..]);
         signature.rotate_right(1);
-        let definition = MethodDef { name, signature, access };
+        let definition = MethodDef {
+            name,
+            signature,
+            access,
+        };
         let method = self.method(start, index, &definition)?;
         self.program.methods.extend(method);
         Ok(definition)
@@ -188,9 +204,12 @@ impl Parser<'_> {
 
     /// Accounts for `count` list entries that the statement at `offset` stands for.
     fn expand(&mut self, offset: usize, count: usize) -> Parsed<()> {
-        let cause = "the ranges, switches and overlapping `.catch` directives stand for too many entries";
-        self.expansion_left =
-            self.expansion_left.checked_sub(count).ok_or_else(|| Problem::new(offset, cause, "split the class"))?;
+        let cause =
+            "the ranges, switches and overlapping `.catch` directives stand for too many entries";
+        self.expansion_left = self
+            .expansion_left
+            .checked_sub(count)
+            .ok_or_else(|| Problem::new(offset, cause, "split the class"))?;
         Ok(())
     }
 }

@@ -17,7 +17,11 @@ impl Parser<'_> {
     /// Leaves a name or descriptor in `self.string`, without backticks and in MUTF-8.
     fn unquote(&mut self, written: &[u8]) -> Parsed<()> {
         to_mutf8(written, &mut self.string).ok_or_else(|| {
-            syntax_error(self.cursor.end - written.len(), "the name has an unknown escape", "write it as \\uXXXX")
+            syntax_error(
+                self.cursor.end - written.len(),
+                "the name has an unknown escape",
+                "write it as \\uXXXX",
+            )
         })?;
         if written.contains(&b'`') {
             self.string.retain(|&byte| byte != b'`');
@@ -27,7 +31,9 @@ impl Parser<'_> {
 
     pub(super) fn type_id(&mut self) -> Parsed<TypeId> {
         let Some(length) = self.cursor.descriptor_length() else {
-            return Err(self.cursor.expected("a type such as `I` or `Ljava/lang/String;`"));
+            return Err(self
+                .cursor
+                .expected("a type such as `I` or `Ljava/lang/String;`"));
         };
         let written = self.cursor.take(length);
         self.unquote(written)?;
@@ -62,7 +68,9 @@ impl Parser<'_> {
     }
 
     fn starts_with_class(&self) -> bool {
-        self.cursor.descriptor_length().is_some_and(|length| length > 1)
+        self.cursor
+            .descriptor_length()
+            .is_some_and(|length| length > 1)
     }
 
     /// The class and name of a member.
@@ -92,7 +100,11 @@ impl Parser<'_> {
 
     fn field_or_method(&mut self) -> Parsed<()> {
         self.member()?;
-        if self.cursor.eat(":") { self.type_id().map(drop) } else { self.proto_id().map(drop) }
+        if self.cursor.eat(":") {
+            self.type_id().map(drop)
+        } else {
+            self.proto_id().map(drop)
+        }
     }
 
     pub(super) fn method_handle_id(&mut self) -> Parsed<u32> {
@@ -100,7 +112,11 @@ impl Parser<'_> {
         self.cursor.name()?;
         self.cursor.expect("@")?;
         self.field_or_method()?;
-        Ok(self.program.ids.method_handles.intern(&self.cursor.text[start..self.cursor.end]))
+        Ok(self
+            .program
+            .ids
+            .method_handles
+            .intern(&self.cursor.text[start..self.cursor.end]))
     }
 
     pub(super) fn call_site_id(&mut self) -> Parsed<u32> {
@@ -116,12 +132,19 @@ impl Parser<'_> {
         self.cursor.expect(")")?;
         self.cursor.expect("@")?;
         self.method_id()?;
-        Ok(self.program.ids.call_sites.intern(&(proto, self.cursor.text[start..self.cursor.end].to_vec())))
+        Ok(self
+            .program
+            .ids
+            .call_sites
+            .intern(&(proto, self.cursor.text[start..self.cursor.end].to_vec())))
     }
 
     /// What follows `.annotation`.
     pub(super) fn annotation(&mut self) -> Parsed<()> {
-        if !["build", "runtime", "system"].iter().any(|visibility| self.cursor.eat_word(visibility)) {
+        if !["build", "runtime", "system"]
+            .iter()
+            .any(|visibility| self.cursor.eat_word(visibility))
+        {
             return Err(self.cursor.expected("`build`, `runtime` or `system`"));
         }
         self.type_id()?;
@@ -150,7 +173,9 @@ impl Parser<'_> {
                 Nest::Array if is_first => {}
                 Nest::Array => self.cursor.expect(",")?,
                 Nest::Annotation(word) => {
-                    self.cursor.name().map_err(|_| self.cursor.expected(&format!("`.end {word}`")))?;
+                    self.cursor
+                        .name()
+                        .map_err(|_| self.cursor.expected(&format!("`.end {word}`")))?;
                     self.cursor.expect("=")?;
                 }
             }
@@ -171,8 +196,13 @@ impl Parser<'_> {
             return Ok(Some(Nest::Annotation("subannotation")));
         }
         let mut ahead = self.cursor;
-        let is_type = self.starts_with_class() || ahead.word().len() == 1 && ahead.descriptor_length().is_some();
-        ahead.take(if is_type { ahead.descriptor_length().unwrap_or(0) } else { ahead.word().len() });
+        let is_type = self.starts_with_class()
+            || ahead.word().len() == 1 && ahead.descriptor_length().is_some();
+        ahead.take(if is_type {
+            ahead.descriptor_length().unwrap_or(0)
+        } else {
+            ahead.word().len()
+        });
         match (self.cursor.peek(), ahead.peek()) {
             (Some(b'"'), _) => self.cursor.string(&mut self.string)?,
             (Some(b'('), _) => _ = self.proto_id()?,

@@ -30,19 +30,32 @@ fn is_blank(byte: &u8) -> bool {
 }
 
 fn move_text(code: &Code<'_>, step: &Move) -> String {
-    format!("{} {}, {}", move_opcode(step.to, step.from).info().name, code.name(step.to), code.name(step.from.register))
+    format!(
+        "{} {}, {}",
+        move_opcode(step.to, step.from).info().name,
+        code.name(step.to),
+        code.name(step.from.register)
+    )
 }
 
 impl<'t> Editor<'t> {
     pub(super) fn new(text: &'t [u8]) -> Self {
-        Editor { text, edits: Vec::new(), next_label: None }
+        Editor {
+            text,
+            edits: Vec::new(),
+            next_label: None,
+        }
     }
 
     /// The edited text. It has no byte-order mark, as the assembler would refuse that.
     pub(super) fn finish(mut self) -> Vec<u8> {
         self.edits.sort_by_key(|(range, _)| range.start);
         let mut out = Vec::with_capacity(self.text.len() + self.text.len() / 4);
-        let mut copied = if self.text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+        let mut copied = if self.text.starts_with(BYTE_ORDER_MARK) {
+            BYTE_ORDER_MARK.len()
+        } else {
+            0
+        };
         for (range, replacement) in self.edits {
             out.extend_from_slice(&self.text[copied..range.start]);
             out.extend(replacement);
@@ -56,22 +69,34 @@ impl<'t> Editor<'t> {
     pub(super) fn apply(&mut self, code: &Code<'_>, plan: &Plan) -> Vec<u32> {
         let layout = &code.text.layout;
         if code.growth > 0 {
-            self.replace(layout.frame.0.clone(), (layout.frame.1 + code.growth).to_string());
+            self.replace(
+                layout.frame.0.clone(),
+                (layout.frame.1 + code.growth).to_string(),
+            );
             for (name, register) in &layout.parameters_as_locals {
                 self.replace(name.clone(), code.name(code.renumber(*register)));
             }
         }
         let pin_text = |pin: &Move| {
             let (copy, parameter) = (code.name(pin.to), code.name(pin.from.register));
-            format!("{}    # {copy} stands for {parameter} from here on", move_text(code, pin))
+            format!(
+                "{}    # {copy} stands for {parameter} from here on",
+                move_text(code, pin)
+            )
         };
-        let entry = plan.pins.iter().map(pin_text).chain(plan.entry.iter().map(|step| move_text(code, step)));
+        let entry = plan
+            .pins
+            .iter()
+            .map(pin_text)
+            .chain(plan.entry.iter().map(|step| move_text(code, step)));
         self.insert_before(layout.entry, entry);
         let mut next = (plan.pins.len() + plan.entry.len()) as u32;
         let mut stands_for = Vec::with_capacity(code.len());
         for position in 0..code.len() {
-            let (before, after) =
-                plan.changes.get(&position).map_or((0, 0), |change| self.change(code, position, change));
+            let (before, after) = plan
+                .changes
+                .get(&position)
+                .map_or((0, 0), |change| self.change(code, position, change));
             let is_insn = code.op(position) != Opcode::PAYLOAD;
             stands_for.push(if is_insn { next + before } else { NO_INDEX });
             next += before + u32::from(is_insn) + after;
@@ -83,17 +108,36 @@ impl<'t> Editor<'t> {
     fn change(&mut self, code: &Code<'_>, position: usize, change: &Change) -> (u32, u32) {
         let layout = &code.text.layout.insns[position];
         let arrival = &change.arrival[..];
-        let (early, late) =
-            if code.op(position) == Opcode::MOVE_EXCEPTION { (&[][..], arrival) } else { (arrival, &[][..]) };
+        let (early, late) = if code.op(position) == Opcode::MOVE_EXCEPTION {
+            (&[][..], arrival)
+        } else {
+            (arrival, &[][..])
+        };
         let text_of = |step: &Move| move_text(code, step);
-        self.insert_before(layout.mnemonic.start, early.iter().chain(&change.before).map(text_of));
+        self.insert_before(
+            layout.mnemonic.start,
+            early.iter().chain(&change.before).map(text_of),
+        );
         if let Some((op, registers)) = &change.form {
-            self.rewrite(layout, op.info().name, registers_text(*op, registers, |register| code.name(register)));
+            self.rewrite(
+                layout,
+                op.info().name,
+                registers_text(*op, registers, |register| code.name(register)),
+            );
         }
-        let mut after: Vec<String> = change.after.iter().chain(&change.mirror).chain(late).map(text_of).collect();
+        let mut after: Vec<String> = change
+            .after
+            .iter()
+            .chain(&change.mirror)
+            .chain(late)
+            .map(text_of)
+            .collect();
         if !change.taken.is_empty() {
             let (detour, onward) = (self.new_label(), self.new_label());
-            let colon = self.text[..layout.end].iter().rposition(|&byte| byte == b':').unwrap_or(layout.end);
+            let colon = self.text[..layout.end]
+                .iter()
+                .rposition(|&byte| byte == b':')
+                .unwrap_or(layout.end);
             let target = String::from_utf8_lossy(&self.text[colon..layout.end]);
             self.replace(colon..layout.end, detour.clone());
             after.extend([format!("goto {onward}"), detour]);
@@ -101,13 +145,17 @@ impl<'t> Editor<'t> {
             after.extend([format!("goto {target}"), onward]);
         }
         self.insert_after(layout, &after);
-        ((early.len() + change.before.len()) as u32, after.iter().filter(|line| !line.starts_with(':')).count() as u32)
+        (
+            (early.len() + change.before.len()) as u32,
+            after.iter().filter(|line| !line.starts_with(':')).count() as u32,
+        )
     }
 
     fn rewrite(&mut self, layout: &InsnLayout, mnemonic: &str, registers: String) {
         // Arguments may be spread over lines, each with a comment.
         let lines = self.text[layout.registers.clone()].split(is_line_end);
-        let comments = lines.filter_map(|line| Some(&line[line.iter().position(|&byte| byte == b'#')?..]));
+        let comments =
+            lines.filter_map(|line| Some(&line[line.iter().position(|&byte| byte == b'#')?..]));
         self.insert_before(layout.mnemonic.start, comments);
         self.replace(layout.mnemonic.clone(), mnemonic);
         self.replace(layout.registers.clone(), registers);
@@ -120,33 +168,63 @@ impl<'t> Editor<'t> {
     /// The line end and the indentation that come before the line with `offset`.
     fn line_break(&self, offset: usize) -> &'t [u8] {
         let before = &self.text[offset.saturating_sub(LONGEST_LINE)..offset];
-        let Some(line_end) = before.iter().rposition(is_line_end) else { return b"\n" };
+        let Some(line_end) = before.iter().rposition(is_line_end) else {
+            return b"\n";
+        };
         let start = line_end - usize::from(before[..=line_end].ends_with(b"\r\n"));
-        &before[start..line_end + 1 + before[line_end + 1..].iter().take_while(|byte| is_blank(byte)).count()]
+        &before[start
+            ..line_end
+                + 1
+                + before[line_end + 1..]
+                    .iter()
+                    .take_while(|byte| is_blank(byte))
+                    .count()]
     }
 
     fn insert_before(&mut self, offset: usize, lines: impl Iterator<Item = impl AsRef<[u8]>>) {
         for line in lines {
-            self.replace(offset..offset, [line.as_ref(), self.line_break(offset)].concat());
+            self.replace(
+                offset..offset,
+                [line.as_ref(), self.line_break(offset)].concat(),
+            );
         }
     }
 
     /// Leaves a comment with its instruction.
     fn insert_after(&mut self, layout: &InsnLayout, lines: &[String]) {
         let rest = &self.text[layout.end..];
-        let is_last_on_line = rest.iter().find(|byte| !is_blank(byte)).is_none_or(|byte| b"#\r\n".contains(byte));
-        let skipped = if is_last_on_line { rest.iter().take_while(|byte| !is_line_end(byte)).count() } else { 0 };
+        let is_last_on_line = rest
+            .iter()
+            .find(|byte| !is_blank(byte))
+            .is_none_or(|byte| b"#\r\n".contains(byte));
+        let skipped = if is_last_on_line {
+            rest.iter().take_while(|byte| !is_line_end(byte)).count()
+        } else {
+            0
+        };
         let offset = layout.end + skipped;
         for line in lines {
-            self.replace(offset..offset, [self.line_break(layout.mnemonic.start), line.as_bytes()].concat());
+            self.replace(
+                offset..offset,
+                [self.line_break(layout.mnemonic.start), line.as_bytes()].concat(),
+            );
         }
     }
 
     fn new_label(&mut self) -> String {
         let next = self.next_label.get_or_insert_with(|| {
             let text = String::from_utf8_lossy(self.text);
-            let number_of = |rest: &str| rest.split(|next: char| !next.is_ascii_digit()).next()?.parse::<u32>().ok();
-            text.split(LABEL_PREFIX).skip(1).filter_map(number_of).max().map_or(0, |last| u64::from(last) + 1)
+            let number_of = |rest: &str| {
+                rest.split(|next: char| !next.is_ascii_digit())
+                    .next()?
+                    .parse::<u32>()
+                    .ok()
+            };
+            text.split(LABEL_PREFIX)
+                .skip(1)
+                .filter_map(number_of)
+                .max()
+                .map_or(0, |last| u64::from(last) + 1)
         });
         *next += 1;
         format!("{LABEL_PREFIX}{}", *next - 1)

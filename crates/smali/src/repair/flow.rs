@@ -27,12 +27,24 @@ pub(super) fn edges_from<'a>(code: &'a Code<'_>, from: usize) -> impl Iterator<I
     let insn = &code.body.insns[from];
     let next = (insn.op.falls_through() && from + 1 < code.len()).then_some((from + 1, Path::Next));
     let branch = (insn.op.is_goto() || insn.op.is_if()).then_some((insn.target(), Path::Jump));
-    let cases = if insn.op.is_switch() { code.body.cases_of(insn) } else { &[] };
-    let handlers = if insn.op.can_throw() { code.body.handlers_at(from) } else { &[] };
+    let cases = if insn.op.is_switch() {
+        code.body.cases_of(insn)
+    } else {
+        &[]
+    };
+    let handlers = if insn.op.can_throw() {
+        code.body.handlers_at(from)
+    } else {
+        &[]
+    };
     next.into_iter()
         .chain(branch)
         .chain(cases.iter().map(|case| (case.target as usize, Path::Jump)))
-        .chain(handlers.iter().map(|catch| (catch.target as usize, Path::Throw)))
+        .chain(
+            handlers
+                .iter()
+                .map(|catch| (catch.target as usize, Path::Throw)),
+        )
         .map(move |(to, path)| Edge { to, path, from })
 }
 
@@ -59,12 +71,23 @@ pub(super) struct Flow {
 
 impl Flow {
     pub(super) fn new(code: &Code<'_>) -> Flow {
-        let mut edges: Vec<Edge> = (0..code.len()).flat_map(|from| edges_from(code, from)).collect();
+        let mut edges: Vec<Edge> = (0..code.len())
+            .flat_map(|from| edges_from(code, from))
+            .collect();
         edges.sort_unstable();
-        let first_edge = (0..=code.len()).map(|to| edges.partition_point(|edge| edge.to < to)).collect();
-        let mut flow = Flow { edges, first_edge, live: Vec::new(), narrowings: HashMap::new() };
+        let first_edge = (0..=code.len())
+            .map(|to| edges.partition_point(|edge| edge.to < to))
+            .collect();
+        let mut flow = Flow {
+            edges,
+            first_edge,
+            live: Vec::new(),
+            narrowings: HashMap::new(),
+        };
         flow.live = flow.solve(code);
-        flow.narrowings = (0..code.len()).filter_map(|test| Some((test, flow.narrowing(code, test)?))).collect();
+        flow.narrowings = (0..code.len())
+            .filter_map(|test| Some((test, flow.narrowing(code, test)?)))
+            .collect();
         flow
     }
 
@@ -74,7 +97,13 @@ impl Flow {
 
     /// Whether control comes here only from the instruction before.
     pub(super) fn is_straight(&self, position: usize) -> bool {
-        matches!(self.edges_into(position), [Edge { path: Path::Next, .. }])
+        matches!(
+            self.edges_into(position),
+            [Edge {
+                path: Path::Next,
+                ..
+            }]
+        )
     }
 
     pub(super) fn live(&self, position: usize) -> NearSet {
@@ -82,19 +111,32 @@ impl Flow {
     }
 
     /// The operands of a `move-object` that is the only way to `position`: result and source.
-    pub(super) fn object_move_before(&self, code: &Code<'_>, position: usize) -> Option<[Value; 2]> {
-        let before = position.checked_sub(1).filter(|_| self.is_straight(position))?;
-        let is_object_move = (Opcode::MOVE_OBJECT..=Opcode::MOVE_OBJECT_16).contains(&code.op(before));
+    pub(super) fn object_move_before(
+        &self,
+        code: &Code<'_>,
+        position: usize,
+    ) -> Option<[Value; 2]> {
+        let before = position
+            .checked_sub(1)
+            .filter(|_| self.is_straight(position))?;
+        let is_object_move =
+            (Opcode::MOVE_OBJECT..=Opcode::MOVE_OBJECT_16).contains(&code.op(before));
         is_object_move.then(|| [0, 1].map(|operand| code.operands(before)[operand].value))
     }
 
     fn solve(&self, code: &Code<'_>) -> Vec<NearSet> {
         let mut live = visible(code);
-        live.iter_mut().enumerate().for_each(|(position, set)| *set |= code.reads(position));
+        live.iter_mut()
+            .enumerate()
+            .for_each(|(position, set)| *set |= code.reads(position));
         let mut pending: Vec<usize> = (0..code.len()).collect();
         while let Some(position) = pending.pop() {
             for edge in self.edges_into(position) {
-                let written = if edge.path == Path::Throw { NearSet::default() } else { code.writes(edge.from) };
+                let written = if edge.path == Path::Throw {
+                    NearSet::default()
+                } else {
+                    code.writes(edge.from)
+                };
                 let needed = live[edge.from] | (live[position] - written);
                 if std::mem::replace(&mut live[edge.from], needed) != needed {
                     pending.push(edge.from);
@@ -112,19 +154,36 @@ impl Flow {
             _ => return None,
         };
         let [result, tested] = [0, 1].map(|operand| code.operands(test)[operand].value);
-        let is_pair = code.operands(branch)[0].value == result && result.register != tested.register;
-        let target = edges_from(code, branch).find(|edge| edge.path == path && is_pair && self.is_straight(branch))?.to;
-        let source = self.object_move_before(code, test).and_then(|[to, from]| (to == tested).then_some(from));
+        let is_pair =
+            code.operands(branch)[0].value == result && result.register != tested.register;
+        let target = edges_from(code, branch)
+            .find(|edge| edge.path == path && is_pair && self.is_straight(branch))?
+            .to;
+        let source = self
+            .object_move_before(code, test)
+            .and_then(|[to, from]| (to == tested).then_some(from));
         let is_relied_on = |value: &Value| is_used(code, target, value.register, Use::Type);
-        let source = source.filter(|source| source.register != result.register).filter(is_relied_on);
-        (source.is_some() || is_relied_on(&tested)).then_some(Narrowing { path, tested, source })
+        let source = source
+            .filter(|source| source.register != result.register)
+            .filter(is_relied_on);
+        (source.is_some() || is_relied_on(&tested)).then_some(Narrowing {
+            path,
+            tested,
+            source,
+        })
     }
 }
 
 /// What a debugger shows at each instruction. Parameters always count, since the next patch is likely to read them.
 fn visible(code: &Code<'_>) -> Vec<NearSet> {
     let parameters: NearSet = code.parameters().map(Value::words).collect();
-    let mut events = code.text.debug.events.iter().zip(&code.text.layout.event_positions).peekable();
+    let mut events = code
+        .text
+        .debug
+        .events
+        .iter()
+        .zip(&code.text.layout.event_positions)
+        .peekable();
     let mut variables = HashMap::new();
     let mut shown = NearSet::default();
     let step = |position: usize| {
@@ -137,7 +196,9 @@ fn visible(code: &Code<'_>) -> Vec<NearSet> {
             };
             let words = variables.entry(register).or_insert(NearSet::default());
             shown = shown - *words;
-            *words = code.variable(&event.kind).map_or(*words, |variable| NearSet::of(variable.words()));
+            *words = code
+                .variable(&event.kind)
+                .map_or(*words, |variable| NearSet::of(variable.words()));
             if !matches!(event.kind, DebugKind::EndLocal { .. }) {
                 shown |= *words;
             }
@@ -163,15 +224,27 @@ pub(super) fn is_used(code: &Code<'_>, start: usize, register: u32, way: Use) ->
             continue;
         }
         let op = code.op(position);
-        let is_read = code.operands(position).iter().any(|operand| operand.reads && operand.value.register == register);
-        let takes_any_class = op.is_move() || op.is_if() || (Opcode::MONITOR_ENTER..=Opcode::INSTANCE_OF).contains(&op);
-        if seen.len() + pending.len() > SEARCH_STEPS || is_read && (way == Use::Any || !takes_any_class) {
+        let is_read = code
+            .operands(position)
+            .iter()
+            .any(|operand| operand.reads && operand.value.register == register);
+        let takes_any_class = op.is_move()
+            || op.is_if()
+            || (Opcode::MONITOR_ENTER..=Opcode::INSTANCE_OF).contains(&op);
+        if seen.len() + pending.len() > SEARCH_STEPS
+            || is_read && (way == Use::Any || !takes_any_class)
+        {
             return true;
         }
         let result = code.result(position);
-        pending.extend(result.filter(|_| is_read && op.is_move()).map(|copy| (position + 1, copy.register)));
+        pending.extend(
+            result
+                .filter(|_| is_read && op.is_move())
+                .map(|copy| (position + 1, copy.register)),
+        );
         let is_overwritten = result.is_some_and(|result| result.words().contains(&register));
-        let edges = edges_from(code, position).filter(|edge| edge.path == Path::Throw || !is_overwritten);
+        let edges =
+            edges_from(code, position).filter(|edge| edge.path == Path::Throw || !is_overwritten);
         pending.extend(edges.map(|edge| (edge.to, register)).take(SEARCH_STEPS + 1));
     }
     false

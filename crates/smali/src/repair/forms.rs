@@ -16,21 +16,34 @@ pub(super) fn is_contiguous(words: &[u32]) -> bool {
 
 /// Whether the assembler takes the instruction at `position` with these registers: its operands or its argument words.
 pub(super) fn assembles(text: &MethodText, position: usize, registers: &[u32]) -> bool {
-    let (op, has_dots) = (text.body.insns[position].op, text.layout.insns[position].has_dots);
+    let (op, has_dots) = (
+        text.body.insns[position].op,
+        text.layout.insns[position].has_dots,
+    );
     if op.is_range() {
-        (has_dots || registers.len() < 2) && registers.len() <= RANGE_WORDS && is_contiguous(registers)
+        (has_dots || registers.len() < 2)
+            && registers.len() <= RANGE_WORDS
+            && is_contiguous(registers)
     } else {
         !has_dots && registers.len() <= LIST_WORDS && reaches(op, registers)
     }
 }
 
 fn reaches(op: Opcode, registers: &[u32]) -> bool {
-    registers.iter().enumerate().all(|(operand, &register)| register <= op.info().format.max_register(operand))
+    registers
+        .iter()
+        .enumerate()
+        .all(|(operand, &register)| register <= op.info().format.max_register(operand))
 }
 
 /// The registers that the text lists for these operands: of an argument, both halves.
 pub(super) fn registers_of(op: Opcode, operands: &[Operand]) -> Vec<u32> {
-    let listed = |operand: &Operand| operand.value.words().take(if op.has_arguments() { 2 } else { 1 });
+    let listed = |operand: &Operand| {
+        operand
+            .value
+            .words()
+            .take(if op.has_arguments() { 2 } else { 1 })
+    };
     operands.iter().flat_map(listed).collect()
 }
 
@@ -38,10 +51,21 @@ pub(super) fn registers_of(op: Opcode, operands: &[Operand]) -> Vec<u32> {
 pub(super) fn move_opcode(to: u32, from: Value) -> Opcode {
     let [short, middle, long] = match from.kind {
         Kind::Narrow => [Opcode::MOVE, Opcode::MOVE_FROM16, Opcode::MOVE_16],
-        Kind::Wide => [Opcode::MOVE_WIDE, Opcode::MOVE_WIDE_FROM16, Opcode::MOVE_WIDE_16],
-        Kind::Reference => [Opcode::MOVE_OBJECT, Opcode::MOVE_OBJECT_FROM16, Opcode::MOVE_OBJECT_16],
+        Kind::Wide => [
+            Opcode::MOVE_WIDE,
+            Opcode::MOVE_WIDE_FROM16,
+            Opcode::MOVE_WIDE_16,
+        ],
+        Kind::Reference => [
+            Opcode::MOVE_OBJECT,
+            Opcode::MOVE_OBJECT_FROM16,
+            Opcode::MOVE_OBJECT_16,
+        ],
     };
-    [short, middle].into_iter().find(|&op| reaches(op, &[to, from.register])).unwrap_or(long)
+    [short, middle]
+        .into_iter()
+        .find(|&op| reaches(op, &[to, from.register]))
+        .unwrap_or(long)
 }
 
 /// The form of an instruction that reaches furthest. A call becomes a range only if its arguments are one already, and
@@ -50,13 +74,23 @@ pub(super) fn widen(op: Opcode, literal: i64, operands: &mut Vec<Operand>, local
     if op.has_arguments() {
         let words = registers_of(op, operands);
         let is_range = is_contiguous(&words) && !words.iter().skip(1).any(|&word| word == locals);
-        if is_range { op.with_range() } else { op.without_range() }
+        if is_range {
+            op.with_range()
+        } else {
+            op.without_range()
+        }
     } else if op.is_move() {
         move_opcode(operands[0].value.register, operands[1].value)
     } else if op == Opcode::CONST_4 {
         Opcode::CONST_16
     } else if op.is_2addr() {
-        operands.insert(0, Operand { reads: false, ..operands[0] });
+        operands.insert(
+            0,
+            Operand {
+                reads: false,
+                ..operands[0]
+            },
+        );
         operands[1].writes = false;
         op.without_2addr()
     } else if op.info().format == Format::F22s && i8::try_from(literal).is_ok() {
@@ -68,10 +102,18 @@ pub(super) fn widen(op: Opcode, literal: i64, operands: &mut Vec<Operand>, local
 
 /// The highest register that the operands of a widened instruction reach.
 pub(super) fn reach(op: Opcode) -> u32 {
-    if op.is_move() { u32::from(u16::MAX) } else { op.info().format.max_register(0) }
+    if op.is_move() {
+        u32::from(u16::MAX)
+    } else {
+        op.info().format.max_register(0)
+    }
 }
 
 /// Whether a widened instruction can name `value` where it is.
 pub(super) fn is_in_reach(op: Opcode, value: Value) -> bool {
-    if op.has_arguments() && !op.is_range() { value.words().end <= LIST_REACH + 1 } else { value.register <= reach(op) }
+    if op.has_arguments() && !op.is_range() {
+        value.words().end <= LIST_REACH + 1
+    } else {
+        value.register <= reach(op)
+    }
 }

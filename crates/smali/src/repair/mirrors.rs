@@ -33,15 +33,32 @@ impl<'a> Mirrors<'a> {
         let mut writes = vec![0; NEAR_REGISTERS as usize];
         let mut delicate = NearSet::default();
         for position in 0..code.len() {
-            if let Some(count) = code.result(position).and_then(|result| writes.get_mut(result.register as usize)) {
+            if let Some(count) = code
+                .result(position)
+                .and_then(|result| writes.get_mut(result.register as usize))
+            {
                 *count += 1;
             }
-            if code.op(position) == Opcode::MONITOR_ENTER || flow.narrowings.contains_key(&position) {
-                let moved = flow.object_move_before(code, position).into_iter().flatten();
-                delicate |= code.reads(position) | code.writes(position) | moved.map(Value::words).collect();
+            if code.op(position) == Opcode::MONITOR_ENTER || flow.narrowings.contains_key(&position)
+            {
+                let moved = flow
+                    .object_move_before(code, position)
+                    .into_iter()
+                    .flatten();
+                delicate |= code.reads(position)
+                    | code.writes(position)
+                    | moved.map(Value::words).collect();
             }
         }
-        Mirrors { code, flow, next: first_slot, slots: HashMap::new(), current: HashSet::new(), writes, delicate }
+        Mirrors {
+            code,
+            flow,
+            next: first_slot,
+            slots: HashMap::new(),
+            current: HashSet::new(),
+            writes,
+            delicate,
+        }
     }
 
     /// How many registers the frame lacks for the mirrors.
@@ -60,22 +77,33 @@ impl<'a> Mirrors<'a> {
 
     /// The mirror of `value`, made to be up to date before the instruction at `position`.
     pub(super) fn slot_before(&mut self, plan: &mut Plan, position: usize, value: Value) -> u32 {
-        let slot = *self.slots.entry((value.register, value.width())).or_insert_with(|| {
-            self.next += value.width();
-            self.next - value.width()
-        });
-        let mirror_of = |from: Value| (from.words() == value.words()).then_some(Move { to: slot, from });
+        let slot = *self
+            .slots
+            .entry((value.register, value.width()))
+            .or_insert_with(|| {
+                self.next += value.width();
+                self.next - value.width()
+            });
+        let mirror_of =
+            |from: Value| (from.words() == value.words()).then_some(Move { to: slot, from });
         let mut pending = vec![position];
         while let Some(position) = pending.pop() {
             if !self.current.insert((slot, position)) {
                 continue;
             }
             if position == 0 {
-                plan.entry.extend(self.code.parameters().find_map(mirror_of));
+                plan.entry
+                    .extend(self.code.parameters().find_map(mirror_of));
             }
             for edge in self.flow.edges_into(position) {
-                let result = self.code.result(edge.from).filter(|_| edge.path != Path::Throw);
-                match result.filter(|result| result.overlaps(&value.words())).map(mirror_of) {
+                let result = self
+                    .code
+                    .result(edge.from)
+                    .filter(|_| edge.path != Path::Throw);
+                match result
+                    .filter(|result| result.overlaps(&value.words()))
+                    .map(mirror_of)
+                {
                     None => pending.push(edge.from),
                     Some(None) => {}
                     Some(mirror) => plan.changes.entry(edge.from).or_default().mirror = mirror,
@@ -87,10 +115,15 @@ impl<'a> Mirrors<'a> {
 
     /// Restores `value` on every arrival at `position`.
     pub(super) fn restore_at(&mut self, plan: &mut Plan, position: usize, value: Value) {
-        if self.code.op(position) == Opcode::MOVE_EXCEPTION && self.code.writes(position).meets(value.words()) {
+        if self.code.op(position) == Opcode::MOVE_EXCEPTION
+            && self.code.writes(position).meets(value.words())
+        {
             return;
         }
-        let restore = Move { to: value.register, from: value.at(self.slot_before(plan, position, value)) };
+        let restore = Move {
+            to: value.register,
+            from: value.at(self.slot_before(plan, position, value)),
+        };
         let arrival = &mut plan.changes.entry(position).or_default().arrival;
         if !arrival.contains(&restore) {
             arrival.push(restore);

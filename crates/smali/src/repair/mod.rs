@@ -46,64 +46,103 @@ pub struct RepairedMethod {
 pub fn repair(text: &[u8]) -> Result<Option<Repair>, Vec<Fault>> {
     let program = Program::parse(text).map_err(|fault| vec![fault])?;
     let symbols = program.symbols();
-    let (mut checker, mut editor, mut locator) = (Checker::default(), Editor::new(text), Locator::new(text));
+    let (mut checker, mut editor, mut locator) =
+        (Checker::default(), Editor::new(text), Locator::new(text));
     let (mut methods, mut hints, mut faults) = (Vec::new(), Vec::new(), Vec::new());
     for (number, written) in program.methods.iter().enumerate() {
         let method = written.method(&symbols);
-        let planned = match (checker.verify(&method, &written.body), first_refused(written)) {
+        let planned = match (
+            checker.verify(&method, &written.body),
+            first_refused(written),
+        ) {
             (Ok(_), None) => continue,
             (Err(fault), None) if fault.kind == FaultKind::WorkLimit => continue,
             (Err(fault), _) => Err(diagnose::diagnose(text, written, &fault)),
-            (Ok(_), Some(position)) => plan::plan(&mut checker, method, written).map(|planned| (position, planned)),
+            (Ok(_), Some(position)) => {
+                plan::plan(&mut checker, method, written).map(|planned| (position, planned))
+            }
         };
         match planned {
             Ok((position, (code, plan))) => {
                 hints.push((number, editor.apply(&code, &plan)));
                 let (line, column) = locator.locate(written.layout.insns[position].mnemonic.start);
                 let name = method_text(&symbols, written.index).unwrap_or_default();
-                methods.push(RepairedMethod { name, line, column, instructions: plan.lines(), growth: code.growth });
+                methods.push(RepairedMethod {
+                    name,
+                    line,
+                    column,
+                    instructions: plan.lines(),
+                    growth: code.growth,
+                });
             }
             Err(problem) => faults.push(locator.fault(&problem)),
         }
     }
     if faults.is_empty() && !methods.is_empty() {
         let text = editor.finish();
-        faults =
-            objections(&mut checker, &program, &text, &hints).iter().map(|problem| locator.fault(problem)).collect();
+        faults = objections(&mut checker, &program, &text, &hints)
+            .iter()
+            .map(|problem| locator.fault(problem))
+            .collect();
         if faults.is_empty() {
             return Ok(Some(Repair { text, methods }));
         }
     }
-    if faults.is_empty() { Ok(None) } else { Err(faults) }
+    if faults.is_empty() {
+        Ok(None)
+    } else {
+        Err(faults)
+    }
 }
 
 /// The position of the first instruction that the assembler refuses.
 fn first_refused(method: &MethodText) -> Option<usize> {
     let body = &method.body;
     body.insns.iter().enumerate().position(|(position, insn)| {
-        let registers =
-            if insn.op.has_arguments() { body.args_of(insn) } else { &insn.regs[..insn.op.info().operands.len()] };
+        let registers = if insn.op.has_arguments() {
+            body.args_of(insn)
+        } else {
+            &insn.regs[..insn.op.info().operands.len()]
+        };
         !forms::assembles(method, position, registers)
     })
 }
 
 /// What is wrong with the repaired text. `hints` names the repaired methods, each with where its instructions went.
-fn objections(checker: &mut Checker, written: &Program, text: &[u8], hints: &[(usize, Vec<u32>)]) -> Vec<Problem> {
+fn objections(
+    checker: &mut Checker,
+    written: &Program,
+    text: &[u8],
+    hints: &[(usize, Vec<u32>)],
+) -> Vec<Problem> {
     // Ids are numbered by first mention, which a repair does not change, so both sides share the tables.
     let is_alike = |repaired: &Program| {
         repaired.ids == written.ids
             && repaired.methods.len() == written.methods.len()
-            && repaired.methods.iter().all(|method| first_refused(method).is_none())
+            && repaired
+                .methods
+                .iter()
+                .all(|method| first_refused(method).is_none())
     };
     let Some(mut repaired) = Program::parse(text).ok().filter(is_alike) else {
-        return vec![*Problem::new(0, "the repaired text would not assemble", validate::REPORT_IT)];
+        return vec![*Problem::new(
+            0,
+            "the repaired text would not assemble",
+            validate::REPORT_IT,
+        )];
     };
     let symbols = written.symbols();
     let objection = |(number, stands_for): &(usize, Vec<u32>)| {
         let (written, repaired) = (&written.methods[*number], &mut repaired.methods[*number]);
-        validate::validate(checker, &written.method(&symbols), written, repaired, stands_for)
-            .err()
-            .map(|problem| *problem)
+        validate::validate(
+            checker,
+            &written.method(&symbols),
+            written,
+            repaired,
+            stands_for,
+        )
+        .err()
+        .map(|problem| *problem)
     };
     hints.iter().filter_map(objection).collect()
 }

@@ -53,8 +53,16 @@ impl Plan {
     /// The number of lines that are changed or added.
     pub(super) fn lines(&self) -> usize {
         let lines = |change: &Change| {
-            let moves = [&change.arrival, &change.before, &change.after, &change.taken].map(Vec::len);
-            moves.iter().sum::<usize>() + usize::from(change.form.is_some()) + usize::from(change.mirror.is_some())
+            let moves = [
+                &change.arrival,
+                &change.before,
+                &change.after,
+                &change.taken,
+            ]
+            .map(Vec::len);
+            moves.iter().sum::<usize>()
+                + usize::from(change.form.is_some())
+                + usize::from(change.mirror.is_some())
         };
         self.pins.len() + self.entry.len() + self.changes.values().map(lines).sum::<usize>()
     }
@@ -93,8 +101,12 @@ pub(super) fn plan<'a>(
 ) -> Result<(Code<'a>, Plan), Box<Problem>> {
     let (code, plan) = plan_with(checker, method, text, Ranges::InFreeRegisters)?;
     // A larger frame may push the parameters out of reach, which changes lines far from the patch.
-    let compact = (code.growth > 0).then(|| plan_with(checker, method, text, Ranges::Anywhere).ok()).flatten();
-    let is_better = |(frame, changes): &(Code<'_>, Plan)| (changes.lines(), frame.growth) < (plan.lines(), code.growth);
+    let compact = (code.growth > 0)
+        .then(|| plan_with(checker, method, text, Ranges::Anywhere).ok())
+        .flatten();
+    let is_better = |(frame, changes): &(Code<'_>, Plan)| {
+        (changes.lines(), frame.growth) < (plan.lines(), code.growth)
+    };
     Ok(compact.filter(is_better).unwrap_or((code, plan)))
 }
 
@@ -123,17 +135,28 @@ fn plan_with<'a>(
                 return Ok((code, plan));
             }
             Err(Obstacle::Room(more)) => {
-                room = Room { scratch: room.scratch + more.scratch, mirrors: room.mirrors + more.mirrors };
+                room = Room {
+                    scratch: room.scratch + more.scratch,
+                    mirrors: room.mirrors + more.mirrors,
+                };
             }
             Err(Obstacle::Stuck(position)) => {
                 let offset = text.layout.insns[position].registers.start;
                 let cause = "the instruction has more operands than any form of it can take";
-                return Err(Problem::new(offset, cause, "a call takes at most 255 registers"));
+                return Err(Problem::new(
+                    offset,
+                    cause,
+                    "a call takes at most 255 registers",
+                ));
             }
         }
     }
     let cause = "the repair needs more registers than a frame can have";
-    Err(Problem::new(text.layout.frame.0.start, cause, "lower this number"))
+    Err(Problem::new(
+        text.layout.frame.0.start,
+        cause,
+        "lower this number",
+    ))
 }
 
 /// Gives unused low registers to the parameters that are most often out of reach and that never change, in value or type.
@@ -141,16 +164,28 @@ fn choose_pins(code: &Code<'_>, flow: &Flow, room: Room) -> Vec<Move> {
     let mut uses: HashMap<u32, usize> = HashMap::new();
     for position in 0..code.len() {
         if let Some((op, operands)) = super::planner::widened(code, position) {
-            let distant = operands.iter().filter(|operand| !forms::is_in_reach(op, operand.value));
+            let distant = operands
+                .iter()
+                .filter(|operand| !forms::is_in_reach(op, operand.value));
             distant.for_each(|operand| *uses.entry(operand.value.register).or_default() += 1);
         }
     }
-    let narrowed = flow.narrowings.values().flat_map(|narrowing| [Some(narrowing.tested), narrowing.source]).flatten();
-    for changed in (0..code.len()).filter_map(|position| code.result(position)).chain(narrowed) {
+    let narrowed = flow
+        .narrowings
+        .values()
+        .flat_map(|narrowing| [Some(narrowing.tested), narrowing.source])
+        .flatten();
+    for changed in (0..code.len())
+        .filter_map(|position| code.result(position))
+        .chain(narrowed)
+    {
         changed.words().for_each(|word| _ = uses.remove(&word));
     }
     let uses_of = |parameter: &Value| uses.get(&parameter.register).copied().unwrap_or(0);
-    let mut parameters: Vec<Value> = code.parameters().filter(|parameter| uses_of(parameter) > 1).collect();
+    let mut parameters: Vec<Value> = code
+        .parameters()
+        .filter(|parameter| uses_of(parameter) > 1)
+        .collect();
     parameters.sort_by_key(|parameter| Reverse(uses_of(parameter)));
     let low = NearSet::of(0..(code.locals() - room.mirrors).min(LIST_REACH + 1));
     let mut unused = low - code.named().map(Value::words).collect();

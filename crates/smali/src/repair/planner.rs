@@ -18,11 +18,18 @@ pub(super) struct Planner<'a> {
 /// The furthest-reaching form of an instruction that does not assemble as it is.
 pub(super) fn widened(code: &Code<'_>, position: usize) -> Option<(Opcode, Vec<Operand>)> {
     let insn = &code.body.insns[position];
-    if forms::assembles(code.text, position, &forms::registers_of(insn.op, code.operands(position))) {
+    if forms::assembles(
+        code.text,
+        position,
+        &forms::registers_of(insn.op, code.operands(position)),
+    ) {
         return None;
     }
     let mut operands = code.operands(position).to_vec();
-    Some((forms::widen(insn.op, insn.imm, &mut operands, code.locals()), operands))
+    Some((
+        forms::widen(insn.op, insn.imm, &mut operands, code.locals()),
+        operands,
+    ))
 }
 
 impl<'a> Planner<'a> {
@@ -33,26 +40,39 @@ impl<'a> Planner<'a> {
         room: Room,
         pins: Vec<Move>,
     ) -> Self {
-        Planner { code, flow, scratch: Scratch::new(checker, code, flow, room, pins) }
+        Planner {
+            code,
+            flow,
+            scratch: Scratch::new(checker, code, flow, room, pins),
+        }
     }
 
     pub(super) fn run(mut self, ranges: Ranges) -> Result<Plan, Obstacle> {
         let mut first = 0;
         while first < self.code.len() {
             // Nothing may come between a call and its result, or between a test and the branch that narrows by it.
-            let has_result = self.code.op(first).has_arguments() && self.code.op(first + 1).is_move_result();
+            let has_result =
+                self.code.op(first).has_arguments() && self.code.op(first + 1).is_move_result();
             let narrowing = self.flow.narrowings.get(&first).copied();
             let last = first + usize::from(has_result || narrowing.is_some());
             if !self.flow.is_straight(first) {
                 self.scratch.forget();
             }
-            let forms = [widened(self.code, first), widened(self.code, last).filter(|_| has_result)];
+            let forms = [
+                widened(self.code, first),
+                widened(self.code, last).filter(|_| has_result),
+            ];
             if forms.iter().any(Option::is_some) {
-                self.repair(self.scratch.site(first, last), forms, narrowing, ranges).ok_or(Obstacle::Stuck(first))?;
+                self.repair(self.scratch.site(first, last), forms, narrowing, ranges)
+                    .ok_or(Obstacle::Stuck(first))?;
             }
             for position in first..=last {
                 if self.code.needs_new_names(position) && self.change(position).form.is_none() {
-                    self.set_form(position, self.code.op(position), self.code.operands(position));
+                    self.set_form(
+                        position,
+                        self.code.op(position),
+                        self.code.operands(position),
+                    );
                 }
             }
             if narrowing.is_some() {
@@ -87,28 +107,44 @@ impl<'a> Planner<'a> {
                 op = self.place_arguments(&mut site, op, &mut operands, ranges)?;
             } else {
                 // The verifier passes locks and narrowed types only between a move and the instruction directly behind it.
-                let needs_fresh_load =
-                    narrowing.is_some() || matches!(op, Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT);
+                let needs_fresh_load = narrowing.is_some()
+                    || matches!(op, Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT);
                 let written = operands.clone();
                 self.place_sources(&mut site, op, &mut operands, needs_fresh_load)?;
                 results.extend(self.place_result(&mut site, op, &written, &mut operands)?);
                 if op == Opcode::MONITOR_ENTER {
                     let alias = self.flow.object_move_before(self.code, first);
-                    let alias = alias.and_then(|[to, from]| (from == written[0].value).then_some(to));
+                    let alias =
+                        alias.and_then(|[to, from]| (from == written[0].value).then_some(to));
                     let holders = [written[0].value].into_iter().chain(alias);
-                    results.extend(holders.map(|holder| Move { to: holder.register, from: operands[0].value }));
+                    results.extend(holders.map(|holder| Move {
+                        to: holder.register,
+                        from: operands[0].value,
+                    }));
                 }
             }
             self.set_form(first, op, &operands);
             if let Some(narrowing) = narrowing {
                 let has_moves = !site.saves.is_empty() || !site.loads.is_empty();
                 let source = narrowing.source.filter(|_| has_moves);
-                let narrowed = source.map(|source| Move { to: source.register, from: operands[1].value });
-                self.finish_branch(last, results.pop(), narrowed.map(|narrowed| (narrowing.path, narrowed)));
+                let narrowed = source.map(|source| Move {
+                    to: source.register,
+                    from: operands[1].value,
+                });
+                self.finish_branch(
+                    last,
+                    results.pop(),
+                    narrowed.map(|narrowed| (narrowing.path, narrowed)),
+                );
             }
         }
         if let Some((op, mut operands)) = result_form {
-            results.extend(self.place_result(&mut site, op, self.code.operands(last), &mut operands)?);
+            results.extend(self.place_result(
+                &mut site,
+                op,
+                self.code.operands(last),
+                &mut operands,
+            )?);
             self.set_form(last, op, &operands);
         }
         self.change(last).after.extend(results);
@@ -117,10 +153,23 @@ impl<'a> Planner<'a> {
     }
 
     /// Loads each source that is out of reach, unless a copy of it is at hand.
-    fn place_sources(&mut self, site: &mut Site, op: Opcode, operands: &mut [Operand], is_fresh: bool) -> Option<()> {
+    fn place_sources(
+        &mut self,
+        site: &mut Site,
+        op: Opcode,
+        operands: &mut [Operand],
+        is_fresh: bool,
+    ) -> Option<()> {
         let mut distant = Vec::new();
-        for operand in operands.iter_mut().filter(|operand| operand.reads && !forms::is_in_reach(op, operand.value)) {
-            match self.scratch.copy_of(operand.value, forms::reach(op)).filter(|_| !is_fresh && !operand.writes) {
+        for operand in operands
+            .iter_mut()
+            .filter(|operand| operand.reads && !forms::is_in_reach(op, operand.value))
+        {
+            match self
+                .scratch
+                .copy_of(operand.value, forms::reach(op))
+                .filter(|_| !is_fresh && !operand.writes)
+            {
                 Some(copy) => {
                     operand.value.register = copy;
                     site.taken |= NearSet::of(operand.value.words());
@@ -133,13 +182,26 @@ impl<'a> Planner<'a> {
         for operand in distant {
             let mut from = operand.value;
             if op.is_if() {
-                from.kind = self.scratch.content(site.first, from.register).map_or(Kind::Narrow, |value| value.kind);
+                from.kind = self
+                    .scratch
+                    .content(site.first, from.register)
+                    .map_or(Kind::Narrow, |value| value.kind);
             }
-            if !site.loads.iter().any(|load| load.from.words() == from.words()) {
-                let to = self.scratch.take_for_source(site, from.width(), forms::reach(op))?;
+            if !site
+                .loads
+                .iter()
+                .any(|load| load.from.words() == from.words())
+            {
+                let to = self
+                    .scratch
+                    .take_for_source(site, from.width(), forms::reach(op))?;
                 site.loads.push(Move { to, from });
             }
-            operand.value.register = site.loads.iter().find(|load| load.from.words() == from.words())?.to;
+            operand.value.register = site
+                .loads
+                .iter()
+                .find(|load| load.from.words() == from.words())?
+                .to;
         }
         Some(())
     }
@@ -152,18 +214,33 @@ impl<'a> Planner<'a> {
         written: &[Operand],
         operands: &mut [Operand],
     ) -> Option<Option<Move>> {
-        let Some(home) = written.first().filter(|first| first.writes && !forms::is_in_reach(op, first.value)) else {
+        let Some(home) = written
+            .first()
+            .filter(|first| first.writes && !forms::is_in_reach(op, first.value))
+        else {
             return Some(None);
         };
         if !home.reads {
             // Old devices fail on a result that overlaps a pair, or on an `instance-of` that overwrites its operand.
-            let may_share = op != Opcode::INSTANCE_OF && !op.is_move_result() && home.value.kind != Kind::Wide;
-            let shared = site.loads.iter().find(|load| may_share && load.from.kind != Kind::Wide).map(|load| load.to);
+            let may_share =
+                op != Opcode::INSTANCE_OF && !op.is_move_result() && home.value.kind != Kind::Wide;
+            let shared = site
+                .loads
+                .iter()
+                .find(|load| may_share && load.from.kind != Kind::Wide)
+                .map(|load| load.to);
             operands[0].value.register =
-                self.scratch.take_for_result(site, home.value.width(), forms::reach(op), shared)?;
+                self.scratch
+                    .take_for_result(site, home.value.width(), forms::reach(op), shared)?;
         }
-        site.result = Some(Move { to: operands[0].value.register, from: home.value });
-        Some(Some(Move { to: home.value.register, from: operands[0].value }))
+        site.result = Some(Move {
+            to: operands[0].value.register,
+            from: home.value,
+        });
+        Some(Some(Move {
+            to: home.value.register,
+            from: operands[0].value,
+        }))
     }
 
     /// Brings the arguments into a list or a range, and tells which.
@@ -184,9 +261,14 @@ impl<'a> Planner<'a> {
         let range = self.scratch.find_range(site, operands);
         if words <= LIST_WORDS {
             let is_loaded = |operand: &&Operand| {
-                !forms::is_in_reach(op, operand.value) && self.scratch.copy_of(operand.value, LIST_REACH).is_none()
+                !forms::is_in_reach(op, operand.value)
+                    && self.scratch.copy_of(operand.value, LIST_REACH).is_none()
             };
-            let loaded: Vec<Value> = operands.iter().filter(is_loaded).map(|operand| operand.value).collect();
+            let loaded: Vec<Value> = operands
+                .iter()
+                .filter(is_loaded)
+                .map(|operand| operand.value)
+                .collect();
             let list_lines = loaded.len() + 2 * self.scratch.lacking(site, &loaded);
             if range.is_none_or(|(_, range_lines)| list_lines <= range_lines) {
                 return self.place_sources(site, op, operands, false).map(|()| op);
@@ -199,7 +281,10 @@ impl<'a> Planner<'a> {
         let mut next = self.scratch.take_block(site, start, words as u32);
         for operand in operands {
             if operand.value.register != next {
-                site.loads.push(Move { to: next, from: operand.value });
+                site.loads.push(Move {
+                    to: next,
+                    from: operand.value,
+                });
             }
             operand.value.register = next;
             next += operand.value.width();
@@ -208,17 +293,32 @@ impl<'a> Planner<'a> {
     }
 
     /// Lets the branch of a narrowing test read the result where it is, and moves values home on the paths behind it.
-    fn finish_branch(&mut self, branch: usize, result: Option<Move>, narrowed: Option<(Path, Move)>) {
+    fn finish_branch(
+        &mut self,
+        branch: usize,
+        result: Option<Move>,
+        narrowed: Option<(Path, Move)>,
+    ) {
         if let Some(result) = result {
             self.change(branch).form = Some((self.code.op(branch), vec![result.from.register]));
         }
         for edge in edges_from(self.code, branch) {
-            let is_shown = |home: u32| self.code.variables().any(|variable| variable.register == home);
-            let result =
-                result.filter(|result| is_used(self.code, edge.to, result.to, Use::Any) || is_shown(result.to));
-            let narrowed = narrowed.and_then(|(path, narrowed)| (path == edge.path).then_some(narrowed));
+            let is_shown = |home: u32| {
+                self.code
+                    .variables()
+                    .any(|variable| variable.register == home)
+            };
+            let result = result.filter(|result| {
+                is_used(self.code, edge.to, result.to, Use::Any) || is_shown(result.to)
+            });
+            let narrowed =
+                narrowed.and_then(|(path, narrowed)| (path == edge.path).then_some(narrowed));
             let change = self.change(branch);
-            let moves = if edge.path == Path::Next { &mut change.after } else { &mut change.taken };
+            let moves = if edge.path == Path::Next {
+                &mut change.after
+            } else {
+                &mut change.taken
+            };
             moves.extend(narrowed.into_iter().chain(result));
         }
     }

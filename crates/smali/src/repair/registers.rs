@@ -44,13 +44,20 @@ pub(super) struct NearSet([u128; 2]);
 
 impl NearSet {
     pub(super) fn of(registers: Range<u32>) -> NearSet {
-        let below = |end: u32, base: u32| 1u128.checked_shl(end.saturating_sub(base)).unwrap_or(0).wrapping_sub(1);
+        let below = |end: u32, base: u32| {
+            1u128
+                .checked_shl(end.saturating_sub(base))
+                .unwrap_or(0)
+                .wrapping_sub(1)
+        };
         let half = |base: u32| below(registers.end, base) & !below(registers.start, base);
         NearSet([half(0), half(128)])
     }
 
     pub(super) fn contains(self, register: u32) -> bool {
-        self.0.get(register as usize / 128).is_some_and(|bits| bits >> (register % 128) & 1 != 0)
+        self.0
+            .get(register as usize / 128)
+            .is_some_and(|bits| bits >> (register % 128) & 1 != 0)
     }
 
     pub(super) fn meets(self, registers: Range<u32>) -> bool {
@@ -60,7 +67,11 @@ impl NearSet {
     /// The members at which `width` members in a row start, for a width of 1 or 2.
     pub(super) fn starts(self, width: u32) -> NearSet {
         let [low, high] = self.0;
-        if width == 1 { self } else { self & NearSet([low >> 1 | high << 127, high >> 1]) }
+        if width == 1 {
+            self
+        } else {
+            self & NearSet([low >> 1 | high << 127, high >> 1])
+        }
     }
 
     pub(super) fn first(self) -> Option<u32> {
@@ -104,6 +115,7 @@ impl Sub for NearSet {
 
 impl FromIterator<Range<u32>> for NearSet {
     fn from_iter<I: IntoIterator<Item = Range<u32>>>(runs: I) -> NearSet {
-        runs.into_iter().fold(NearSet::default(), |set, run| set | NearSet::of(run))
+        runs.into_iter()
+            .fold(NearSet::default(), |set, run| set | NearSet::of(run))
     }
 }

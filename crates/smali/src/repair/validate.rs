@@ -22,37 +22,86 @@ pub(super) fn validate(
     let (mut code_item, mut debug_item) = (Vec::new(), Vec::new());
     repaired.body.encode(&mut code_item).map_err(|error| {
         let hint = "split the method, which is too long for its branches or handlers";
-        Problem::new(start, format!("the repaired method cannot be encoded: {}", error.reason), hint)
+        Problem::new(
+            start,
+            format!("the repaired method cannot be encoded: {}", error.reason),
+            hint,
+        )
     })?;
     repaired.debug.encode(&mut debug_item);
     let original: Vec<Line> = written.lines.iter().copied().map(Line::from).collect();
-    let lines = Lines::Same { original: &original, debug_item: Some(&debug_item) };
-    let rewrite = Rewrite { original: &written.body, code_item: &code_item, lines, stands_for, min_sdk: MIN_SDK };
-    checker.verify(method, &written.body).and_then(|_| checker.check(method, &rewrite)).map_err(|fault| {
-        let position = stands_for.iter().position(|&new| new >= fault.position).unwrap_or(0);
-        let hint = if fault.kind == FaultKind::WorkLimit { "split the method" } else { REPORT_IT };
-        let offset = written.layout.insns[position].mnemonic.start;
-        Problem::new(offset, format!("the checker refuses the repair: {}", fault.message), hint)
-    })
+    let lines = Lines::Same {
+        original: &original,
+        debug_item: Some(&debug_item),
+    };
+    let rewrite = Rewrite {
+        original: &written.body,
+        code_item: &code_item,
+        lines,
+        stands_for,
+        min_sdk: MIN_SDK,
+    };
+    checker
+        .verify(method, &written.body)
+        .and_then(|_| checker.check(method, &rewrite))
+        .map_err(|fault| {
+            let position = stands_for
+                .iter()
+                .position(|&new| new >= fault.position)
+                .unwrap_or(0);
+            let hint = if fault.kind == FaultKind::WorkLimit {
+                "split the method"
+            } else {
+                REPORT_IT
+            };
+            let offset = written.layout.insns[position].mnemonic.start;
+            Problem::new(
+                offset,
+                format!("the checker refuses the repair: {}", fault.message),
+                hint,
+            )
+        })
 }
 
 /// The assembler picks the size of a `goto` and of a string's index itself.
 fn widen_like_the_assembler(method: &mut MethodText) {
-    for insn in method.body.insns.iter_mut().filter(|insn| insn.op == Opcode::CONST_STRING && insn.imm > 0xffff) {
+    for insn in method
+        .body
+        .insns
+        .iter_mut()
+        .filter(|insn| insn.op == Opcode::CONST_STRING && insn.imm > 0xffff)
+    {
         insn.op = Opcode::CONST_STRING_JUMBO;
     }
     // A widened jump stretches others. Addresses with every jump at its longest show at once which may need it.
     let insns = &mut method.body.insns;
-    let longest = |op: Opcode| i64::from(if op.is_goto() { Opcode::GOTO_32 } else { op }.info().format.units());
-    let addresses: Vec<i64> =
-        insns.iter().scan(0, |pc, insn| Some(std::mem::replace(pc, *pc + longest(insn.op)))).collect();
-    for (position, insn) in insns.iter_mut().enumerate().filter(|(_, insn)| insn.op.is_goto()) {
-        insn.op = insn.op.max(match addresses[insn.target()] - addresses[position] {
-            0 => Opcode::GOTO_32,
-            -0x80..0x80 => Opcode::GOTO,
-            -0x8000..0x8000 => Opcode::GOTO_16,
-            _ => Opcode::GOTO_32,
-        });
+    let longest = |op: Opcode| {
+        i64::from(
+            if op.is_goto() { Opcode::GOTO_32 } else { op }
+                .info()
+                .format
+                .units(),
+        )
+    };
+    let addresses: Vec<i64> = insns
+        .iter()
+        .scan(0, |pc, insn| {
+            Some(std::mem::replace(pc, *pc + longest(insn.op)))
+        })
+        .collect();
+    for (position, insn) in insns
+        .iter_mut()
+        .enumerate()
+        .filter(|(_, insn)| insn.op.is_goto())
+    {
+        insn.op = insn
+            .op
+            .max(match addresses[insn.target()] - addresses[position] {
+                0 => Opcode::GOTO_32,
+                -0x80..0x80 => Opcode::GOTO,
+                -0x8000..0x8000 => Opcode::GOTO_16,
+                _ => Opcode::GOTO_32,
+            });
     }
     method.assign_addresses();
 }

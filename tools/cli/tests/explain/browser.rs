@@ -25,21 +25,46 @@ fn load<const N: usize>(chromium: &Path, pages: [String; N]) -> [Value; N] {
             page.replace('&', "&amp;").replace('"', "&quot;")
         )
     };
-    let (probe, frames) = (fs::read_to_string(testdata("explain/probe.js")).unwrap(), pages.map(frame).concat());
+    let (probe, frames) = (
+        fs::read_to_string(testdata("explain/probe.js")).unwrap(),
+        pages.map(frame).concat(),
+    );
     let file = folder.path().join("frames.html");
-    fs::write(&file, format!("<!DOCTYPE html><meta charset=utf-8><script>{probe}</script>{frames}")).unwrap();
+    fs::write(
+        &file,
+        format!("<!DOCTYPE html><meta charset=utf-8><script>{probe}</script>{frames}"),
+    )
+    .unwrap();
     let mut command = Command::new(chromium);
-    command.args(QUIET.split(' ')).arg(format!("--user-data-dir={}", folder.path().join("profile").display()));
+    command.args(QUIET.split(' ')).arg(format!(
+        "--user-data-dir={}",
+        folder.path().join("profile").display()
+    ));
     // Chromium's sandbox does not start for root.
     command.args((succeed(Command::new("id").arg("-u")).trim() == "0").then_some("--no-sandbox"));
     let dom = succeed(command.arg("--dump-dom").arg(&file));
-    let facts = dom.split_once("<pre>").and_then(|(_, rest)| rest.split_once("</pre>")).expect("the probe's answer").0;
-    serde_json::from_str::<Vec<Value>>(facts).unwrap().try_into().unwrap()
+    let facts = dom
+        .split_once("<pre>")
+        .and_then(|(_, rest)| rest.split_once("</pre>"))
+        .expect("the probe's answer")
+        .0;
+    serde_json::from_str::<Vec<Value>>(facts)
+        .unwrap()
+        .try_into()
+        .unwrap()
 }
 
 fn report_page(input: &Path, folder: &Path) -> String {
     let page = folder.join("report.HTML");
-    succeed(dexalloc().arg("optimize").arg(input).arg("-o").arg(folder.join("out")).arg("--report").arg(&page));
+    succeed(
+        dexalloc()
+            .arg("optimize")
+            .arg(input)
+            .arg("-o")
+            .arg(folder.join("out"))
+            .arg("--report")
+            .arg(&page),
+    );
     fs::read_to_string(page).unwrap()
 }
 
@@ -50,14 +75,24 @@ fn items(list: &Value) -> &[Value] {
 #[track_caller]
 fn assert_is_sound(page: &Value) {
     for (kind, allowed) in [("tags", TAGS), ("attributes", ATTRIBUTES)] {
-        let others: Vec<_> =
-            items(&page[kind]).iter().filter(|name| allowed.split(' ').all(|it| *name != it)).collect();
-        assert!(others.is_empty(), "{} has the {kind} {others:?}", page["title"]);
+        let others: Vec<_> = items(&page[kind])
+            .iter()
+            .filter(|name| allowed.split(' ').all(|it| *name != it))
+            .collect();
+        assert!(
+            others.is_empty(),
+            "{} has the {kind} {others:?}",
+            page["title"]
+        );
     }
     assert_eq!(page["links"], page["sections"]);
     assert_eq!(page["is_too_wide"], false, "{}", page["title"]);
     for graph in items(&page["graphs"]) {
-        assert!(graph["nodes"].as_u64() <= Some(40) && graph["is_tidy"] == true, "{}: {graph}", page["title"]);
+        assert!(
+            graph["nodes"].as_u64() <= Some(40) && graph["is_tidy"] == true,
+            "{}: {graph}",
+            page["title"]
+        );
     }
     if let [old, new] = items(&page["sides"]) {
         assert!(
@@ -72,13 +107,22 @@ fn assert_is_sound(page: &Value) {
 fn total(page: &Value, table: &str, column: usize) -> i64 {
     items(&page["tables"][table])
         .iter()
-        .map(|row| row[column].as_str().unwrap().replace(',', "").parse::<i64>().unwrap())
+        .map(|row| {
+            row[column]
+                .as_str()
+                .unwrap()
+                .replace(',', "")
+                .parse::<i64>()
+                .unwrap()
+        })
         .sum()
 }
 
 #[test]
 fn the_pages_are_sound_in_chromium() {
-    let (Some(chromium), Some(cases)) = (tool("chromium"), Cases::new()) else { return };
+    let (Some(chromium), Some(cases)) = (tool("chromium"), Cases::new()) else {
+        return;
+    };
     let (folder, html) = (cases.folder.path(), ["--format", "html"]);
     let name = format!("LCases;->x{ESCAPED}(LCases;)V");
     let pages = [
@@ -88,28 +132,55 @@ fn the_pages_are_sound_in_chromium() {
         report_page(&sample(), folder),
         report_page(&cases.dex, folder),
     ];
-    assert!(pages.iter().all(|page| !page.contains("url(") && !page.contains("@import")));
+    assert!(
+        pages
+            .iter()
+            .all(|page| !page.contains("url(") && !page.contains("@import"))
+    );
     let pages = load(&chromium, pages);
     pages.iter().for_each(assert_is_sound);
     let [small, huge, hostile, app, hostile_app] = &pages;
     let says = |page: &Value, words: &str| page["text"].as_str().unwrap().contains(words);
 
-    assert_eq!((items(&small["sections"]).len(), items(&small["sides"]).len()), (9, 2));
+    assert_eq!(
+        (
+            items(&small["sections"]).len(),
+            items(&small["sides"]).len()
+        ),
+        (9, 2)
+    );
     assert!(items(&small["graphs"]).len() >= 7);
-    assert!(says(huge, "bars for the 20 busiest") && says(huge, "nodes are drawn") && says(huge, "The first 500 of"));
+    assert!(
+        says(huge, "bars for the 20 busiest")
+            && says(huge, "nodes are drawn")
+            && says(huge, "The first 500 of")
+    );
     assert!(huge["elements"].as_u64() < Some(50_000));
-    assert_eq!((&hostile["title"], &hostile["sides"][1]["causes"]), (&json!(name), &json!(["cast"])));
+    assert_eq!(
+        (&hostile["title"], &hostile["sides"][1]["causes"]),
+        (&json!(name), &json!(["cast"]))
+    );
     assert!(says(hostile, "\"y</script><b>"));
 
     let report = crate::support::optimize(&sample(), &folder.join("out.apk"), &[]);
-    let saved = report["units"]["before"].as_i64().unwrap() - report["units"]["after"].as_i64().unwrap();
-    let totals =
-        [("dex_files", 7), ("passes", 1), ("packages", 4), ("gains", 2)].map(|(table, at)| total(app, table, at));
+    let saved =
+        report["units"]["before"].as_i64().unwrap() - report["units"]["after"].as_i64().unwrap();
+    let totals = [
+        ("dex_files", 7),
+        ("passes", 1),
+        ("packages", 4),
+        ("gains", 2),
+    ]
+    .map(|(table, at)| total(app, table, at));
     assert_eq!(totals, [saved; 4]);
     assert!(total(app, "moves", 1) > 0);
     let skipped = &hostile_app["tables"]["skipped"];
-    assert_eq!([&skipped[0][1], &skipped[1][1]], ["Cases.invalid()I", &format!("Cases.z{ESCAPED}()I")]);
+    assert_eq!(
+        [&skipped[0][1], &skipped[1][1]],
+        ["Cases.invalid()I", &format!("Cases.z{ESCAPED}()I")]
+    );
     assert!(
-        skipped[0][0].as_str().unwrap().starts_with("at 0x0000") && says(hostile_app, &format!("Cases.x{ESCAPED}"))
+        skipped[0][0].as_str().unwrap().starts_with("at 0x0000")
+            && says(hostile_app, &format!("Cases.x{ESCAPED}"))
     );
 }

@@ -9,20 +9,38 @@ use std::process::Command;
 /// Raises every `.locals`, but where a range spans the last local and `p0`: that would change its meaning.
 fn raise_locals(class: &str, extra: u32) -> String {
     let raise = |method: &str| {
-        let Some((line, (locals, raised))) = method.lines().find_map(|line| Some((line, raised_frame(line, extra)?)))
+        let Some((line, (locals, raised))) = method
+            .lines()
+            .find_map(|line| Some((line, raised_frame(line, extra)?)))
         else {
             return method.to_owned();
         };
-        let range_end = |line: &str| line.split_once(" .. v")?.1.split_once('}')?.0.parse::<u32>().ok();
-        let is_spanned = method.lines().filter_map(range_end).any(|last| last >= locals);
-        if is_spanned { method.to_owned() } else { method.replacen(line, &raised, 1) }
+        let range_end = |line: &str| {
+            line.split_once(" .. v")?
+                .1
+                .split_once('}')?
+                .0
+                .parse::<u32>()
+                .ok()
+        };
+        let is_spanned = method
+            .lines()
+            .filter_map(range_end)
+            .any(|last| last >= locals);
+        if is_spanned {
+            method.to_owned()
+        } else {
+            method.replacen(line, &raised, 1)
+        }
     };
     class.split_inclusive("\n.end method").map(raise).collect()
 }
 
 /// Disassembles a file of the corpus, which must need no repair, and then raises its frames by 16 and by 300.
 fn raise_and_repair(name: &str, driver: Option<Driver>) {
-    let (Some(art), Some(smali), Some(app)) = (Oracle::find(), Smali::find(), corpus(name)) else { return };
+    let (Some(art), Some(smali), Some(app)) = (Oracle::find(), Smali::find(), corpus(name)) else {
+        return;
+    };
     let folder = scratch();
     let sources = folder.path().join("smali");
     smali.disassemble(&app, &sources, &["--use-locals"]);
@@ -33,7 +51,10 @@ fn raise_and_repair(name: &str, driver: Option<Driver>) {
         let dex = folder.path().join(format!("raised-by-{extra}.dex"));
         write_tree(&sources, &classes, |class| raise_locals(class, extra));
         let complaints = smali.try_assemble(&[&sources], 28, &dex).unwrap_err();
-        assert!(complaints.contains("Invalid register") || complaints.contains("maximum allowed register"));
+        assert!(
+            complaints.contains("Invalid register")
+                || complaints.contains("maximum allowed register")
+        );
         repair(&sources);
         for ((_, class), (_, repaired)) in classes.iter().zip(read_tree(&sources)) {
             assert_still_the_users_text(class, &repaired);
@@ -58,7 +79,14 @@ fn raised_frames_of_dx() {
 
 #[test]
 fn raised_frames_of_d8() {
-    raise_and_repair(if is_thorough() { "com.test.intent_filter.apk" } else { "okhttp.d8.039.dex" }, None);
+    raise_and_repair(
+        if is_thorough() {
+            "com.test.intent_filter.apk"
+        } else {
+            "okhttp.d8.039.dex"
+        },
+        None,
+    );
 }
 
 #[test]
@@ -77,28 +105,43 @@ fn add_logging(sources: &Path) {
     let patched = read_tree(sources).into_iter().find_map(|(path, class)| {
         let (head, method) = class.split_once(" onCreate(Landroid/os/Bundle;)V\n    .locals ")?;
         let (locals, rest) = method.split_once('\n')?;
-        (locals.len() == 1).then(|| (path, format!("{head} onCreate(Landroid/os/Bundle;)V\n    {patch}{rest}")))
+        (locals.len() == 1).then(|| {
+            (
+                path,
+                format!("{head} onCreate(Landroid/os/Bundle;)V\n    {patch}{rest}"),
+            )
+        })
     });
     write_tree(sources, &[patched.expect("an activity")], str::to_owned);
 }
 
 fn patch_with_apktool(name: &str) {
-    let (Some(art), Some(app), Some(apktool)) = (Oracle::find(), corpus(name), tool("apktool")) else { return };
-    let (Some(keytool), Some(zipalign), Some(apksigner)) = (tool("keytool"), tool("zipalign"), tool("apksigner"))
+    let (Some(art), Some(app), Some(apktool)) = (Oracle::find(), corpus(name), tool("apktool"))
+    else {
+        return;
+    };
+    let (Some(keytool), Some(zipalign), Some(apksigner)) =
+        (tool("keytool"), tool("zipalign"), tool("apksigner"))
     else {
         return;
     };
     let folder = scratch();
     let command = |program: &Path, arguments: &str| {
         let mut command = Command::new(program);
-        command.current_dir(&folder).env("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1").args(arguments.split(' '));
+        command
+            .current_dir(&folder)
+            .env("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1")
+            .args(arguments.split(' '));
         command
     };
     succeed(command(&apktool, "d -p framework -o app").arg(app));
     add_logging(&folder.path().join("app/smali"));
     let mut build = command(&apktool, "b -p framework -o built.apk app");
     let failed = run(&mut build);
-    assert!(failed.status != Some(0) && failed.stderr.contains("Invalid register: v16"), "{failed:?}");
+    assert!(
+        failed.status != Some(0) && failed.stderr.contains("Invalid register: v16"),
+        "{failed:?}"
+    );
     repair(&folder.path().join("app"));
     succeed(&mut build);
     fs::write(folder.path().join("password"), "throwaway").unwrap();
@@ -107,7 +150,10 @@ fn patch_with_apktool(name: &str) {
         "-genkeypair -keystore key.p12 -storepass:file password -keyalg RSA -dname CN=test",
     ));
     succeed(&mut command(&zipalign, "4 built.apk patched.apk"));
-    succeed(&mut command(&apksigner, "sign --ks key.p12 --ks-pass file:password patched.apk"));
+    succeed(&mut command(
+        &apksigner,
+        "sign --ks key.p12 --ks-pass file:password patched.apk",
+    ));
     succeed(&mut command(&apksigner, "verify patched.apk"));
     art.assert_verifies(&folder.path().join("patched.apk"));
 }

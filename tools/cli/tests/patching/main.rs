@@ -18,7 +18,10 @@ fn dexalloc(arguments: &[&dyn AsRef<OsStr>]) -> Outcome {
 /// Repairs a path, and sees that nothing is left to repair.
 #[track_caller]
 fn repair(path: &Path) {
-    for outcome in [dexalloc(&[&"smali", &"-q", &path]), dexalloc(&[&"smali", &"--check", &path])] {
+    for outcome in [
+        dexalloc(&[&"smali", &"-q", &path]),
+        dexalloc(&[&"smali", &"--check", &path]),
+    ] {
         assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
         assert_eq!(outcome.stdout, "");
     }
@@ -29,9 +32,16 @@ fn read_tree(folder: &Path) -> Vec<(PathBuf, String)> {
     let (mut files, mut pending) = (Vec::new(), vec![folder.to_owned()]);
     while let Some(path) = pending.pop() {
         if path.is_dir() {
-            pending.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+            pending.extend(
+                fs::read_dir(path)
+                    .unwrap()
+                    .map(|entry| entry.unwrap().path()),
+            );
         } else {
-            files.push((path.strip_prefix(folder).unwrap().to_owned(), fs::read_to_string(&path).unwrap()));
+            files.push((
+                path.strip_prefix(folder).unwrap().to_owned(),
+                fs::read_to_string(&path).unwrap(),
+            ));
         }
     }
     files.sort();
@@ -57,14 +67,20 @@ fn programs_in(folder: &str) -> Vec<(PathBuf, String)> {
 fn assert_programs_run(art: &Oracle, dex: &Path, programs: &[(PathBuf, String)]) {
     art.assert_verifies(dex);
     for (path, text) in programs {
-        assert_eq!(art.run(&[dex], &main_class(text), &[]), expected_output(text), "{path:?} in {dex:?}");
+        assert_eq!(
+            art.run(&[dex], &main_class(text), &[]),
+            expected_output(text),
+            "{path:?} in {dex:?}"
+        );
     }
 }
 
 /// The number behind `.locals` or `.registers`, if `line` has one, and the line with `extra` more.
 fn raised_frame(line: &str, extra: u32) -> Option<(u32, String)> {
-    let (directive, count) =
-        line.trim().split_once(' ').filter(|(word, _)| [".locals", ".registers"].contains(word))?;
+    let (directive, count) = line
+        .trim()
+        .split_once(' ')
+        .filter(|(word, _)| [".locals", ".registers"].contains(word))?;
     let count: u32 = count.split_whitespace().next()?.parse().ok()?;
     Some((count, format!("    {directive} {}", count + extra)))
 }
@@ -82,6 +98,9 @@ fn assert_still_the_users_text(written: &str, repaired: &str) {
     let mut rest = repaired.lines().map(gist);
     for line in written.lines() {
         let wanted = gist(line);
-        assert!(rest.any(|line| line == wanted), "`{line}` is gone from\n{repaired}");
+        assert!(
+            rest.any(|line| line == wanted),
+            "`{line}` is gone from\n{repaired}"
+        );
     }
 }

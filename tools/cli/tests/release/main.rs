@@ -37,12 +37,19 @@ fn messages(command: &mut Command) -> String {
 #[track_caller]
 fn assert_refused(command: &mut Command, folder: &Path, words: &[&str]) {
     let files = || {
-        let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-        paths.map(|path| (path.clone(), fs::read(path).ok())).collect::<std::collections::BTreeMap<_, _>>()
+        let paths = fs::read_dir(folder)
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        paths
+            .map(|path| (path.clone(), fs::read(path).ok()))
+            .collect::<std::collections::BTreeMap<_, _>>()
     };
     let before = files();
     let Outcome { status, stderr, .. } = run(command);
-    assert!(status == Some(1) && words.iter().all(|word| stderr.contains(word)), "{status:?}: {stderr}");
+    assert!(
+        status == Some(1) && words.iter().all(|word| stderr.contains(word)),
+        "{status:?}: {stderr}"
+    );
     assert!(files() == before, "the folder has changed");
 }
 
@@ -55,7 +62,11 @@ struct Entry {
 
 impl Entry {
     fn new(name: &str, contents: impl Into<Vec<u8>>) -> Entry {
-        Entry { name: name.to_owned(), method: CompressionMethod::Deflated, contents: contents.into() }
+        Entry {
+            name: name.to_owned(),
+            method: CompressionMethod::Deflated,
+            contents: contents.into(),
+        }
     }
 
     fn crc32(&self) -> u32 {
@@ -71,25 +82,43 @@ fn entries(path: &Path) -> Vec<Entry> {
     let read = |index| {
         let (mut file, mut contents) = (archive.by_index(index).unwrap(), Vec::new());
         file.read_to_end(&mut contents).unwrap();
-        Entry { name: String::from_utf8_lossy(file.name_raw()).into_owned(), method: file.compression(), contents }
+        Entry {
+            name: String::from_utf8_lossy(file.name_raw()).into_owned(),
+            method: file.compression(),
+            contents,
+        }
     };
     indices.map(read).collect()
 }
 
 fn contents(path: &Path, name: &str) -> Vec<u8> {
-    entries(path).into_iter().find(|entry| entry.name == name).unwrap().contents
+    entries(path)
+        .into_iter()
+        .find(|entry| entry.name == name)
+        .unwrap()
+        .contents
 }
 
 /// Writes a fixture again, with some entries replaced or added.
 fn write_changed(name: &str, changes: &[Entry], path: &Path) {
-    let kept = entries(&fixture(name)).into_iter().filter(|entry| changes.iter().all(|it| it.name != entry.name));
-    write_archive(&kept.chain(changes.iter().cloned()).collect::<Vec<_>>(), path);
+    let kept = entries(&fixture(name))
+        .into_iter()
+        .filter(|entry| changes.iter().all(|it| it.name != entry.name));
+    write_archive(
+        &kept.chain(changes.iter().cloned()).collect::<Vec<_>>(),
+        path,
+    );
 }
 
 fn write_archive(entries: &[Entry], path: &Path) {
     let mut writer = ZipWriter::new(File::create(path).unwrap());
     for entry in entries {
-        writer.start_file(&entry.name, SimpleFileOptions::default().compression_method(entry.method)).unwrap();
+        writer
+            .start_file(
+                &entry.name,
+                SimpleFileOptions::default().compression_method(entry.method),
+            )
+            .unwrap();
         writer.write_all(&entry.contents).unwrap();
     }
     writer.finish().unwrap();
@@ -99,7 +128,8 @@ fn write_archive(entries: &[Entry], path: &Path) {
 #[track_caller]
 fn assert_keeps_other_entries(input: &Path, output: &Path) {
     let comparable = |mut entry: Entry| {
-        if entry.name.ends_with(".dex") && !entry.name.starts_with("assets/") || entry.name.ends_with("/baseline.prof")
+        if entry.name.ends_with(".dex") && !entry.name.starts_with("assets/")
+            || entry.name.ends_with("/baseline.prof")
         {
             entry.contents.clear();
         }
@@ -108,11 +138,23 @@ fn assert_keeps_other_entries(input: &Path, output: &Path) {
     let mut before = entries(input);
     if before.iter().any(|entry| entry.name.ends_with(".SF")) {
         let ends = [".SF", ".RSA", ".DSA", "MANIFEST.MF"];
-        let is_signature = |file: &str| !file.contains('/') && ends.iter().any(|end| file.ends_with(end));
-        before.retain(|entry| !entry.name.strip_prefix("META-INF/").is_some_and(is_signature));
+        let is_signature =
+            |file: &str| !file.contains('/') && ends.iter().any(|end| file.ends_with(end));
+        before.retain(|entry| {
+            !entry
+                .name
+                .strip_prefix("META-INF/")
+                .is_some_and(is_signature)
+        });
     }
-    let [before, after] = [before, entries(output)].map(|it| it.into_iter().map(comparable).collect::<Vec<_>>());
-    let names = |entries: &[Entry]| entries.iter().map(|entry| entry.name.clone()).collect::<Vec<_>>();
+    let [before, after] =
+        [before, entries(output)].map(|it| it.into_iter().map(comparable).collect::<Vec<_>>());
+    let names = |entries: &[Entry]| {
+        entries
+            .iter()
+            .map(|entry| entry.name.clone())
+            .collect::<Vec<_>>()
+    };
     assert_eq!(names(&after), names(&before));
     assert!(after == before, "an entry of {input:?} has changed");
 }

@@ -14,23 +14,38 @@ fn awkward_folder() -> (TempDir, PathBuf) {
 
 fn script(name: &str, folder: &Path) -> Command {
     let mut command = Command::new(repository("scripts").join(name));
-    command.current_dir(folder).env("DEXALLOC", DEXALLOC).env("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1");
+    command
+        .current_dir(folder)
+        .env("DEXALLOC", DEXALLOC)
+        .env("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1");
     command
 }
 
 #[test]
 fn optimised_apks_are_aligned_signed_and_otherwise_the_same() {
     let tools = ["keytool", "apksigner", "zipalign", "aapt"].map(tool);
-    let [Some(keytool), Some(apksigner), Some(zipalign), Some(aapt)] = tools else { return };
+    let [Some(keytool), Some(apksigner), Some(zipalign), Some(aapt)] = tools else {
+        return;
+    };
     let mut apks = corpus_programs(&["com.teleca.jamendo_35.apk", "a2dp.Vol_137.apk"]);
     apks.retain(|path| path.extension().is_some_and(|it| it == "apk"));
     let (_root, folder) = awkward_folder();
     let mut generate = Command::new(keytool);
-    generate.args("-genkeypair -keyalg RSA -dname CN=test -storepass:env PASSWORD -keystore".split(' '));
-    succeed(generate.args(["my keys.p12", "-alias", "my key"]).env("PASSWORD", PASSWORD).current_dir(&folder));
+    generate.args(
+        "-genkeypair -keyalg RSA -dname CN=test -storepass:env PASSWORD -keystore".split(' '),
+    );
+    succeed(
+        generate
+            .args(["my keys.p12", "-alias", "my key"])
+            .env("PASSWORD", PASSWORD)
+            .current_dir(&folder),
+    );
     let sign = |input: &Path, password| {
         let mut command = script("optimize-and-sign", &folder);
-        command.env("KEYSTORE_PASSWORD", password).args(["-k", "my keys.p12", "-a", "my key"]).arg(input);
+        command
+            .env("KEYSTORE_PASSWORD", password)
+            .args(["-k", "my keys.p12", "-a", "my key"])
+            .arg(input);
         command.args(["signed app.apk", "--effort", "fast"]);
         command
     };
@@ -40,47 +55,96 @@ fn optimised_apks_are_aligned_signed_and_otherwise_the_same() {
     for apk in apks {
         let mut command = optimize(&apk, &unsigned);
         // Those of the Gradle plugin, where the corpus has them.
-        let dm_files = ["0.dm", "1.dm"].into_iter().filter(|name| apk.with_extension(name).exists());
-        let dm_files: Vec<_> = dm_files.map(|name| (apk.with_extension(name), folder.join(name))).collect();
+        let dm_files = ["0.dm", "1.dm"]
+            .into_iter()
+            .filter(|name| apk.with_extension(name).exists());
+        let dm_files: Vec<_> = dm_files
+            .map(|name| (apk.with_extension(name), folder.join(name)))
+            .collect();
         for (original, copy) in &dm_files {
             fs::copy(original, copy).unwrap();
             command.arg("--dm").arg(copy);
         }
         let summary = messages(&mut command);
-        dm_files.iter().for_each(|(_, copy)| profiles::assert_dm_file_fits(copy, &unsigned));
-        assert!(summary.contains("from the manifest") && !summary.contains("grown"), "{summary}");
-        assert!(unsigned.metadata().unwrap().len() <= apk.metadata().unwrap().len(), "{apk:?}");
+        dm_files
+            .iter()
+            .for_each(|(_, copy)| profiles::assert_dm_file_fits(copy, &unsigned));
+        assert!(
+            summary.contains("from the manifest") && !summary.contains("grown"),
+            "{summary}"
+        );
+        assert!(
+            unsigned.metadata().unwrap().len() <= apk.metadata().unwrap().len(),
+            "{apk:?}"
+        );
         assert_keeps_other_entries(&apk, &unsigned);
         profiles::assert_profile_fits(&unsigned);
         succeed(Command::new(&zipalign).args(["-c", "4"]).arg(&unsigned));
         succeed(&mut sign(&apk, PASSWORD));
-        assert!(badging(&apk).starts_with("package:") && badging(&signed) == badging(&apk), "{apk:?}");
+        assert!(
+            badging(&apk).starts_with("package:") && badging(&signed) == badging(&apk),
+            "{apk:?}"
+        );
     }
 
     succeed(&mut sign(&fixture("app.apk"), PASSWORD));
     succeed(Command::new(apksigner).arg("verify").arg(&signed));
     let mut archive = ZipArchive::new(File::open(&signed).unwrap()).unwrap();
-    assert_eq!(archive.by_name("lib/arm64-v8a/libshop.so").unwrap().data_start().unwrap() % 16384, 0);
+    assert_eq!(
+        archive
+            .by_name("lib/arm64-v8a/libshop.so")
+            .unwrap()
+            .data_start()
+            .unwrap()
+            % 16384,
+        0
+    );
 
-    let before = (fs::read(&signed).unwrap(), fs::read_dir(&folder).unwrap().count());
+    let before = (
+        fs::read(&signed).unwrap(),
+        fs::read_dir(&folder).unwrap().count(),
+    );
     assert_ne!(run(&mut sign(&signed, "wrong")).status, Some(0));
-    assert!(before == (fs::read(&signed).unwrap(), fs::read_dir(&folder).unwrap().count()));
+    assert!(
+        before
+            == (
+                fs::read(&signed).unwrap(),
+                fs::read_dir(&folder).unwrap().count()
+            )
+    );
 }
 
 #[test]
 fn class_files_go_through_dx_and_dexalloc() {
-    let (Some(art), Some(javac)) = (Oracle::find(), tool("javac")) else { return };
+    let (Some(art), Some(javac)) = (Oracle::find(), tool("javac")) else {
+        return;
+    };
     let (_root, folder) = awkward_folder();
-    let source = "public class Hello { public static void main(String[] a) { System.out.println(6 * 7); } }";
+    let source =
+        "public class Hello { public static void main(String[] a) { System.out.println(6 * 7); } }";
     fs::write(folder.join("Hello.java"), source).unwrap();
-    succeed(Command::new(javac).args(["--release", "8", "-d", "my classes", "Hello.java"]).current_dir(&folder));
+    succeed(
+        Command::new(javac)
+            .args(["--release", "8", "-d", "my classes", "Hello.java"])
+            .current_dir(&folder),
+    );
     // The oracle's dx adds `--dex` by itself.
-    let make_dx = r#"printf '#!/bin/sh\nshift\nexec "$ART_DX" "$@"\n' >'my dx' && chmod +x 'my dx'"#;
-    succeed(Command::new("sh").args(["-c", make_dx]).current_dir(&folder));
+    let make_dx =
+        r#"printf '#!/bin/sh\nshift\nexec "$ART_DX" "$@"\n' >'my dx' && chmod +x 'my dx'"#;
+    succeed(
+        Command::new("sh")
+            .args(["-c", make_dx])
+            .current_dir(&folder),
+    );
     for output in ["hello world.dex", "hello world.jar"] {
         let mut command = script("dex-classes", &folder);
-        command.env_remove("D8").env("DX", "./my dx").env("ART_DX", repository("tools/art-oracle/art-dx"));
-        assert!(messages(command.args(["-m", "26", "-o", output, "my classes"])).contains("methods"));
+        command
+            .env_remove("D8")
+            .env("DX", "./my dx")
+            .env("ART_DX", repository("tools/art-oracle/art-dx"));
+        assert!(
+            messages(command.args(["-m", "26", "-o", output, "my classes"])).contains("methods")
+        );
         assert_eq!(art.run(&[&folder.join(output)], "Hello", &[]), "42\n");
     }
 }
@@ -93,12 +157,22 @@ fn a_folder_of_apks_gives_one_table() {
         fs::copy(testdata("sample/sample.apk"), folder.join(name)).unwrap();
     }
     fs::write(folder.join("broken.apk"), "no archive").unwrap();
-    let Outcome { status, stdout, stderr } = run(script("optimize-folder", &folder).args(["-o", "new apps", "."]));
-    assert!(status == Some(1) && stderr.contains("broken.apk"), "{stderr}");
+    let Outcome {
+        status,
+        stdout,
+        stderr,
+    } = run(script("optimize-folder", &folder).args(["-o", "new apps", "."]));
+    assert!(
+        status == Some(1) && stderr.contains("broken.apk"),
+        "{stderr}"
+    );
 
     let size = |name| folder.join(name).metadata().unwrap().len();
     let (before, after) = (size("one app.apk"), size("new apps/one app.apk"));
-    let rows: Vec<_> = stdout.lines().map(|row| row.split('\t').take(3).collect::<Vec<_>>().join("|")).collect();
+    let rows: Vec<_> = stdout
+        .lines()
+        .map(|row| row.split('\t').take(3).collect::<Vec<_>>().join("|"))
+        .collect();
     let expected = [
         "apk|bytes_before|bytes_after".to_owned(),
         "broken.apk|failed".to_owned(),

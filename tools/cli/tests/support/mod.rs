@@ -14,8 +14,18 @@ pub fn dexalloc() -> Command {
 #[track_caller]
 pub fn optimize(input: &Path, output: &Path, flags: &[&str]) -> Value {
     let report = output.with_extension("json");
-    let Outcome { status, stdout, stderr } =
-        run(dexalloc().arg("optimize").arg(input).arg("-o").arg(output).arg("--report").arg(&report).args(flags));
+    let Outcome {
+        status,
+        stdout,
+        stderr,
+    } = run(dexalloc()
+        .arg("optimize")
+        .arg(input)
+        .arg("-o")
+        .arg(output)
+        .arg("--report")
+        .arg(&report)
+        .args(flags));
     assert_eq!((status, &stdout[..]), (Some(0), ""), "{stderr}");
     serde_json::from_slice(&fs::read(report).unwrap()).unwrap()
 }

@@ -15,7 +15,13 @@ const FLAG_SETS: [&[&str]; 9] = [
     &["--force-rewrite", "--min-sdk", "21"],
     &["--force-rewrite", "--min-sdk", "24", "--effort", "fast"],
     &["--force-rewrite", "--min-sdk", "31", "--debug-info", "none"],
-    &["--force-rewrite", "--min-sdk", "24", "--debug-info", "lines"],
+    &[
+        "--force-rewrite",
+        "--min-sdk",
+        "24",
+        "--debug-info",
+        "lines",
+    ],
     &["--force-rewrite", "--min-sdk", "29", "--effort", "max"],
     &[],
     &["--force-rewrite", "--min-sdk", "26", "--whole-program"],
@@ -41,14 +47,26 @@ struct Args {
 /// Whether the program of `seed` passes. If not, its files are kept.
 fn passes(args: &Args, art: &Oracle, generator: &Generator, seed: u64) -> bool {
     let mut flags = FLAG_SETS[seed as usize % FLAG_SETS.len()].to_vec();
-    flags.retain(|flag| *flag != "--whole-program" || !args.flags.iter().any(|given| given == flag));
+    flags
+        .retain(|flag| *flag != "--whole-program" || !args.flags.iter().any(|given| given == flag));
     flags.extend(args.flags.iter().map(String::as_str));
     let mut folder = scratch();
     folder.disable_cleanup(true);
-    let faults =
-        Trial::new(art, generator, seed, folder.path(), !flags.contains(&"none")).faults(&args.dexalloc, &flags);
+    let faults = Trial::new(
+        art,
+        generator,
+        seed,
+        folder.path(),
+        !flags.contains(&"none"),
+    )
+    .faults(&args.dexalloc, &flags);
     if !faults.is_empty() {
-        println!("seed {seed} with [{}], in {}:\n  {}", flags.join(" "), folder.path().display(), faults.join("\n  "));
+        println!(
+            "seed {seed} with [{}], in {}:\n  {}",
+            flags.join(" "),
+            folder.path().display(),
+            faults.join("\n  ")
+        );
     }
     folder.disable_cleanup(!faults.is_empty());
     faults.is_empty()
@@ -56,11 +74,22 @@ fn passes(args: &Args, art: &Oracle, generator: &Generator, seed: u64) -> bool {
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    let Some(art) = Oracle::find() else { return ExitCode::FAILURE };
+    let Some(art) = Oracle::find() else {
+        return ExitCode::FAILURE;
+    };
     let generator = Generator::new(&art, CASES_PER_PROGRAM);
     let programs = args.methods.div_ceil(generator.methods_per_program());
     let seeds = (args.seed..args.seed + programs as u64).into_par_iter();
-    let failed = seeds.filter(|&seed| !passes(&args, &art, &generator, seed)).count();
-    println!("{} methods in {programs} programs, of which {failed} failed", programs * generator.methods_per_program());
-    if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let failed = seeds
+        .filter(|&seed| !passes(&args, &art, &generator, seed))
+        .count();
+    println!(
+        "{} methods in {programs} programs, of which {failed} failed",
+        programs * generator.methods_per_program()
+    );
+    if failed == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

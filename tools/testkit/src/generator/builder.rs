@@ -3,7 +3,9 @@
 use super::ids::{Defined, Ids};
 use super::variables::{Access, Kind, Var, Variables, kinds_of};
 use crate::Random;
-use dexalloc_dex::{Body, Catch, DebugEvent, DebugInfo, DebugKind, Insn, Local, NO_INDEX, Opcode, Span, Try};
+use dexalloc_dex::{
+    Body, Catch, DebugEvent, DebugInfo, DebugKind, Insn, Local, NO_INDEX, Opcode, Span, Try,
+};
 
 /// In a frame that short instructions cannot span, this many low registers carry operands to and fro.
 const SHUTTLES: u32 = 6;
@@ -47,18 +49,40 @@ pub(super) struct Context {
     pub(super) holds_lock: bool,
 }
 
-pub(super) fn generate(ids: &Ids, method: &Defined, case: usize, mut random: Random) -> (Body, DebugInfo) {
+pub(super) fn generate(
+    ids: &Ids,
+    method: &Defined,
+    case: usize,
+    mut random: Random,
+) -> (Body, DebugInfo) {
     let (kinds, result) = kinds_of(&method.signature, method.is_static);
     let ins: u32 = kinds.iter().map(|kind| kind.words()).sum();
-    let (least, most) = random.pick(&[(2, 5), (6, 16), (6, 16), (6, 16), (14, 16), (17, 40), (17, 40), (41, 100)]);
-    let registers = if random.percent(3) { random.between(200, 400) } else { random.between(least, most) }.max(ins + 1);
+    let (least, most) = random.pick(&[
+        (2, 5),
+        (6, 16),
+        (6, 16),
+        (6, 16),
+        (14, 16),
+        (17, 40),
+        (17, 40),
+        (41, 100),
+    ]);
+    let registers = if random.percent(3) {
+        random.between(200, 400)
+    } else {
+        random.between(least, most)
+    }
+    .max(ins + 1);
     let shuttles = if registers > 16 { SHUTTLES } else { 0 };
     let registers = registers.max(shuttles + ins);
 
     let mut variables = Variables::new(shuttles, registers);
     let parameters = in_a_row(registers - ins, kinds);
     let this = (!method.is_static).then(|| parameters[0]);
-    let sum = *parameters.iter().find(|var| var.kind == Kind::Int).expect("an int in each shape");
+    let sum = *parameters
+        .iter()
+        .find(|var| var.kind == Kind::Int)
+        .expect("an int in each shape");
     for &var in &parameters {
         if var == sum || Some(var) == this {
             variables.push(var, Access::Read);
@@ -67,7 +91,10 @@ pub(super) fn generate(ids: &Ids, method: &Defined, case: usize, mut random: Ran
         }
     }
     let helper_name = format!("LCase{case};->helper(");
-    let helper = ids.defined.iter().find(|other| other.signature.starts_with(&helper_name));
+    let helper = ids
+        .defined
+        .iter()
+        .find(|other| other.signature.starts_with(&helper_name));
     let mut builder = Builder {
         ids,
         case,
@@ -76,7 +103,11 @@ pub(super) fn generate(ids: &Ids, method: &Defined, case: usize, mut random: Ran
         this,
         result,
         helper: helper.filter(|helper| helper.signature != method.signature),
-        body: Body { registers, ins, ..Body::default() },
+        body: Body {
+            registers,
+            ins,
+            ..Body::default()
+        },
         line: 1000,
         line_chance: random.pick(&[0, 30, 100]),
         context: Context::default(),
@@ -94,7 +125,10 @@ pub(super) fn generate(ids: &Ids, method: &Defined, case: usize, mut random: Ran
 pub(super) fn in_a_row(mut next: u32, kinds: impl IntoIterator<Item = Kind>) -> Vec<Var> {
     let place = |kind: Kind| {
         next += kind.words();
-        Var { register: next - kind.words(), kind }
+        Var {
+            register: next - kind.words(),
+            kind,
+        }
     };
     kinds.into_iter().map(place).collect()
 }
@@ -102,13 +136,19 @@ pub(super) fn in_a_row(mut next: u32, kinds: impl IntoIterator<Item = Kind>) -> 
 impl Builder<'_> {
     /// Runs `build`, and takes back all that it did if it finds no room.
     pub(super) fn attempt(&mut self, build: impl FnOnce(&mut Self) -> Option<()>) -> bool {
-        let (length, variables, context) = (self.body.insns.len(), self.variables.clone(), self.context.clone());
+        let (length, variables, context) = (
+            self.body.insns.len(),
+            self.variables.clone(),
+            self.context.clone(),
+        );
         let events = self.locals.as_ref().map_or(0, Vec::len);
         let succeeded = build(self).is_some();
         if !succeeded {
             self.body.insns.truncate(length);
             self.surroundings.truncate(length);
-            self.locals.iter_mut().for_each(|locals| locals.truncate(events));
+            self.locals
+                .iter_mut()
+                .for_each(|locals| locals.truncate(events));
             (self.variables, self.context) = (variables, context);
         }
         succeeded
@@ -116,8 +156,15 @@ impl Builder<'_> {
 
     /// A private variable, not yet assigned.
     pub(super) fn temporary(&mut self, kind: Kind) -> Option<Var> {
-        let from = if self.random.percent(50) { 0 } else { self.random.below(self.body.registers) };
-        let var = Var { register: self.variables.find_room(kind.words(), from)?, kind };
+        let from = if self.random.percent(50) {
+            0
+        } else {
+            self.random.below(self.body.registers)
+        };
+        let var = Var {
+            register: self.variables.find_room(kind.words(), from)?,
+            kind,
+        };
         self.variables.push(var, Access::Private);
         Some(var)
     }
@@ -126,14 +173,26 @@ impl Builder<'_> {
     pub(super) fn publish(&mut self, var: Var, access: Access) {
         if self.variables.free_words() >= 2 {
             self.variables.set_access(var, access);
-            let (name, ty) = (self.ids.string("value") as u32, self.ids.ty(var.kind.descriptor()) as u32);
-            self.note(DebugKind::StartLocal { register: var.register, local: Local { name, ty, signature: NO_INDEX } });
+            let (name, ty) = (
+                self.ids.string("value") as u32,
+                self.ids.ty(var.kind.descriptor()) as u32,
+            );
+            self.note(DebugKind::StartLocal {
+                register: var.register,
+                local: Local {
+                    name,
+                    ty,
+                    signature: NO_INDEX,
+                },
+            });
         }
     }
 
     pub(super) fn note(&mut self, kind: DebugKind) {
         let pc = self.body.insns.len() as u32;
-        self.locals.iter_mut().for_each(|locals| locals.push(DebugEvent { pc, kind }));
+        self.locals
+            .iter_mut()
+            .for_each(|locals| locals.push(DebugEvent { pc, kind }));
     }
 
     pub(super) fn label(&mut self) -> Label {
@@ -146,7 +205,11 @@ impl Builder<'_> {
     }
 
     pub(super) fn goto(&mut self, label: Label) {
-        let op = if self.random.percent(3) { Opcode::GOTO_32 } else { Opcode::GOTO_16 };
+        let op = if self.random.percent(3) {
+            Opcode::GOTO_32
+        } else {
+            Opcode::GOTO_16
+        };
         self.emit(op, &[], label.into());
     }
 
@@ -161,7 +224,11 @@ impl Builder<'_> {
             (..256, _) => 1,
             _ => 2,
         };
-        self.push(Insn::new(Opcode(Opcode::MOVE.0 + 3 * to.kind.form() + reach), [to.register, from.register, 0], 0));
+        self.push(Insn::new(
+            Opcode(Opcode::MOVE.0 + 3 * to.kind.form() + reach),
+            [to.register, from.register, 0],
+            0,
+        ));
     }
 
     pub(super) fn emit(&mut self, op: Opcode, operands: &[Var], imm: i64) {
@@ -176,13 +243,28 @@ impl Builder<'_> {
             if var.register > op.info().format.max_register(place) {
                 regs[place] = 2 * place as u32;
                 if place > 0 || op.reads_first() {
-                    self.copy(Var { register: regs[place], ..var }, var);
+                    self.copy(
+                        Var {
+                            register: regs[place],
+                            ..var
+                        },
+                        var,
+                    );
                 }
             }
         }
-        self.push(Insn { list, ..Insn::new(op, regs, imm) });
+        self.push(Insn {
+            list,
+            ..Insn::new(op, regs, imm)
+        });
         if op.writes_first() && regs[0] != operands[0].register {
-            self.copy(operands[0], Var { register: regs[0], ..operands[0] });
+            self.copy(
+                operands[0],
+                Var {
+                    register: regs[0],
+                    ..operands[0]
+                },
+            );
         }
     }
 
@@ -190,33 +272,64 @@ impl Builder<'_> {
     pub(super) fn emit_call(&mut self, op: Opcode, index: i64, arguments: &[Var]) -> Option<()> {
         let words: u32 = arguments.iter().map(|var| var.kind.words()).sum();
         let kinds = || arguments.iter().map(|var| var.kind);
-        let adjacent = arguments.first().is_some_and(|first| in_a_row(first.register, kinds()) == arguments);
-        let as_range = words > 5 || self.random.percent(if adjacent { 40 } else { 8 }) && arguments.len() > 1;
+        let adjacent = arguments
+            .first()
+            .is_some_and(|first| in_a_row(first.register, kinds()) == arguments);
+        let as_range =
+            words > 5 || self.random.percent(if adjacent { 40 } else { 8 }) && arguments.len() > 1;
         let places = if as_range && adjacent {
             arguments.to_vec()
         } else if as_range {
             let from = self.random.below(self.body.registers);
             in_a_row(self.variables.find_room(words, from)?, kinds())
         } else {
-            let in_reach =
-                |(&var, shuttle): (&Var, Var)| if var.register + var.kind.words() > 16 { shuttle } else { var };
-            arguments.iter().zip(in_a_row(0, kinds())).map(in_reach).collect()
+            let in_reach = |(&var, shuttle): (&Var, Var)| {
+                if var.register + var.kind.words() > 16 {
+                    shuttle
+                } else {
+                    var
+                }
+            };
+            arguments
+                .iter()
+                .zip(in_a_row(0, kinds()))
+                .map(in_reach)
+                .collect()
         };
-        for (&place, &var) in places.iter().zip(arguments).filter(|(place, var)| place != var) {
+        for (&place, &var) in places
+            .iter()
+            .zip(arguments)
+            .filter(|(place, var)| place != var)
+        {
             self.copy(place, var);
         }
-        let registers = places.iter().flat_map(|var| var.register..var.register + var.kind.words());
+        let registers = places
+            .iter()
+            .flat_map(|var| var.register..var.register + var.kind.words());
         let list = Span::append(&mut self.body.args, registers);
         self.body.outs = self.body.outs.max(words);
-        self.push(Insn { list, ..Insn::new(if as_range { op.with_range() } else { op }, [0; 3], index) });
+        self.push(Insn {
+            list,
+            ..Insn::new(if as_range { op.with_range() } else { op }, [0; 3], index)
+        });
         Some(())
     }
 
     fn finish(self, parameters: usize) -> (Body, DebugInfo) {
-        let Builder { mut body, labels, surroundings, locals, .. } = self;
+        let Builder {
+            mut body,
+            labels,
+            surroundings,
+            locals,
+            ..
+        } = self;
         // Those of a statement that was taken back may be unbound, and are unused.
-        body.cases.iter_mut().for_each(|case| case.target = labels[case.target as usize]);
-        body.catches.iter_mut().for_each(|catch: &mut Catch| catch.target = labels[catch.target as usize]);
+        body.cases
+            .iter_mut()
+            .for_each(|case| case.target = labels[case.target as usize]);
+        body.catches
+            .iter_mut()
+            .for_each(|catch: &mut Catch| catch.target = labels[catch.target as usize]);
         for (position, insn) in body.insns.iter_mut().enumerate() {
             if insn.op.is_goto() || insn.op.is_if() {
                 insn.imm = labels[insn.target()].into();
@@ -227,7 +340,11 @@ impl Builder<'_> {
         }
         let mut start = 0;
         for run in surroundings.chunk_by(|a, b| a.1 == b.1) {
-            let range = Try { start, end: start + run.len() as u32, catches: run[0].1 };
+            let range = Try {
+                start,
+                end: start + run.len() as u32,
+                catches: run[0].1,
+            };
             body.tries.extend((range.catches.len > 0).then_some(range));
             start = range.end;
         }
@@ -235,8 +352,15 @@ impl Builder<'_> {
 
         let mut debug = debug_info(&body, surroundings.iter().map(|&(line, _)| line));
         debug.parameter_names = vec![NO_INDEX; parameters];
-        let at_address = |event: DebugEvent| Some(DebugEvent { pc: body.insns.get(event.pc as usize)?.pc, ..event });
-        debug.events.extend(locals.into_iter().flatten().filter_map(at_address));
+        let at_address = |event: DebugEvent| {
+            Some(DebugEvent {
+                pc: body.insns.get(event.pc as usize)?.pc,
+                ..event
+            })
+        };
+        debug
+            .events
+            .extend(locals.into_iter().flatten().filter_map(at_address));
         debug.events.sort_by_key(|event| event.pc);
         (body, debug)
     }
@@ -244,8 +368,14 @@ impl Builder<'_> {
 
 /// A debug item that gives each instruction its line. The addresses must be assigned.
 pub fn debug_info(body: &Body, lines: impl IntoIterator<Item = u32>) -> DebugInfo {
-    let event = |(insn, line): (&Insn, u32)| DebugEvent { pc: insn.pc, kind: DebugKind::Line(line) };
+    let event = |(insn, line): (&Insn, u32)| DebugEvent {
+        pc: insn.pc,
+        kind: DebugKind::Line(line),
+    };
     let mut events: Vec<DebugEvent> = body.insns.iter().zip(lines).map(event).collect();
     events.dedup_by_key(|event| event.kind);
-    DebugInfo { events, ..DebugInfo::default() }
+    DebugInfo {
+        events,
+        ..DebugInfo::default()
+    }
 }

@@ -67,22 +67,41 @@ impl Builder<'_> {
 
     pub(super) fn helper_call(&mut self) -> Option<()> {
         let helper = self.helper?;
-        self.call(if helper.is_static { Opcode::INVOKE_STATIC } else { Opcode::INVOKE_DIRECT }, &helper.signature)
+        self.call(
+            if helper.is_static {
+                Opcode::INVOKE_STATIC
+            } else {
+                Opcode::INVOKE_DIRECT
+            },
+            &helper.signature,
+        )
     }
 
     /// A chain of `append` calls, which goes on with their results or their receivers.
     pub(super) fn concatenation(&mut self) -> Option<()> {
-        let class = self.random.pick(&["Ljava/lang/StringBuilder;", "Ljava/lang/StringBuffer;"]);
+        let class = self
+            .random
+            .pick(&["Ljava/lang/StringBuilder;", "Ljava/lang/StringBuffer;"]);
         let mut buffer = self.temporary(Kind::Object)?;
         self.emit(Opcode::NEW_INSTANCE, &[buffer], self.ids.ty(class));
-        self.emit_call(Opcode::INVOKE_DIRECT, self.ids.method(&format!("{class}-><init>()V")), &[buffer])?;
+        self.emit_call(
+            Opcode::INVOKE_DIRECT,
+            self.ids.method(&format!("{class}-><init>()V")),
+            &[buffer],
+        )?;
         for _ in 0..self.random.between(1, 4) {
             let kind = self.random.pick(&[Kind::Int, Kind::Long, Kind::Text]);
             let part = self.read(kind)?;
-            let append = self.ids.method(&format!("{class}->append({}){class}", kind.descriptor()));
+            let append = self
+                .ids
+                .method(&format!("{class}->append({}){class}", kind.descriptor()));
             self.emit_call(Opcode::INVOKE_VIRTUAL, append, &[buffer, part])?;
             if self.random.percent(80) {
-                buffer = if self.random.percent(50) { self.temporary(Kind::Object).unwrap_or(buffer) } else { buffer };
+                buffer = if self.random.percent(50) {
+                    self.temporary(Kind::Object).unwrap_or(buffer)
+                } else {
+                    buffer
+                };
                 self.emit(Opcode::MOVE_RESULT_OBJECT, &[buffer], 0);
             }
         }

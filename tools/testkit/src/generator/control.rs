@@ -34,12 +34,18 @@ impl Builder<'_> {
             9 => {
                 test %= 2;
                 let kind = self.random.pick(&[Kind::Object, Kind::Cell]);
-                (0..self.random.between(1, 2)).map(|_| self.read(kind)).collect::<Option<_>>()?
+                (0..self.random.between(1, 2))
+                    .map(|_| self.read(kind))
+                    .collect::<Option<_>>()?
             }
             _ => {
                 let form = self.random.below(5) as u8;
                 let kind = [Kind::Float, Kind::Double, Kind::Long][usize::from(form / 2)];
-                let operands = [self.temporary(Kind::Int)?, self.read(kind)?, self.read(kind)?];
+                let operands = [
+                    self.temporary(Kind::Int)?,
+                    self.read(kind)?,
+                    self.read(kind)?,
+                ];
                 self.emit(Opcode(Opcode::CMPL_FLOAT.0 + form), &operands, 0);
                 vec![operands[0]]
             }
@@ -55,14 +61,26 @@ impl Builder<'_> {
     }
 
     fn branch(&mut self, condition: &Condition, target: Label) {
-        let first = if condition.operands.len() == 2 { Opcode::IF_EQ } else { Opcode::IF_EQZ };
+        let first = if condition.operands.len() == 2 {
+            Opcode::IF_EQ
+        } else {
+            Opcode::IF_EQZ
+        };
         if self.random.percent(15) {
             let stay = self.label();
-            self.emit(Opcode(first.0 + (condition.test ^ 1)), &condition.operands, stay.into());
+            self.emit(
+                Opcode(first.0 + (condition.test ^ 1)),
+                &condition.operands,
+                stay.into(),
+            );
             self.goto(target);
             self.bind(stay);
         } else {
-            self.emit(Opcode(first.0 + condition.test), &condition.operands, target.into());
+            self.emit(
+                Opcode(first.0 + condition.test),
+                &condition.operands,
+                target.into(),
+            );
         }
     }
 
@@ -76,7 +94,11 @@ impl Builder<'_> {
     }
 
     /// Calls `arm` for each of the two ways.
-    fn either(&mut self, condition: &Condition, mut arm: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+    fn either(
+        &mut self,
+        condition: &Condition,
+        mut arm: impl FnMut(&mut Self) -> Option<()>,
+    ) -> Option<()> {
         let (other, end) = (self.label(), self.label());
         self.branch(condition, other);
         self.scope(&mut arm)?;
@@ -145,7 +167,13 @@ impl Builder<'_> {
         let test = self.random.below(6) as u8;
         match self.random.percent(30) {
             true => self.switch(flag),
-            false => self.either(&Condition { test, operands: vec![flag] }, Self::marked_arm),
+            false => self.either(
+                &Condition {
+                    test,
+                    operands: vec![flag],
+                },
+                Self::marked_arm,
+            ),
         }
     }
 
@@ -168,7 +196,11 @@ impl Builder<'_> {
     /// Only the loop writes its counter, which is why every program ends.
     fn counter(&mut self) -> Option<Var> {
         let rounds = self.random.between(1, 3).into();
-        let counter = if self.random.percent(50) { self.masked(3) } else { self.new_int(rounds) }?;
+        let counter = if self.random.percent(50) {
+            self.masked(3)
+        } else {
+            self.new_int(rounds)
+        }?;
         self.publish(counter, Access::Read);
         Some(counter)
     }
@@ -176,11 +208,14 @@ impl Builder<'_> {
     fn block_with_exits(&mut self, exits: &[Label]) {
         self.context.exits.extend(exits);
         self.block();
-        self.context.exits.truncate(self.context.exits.len() - exits.len());
+        self.context
+            .exits
+            .truncate(self.context.exits.len() - exits.len());
     }
 
     pub(super) fn counted_loop(&mut self) -> Option<()> {
-        let (counter, head, step, end) = (self.counter()?, self.label(), self.label(), self.label());
+        let (counter, head, step, end) =
+            (self.counter()?, self.label(), self.label(), self.label());
         let tests_first = self.random.percent(50);
         self.bind(head);
         if tests_first {
@@ -200,7 +235,8 @@ impl Builder<'_> {
 
     /// A loop with two entries.
     pub(super) fn irreducible_loop(&mut self) -> Option<()> {
-        let (counter, head, middle, end) = (self.counter()?, self.label(), self.label(), self.label());
+        let (counter, head, middle, end) =
+            (self.counter()?, self.label(), self.label(), self.label());
         let condition = self.condition()?;
         self.branch(&condition, middle);
         self.bind(head);
@@ -215,7 +251,11 @@ impl Builder<'_> {
     }
 
     pub(super) fn any_switch(&mut self) -> Option<()> {
-        let key = if self.random.percent(50) { self.masked(7) } else { self.read(Kind::Int) }?;
+        let key = if self.random.percent(50) {
+            self.masked(7)
+        } else {
+            self.read(Kind::Int)
+        }?;
         self.switch(key)
     }
 
@@ -223,20 +263,42 @@ impl Builder<'_> {
     fn switch(&mut self, key: Var) -> Option<()> {
         let is_packed = self.random.percent(60);
         let keys: Vec<i32> = if is_packed {
-            let first = self.random.pick(&[0, 0, 0, 1, 2, -2, 99, i32::MIN, i32::MAX - 7]);
-            (0..self.random.between(1, 8) as i32).map(|step| first + step).collect()
+            let first = self
+                .random
+                .pick(&[0, 0, 0, 1, 2, -2, 99, i32::MIN, i32::MAX - 7]);
+            (0..self.random.between(1, 8) as i32)
+                .map(|step| first + step)
+                .collect()
         } else {
             let chance = self.random.pick(&[15, 30, 70]);
-            SPARSE_KEYS.into_iter().filter(|_| self.random.percent(chance)).collect()
+            SPARSE_KEYS
+                .into_iter()
+                .filter(|_| self.random.percent(chance))
+                .collect()
         };
-        let arms: Vec<Label> = (0..self.random.between(2, 5)).map(|_| self.label()).collect();
+        let arms: Vec<Label> = (0..self.random.between(2, 5))
+            .map(|_| self.label())
+            .collect();
         let mut target = arms[1];
         let cases = keys.into_iter().map(|key| {
-            target = if self.random.percent(40) { target } else { self.random.pick(&arms) };
+            target = if self.random.percent(40) {
+                target
+            } else {
+                self.random.pick(&arms)
+            };
             Case { key, target }
         });
         let cases = Span::append(&mut self.body.cases, cases);
-        self.emit_with_list(if is_packed { Opcode::PACKED_SWITCH } else { Opcode::SPARSE_SWITCH }, &[key], 0, cases);
+        self.emit_with_list(
+            if is_packed {
+                Opcode::PACKED_SWITCH
+            } else {
+                Opcode::SPARSE_SWITCH
+            },
+            &[key],
+            0,
+            cases,
+        );
         let end = self.label();
         for arm in arms {
             self.bind(arm);
@@ -254,7 +316,9 @@ impl Builder<'_> {
     /// A `break`, `continue` or `return` under a condition.
     pub(super) fn early_exit(&mut self) -> Option<()> {
         if let Some(exit) = self.random.pick_from(self.context.exits.iter().copied()) {
-            return self.condition().map(|condition| self.branch(&condition, exit));
+            return self
+                .condition()
+                .map(|condition| self.branch(&condition, exit));
         }
         (!self.context.holds_lock).then_some(())?;
         self.rarely(|this| {
@@ -276,8 +340,14 @@ impl Builder<'_> {
     pub(super) fn conditional_throw(&mut self) -> Option<()> {
         self.rarely(|this| {
             let exception = this.temporary(Kind::Object)?;
-            this.emit(Opcode::NEW_INSTANCE, &[exception], this.ids.ty("Ljava/lang/IllegalStateException;"));
-            let constructor = this.ids.method("Ljava/lang/IllegalStateException;-><init>()V");
+            this.emit(
+                Opcode::NEW_INSTANCE,
+                &[exception],
+                this.ids.ty("Ljava/lang/IllegalStateException;"),
+            );
+            let constructor = this
+                .ids
+                .method("Ljava/lang/IllegalStateException;-><init>()V");
             this.emit_call(Opcode::INVOKE_DIRECT, constructor, &[exception])?;
             this.emit(Opcode::THROW, &[exception], 0);
             Some(())
@@ -296,7 +366,10 @@ impl Builder<'_> {
     fn guarded_block(&mut self, mut catches: Vec<Catch>) {
         let outer = self.context.handlers;
         for &catch in &self.body.catches[outer.range()] {
-            if catches.iter().all(|inner| inner.ty != catch.ty && inner.ty != Catch::ALL) {
+            if catches
+                .iter()
+                .all(|inner| inner.ty != catch.ty && inner.ty != Catch::ALL)
+            {
                 catches.push(catch);
             }
         }
@@ -307,13 +380,20 @@ impl Builder<'_> {
     }
 
     pub(super) fn try_catch(&mut self) -> Option<()> {
-        let mut types: Vec<u32> =
-            (0..self.random.below(3)).map(|_| self.ids.ty(self.random.pick(&EXCEPTIONS)) as u32).collect();
+        let mut types: Vec<u32> = (0..self.random.below(3))
+            .map(|_| self.ids.ty(self.random.pick(&EXCEPTIONS)) as u32)
+            .collect();
         types.dedup();
         if types.is_empty() || self.random.percent(40) {
             types.push(Catch::ALL);
         }
-        let mut catches: Vec<Catch> = types.into_iter().map(|ty| Catch { ty, target: self.label() }).collect();
+        let mut catches: Vec<Catch> = types
+            .into_iter()
+            .map(|ty| Catch {
+                ty,
+                target: self.label(),
+            })
+            .collect();
         if catches.len() > 1 && self.random.percent(25) {
             catches[0].target = catches[1].target;
         }
@@ -347,12 +427,17 @@ impl Builder<'_> {
 
     pub(super) fn synchronized(&mut self) -> Option<()> {
         let source = self.read(Kind::Object)?;
-        let lock = self.copy_of(source, Kind::Object).filter(|lock| lock.register < 256)?;
+        let lock = self
+            .copy_of(source, Kind::Object)
+            .filter(|lock| lock.register < 256)?;
         let (handler, end) = (self.label(), self.label());
         self.emit(Opcode::MONITOR_ENTER, &[lock], 0);
         let outer = self.context.clone();
         (self.context.holds_lock, self.context.exits) = (true, Vec::new());
-        self.guarded_block(vec![Catch { ty: Catch::ALL, target: handler }]);
+        self.guarded_block(vec![Catch {
+            ty: Catch::ALL,
+            target: handler,
+        }]);
         self.context = outer;
         self.emit(Opcode::MONITOR_EXIT, &[lock], 0);
         self.goto(end);

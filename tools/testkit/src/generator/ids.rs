@@ -20,7 +20,10 @@ pub(super) struct Ids {
 
 #[track_caller]
 fn find(table: &HashMap<String, u32>, name: &str) -> i64 {
-    table.get(name).map_or_else(|| panic!("the template lacks {name}"), |&index| index.into())
+    table.get(name).map_or_else(
+        || panic!("the template lacks {name}"),
+        |&index| index.into(),
+    )
 }
 
 impl Ids {
@@ -32,17 +35,33 @@ impl Ids {
         let symbols = dex.symbols(&classes).expect("a valid template");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let fields = symbols.fields.iter().map(|field| {
-            format!("{}->{}", text(classes.descriptor(field.class)), text(symbols.strings[field.name as usize]))
+            format!(
+                "{}->{}",
+                text(classes.descriptor(field.class)),
+                text(symbols.strings[field.name as usize])
+            )
         });
         let defined = dex.methods().iter().map(|method| Defined {
             signature: dex.method_signature(method.index),
             is_static: method.access & access::STATIC != 0,
         });
         Ids {
-            strings: symbols.strings.iter().map(|string| text(string)).zip(0..).collect(),
-            types: symbols.types.iter().map(|&ty| text(classes.descriptor(ty))).zip(0..).collect(),
+            strings: symbols
+                .strings
+                .iter()
+                .map(|string| text(string))
+                .zip(0..)
+                .collect(),
+            types: symbols
+                .types
+                .iter()
+                .map(|&ty| text(classes.descriptor(ty)))
+                .zip(0..)
+                .collect(),
             fields: fields.zip(0..).collect(),
-            methods: (0..symbols.methods.len() as u32).map(|index| (dex.method_signature(index), index)).collect(),
+            methods: (0..symbols.methods.len() as u32)
+                .map(|index| (dex.method_signature(index), index))
+                .collect(),
             defined: defined.collect(),
         }
     }

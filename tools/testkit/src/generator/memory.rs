@@ -58,17 +58,31 @@ impl Builder<'_> {
             return self.read(Kind::Int);
         }
         let index = self.random.below(3).into();
-        if self.random.percent(50) { self.new_int(index) } else { self.masked(3) }
+        if self.random.percent(50) {
+            self.new_int(index)
+        } else {
+            self.masked(3)
+        }
     }
 
     fn static_place(&self, (name, kind, form): (&str, Kind, u8)) -> Place {
         let field = self.ids.field(&name.replace('#', &self.case.to_string()));
-        Place { get: Opcode(Opcode::SGET.0 + form), kind, path: Vec::new(), field }
+        Place {
+            get: Opcode(Opcode::SGET.0 + form),
+            kind,
+            path: Vec::new(),
+            field,
+        }
     }
 
     fn instance_place(&mut self, (name, kind, form): (&str, Kind, u8)) -> Option<Place> {
         let object = self.read(Kind::of(name.split_once("->")?.0)?)?;
-        Some(Place { get: Opcode(Opcode::IGET.0 + form), kind, path: vec![object], field: self.ids.field(name) })
+        Some(Place {
+            get: Opcode(Opcode::IGET.0 + form),
+            kind,
+            path: vec![object],
+            field: self.ids.field(name),
+        })
     }
 
     fn place(&mut self) -> Option<Place> {
@@ -76,9 +90,18 @@ impl Builder<'_> {
             0 => {
                 // The class of this field is not in the file, so nothing is known of it.
                 let tokens = self.temporary(Kind::Object)?;
-                self.emit(Opcode::SGET_OBJECT, &[tokens], self.ids.field("LWorld;->tokens"));
+                self.emit(
+                    Opcode::SGET_OBJECT,
+                    &[tokens],
+                    self.ids.field("LWorld;->tokens"),
+                );
                 let field = self.ids.field("Ljava/io/StreamTokenizer;->ttype");
-                Some(Place { get: Opcode::IGET, kind: Kind::Int, path: vec![tokens], field })
+                Some(Place {
+                    get: Opcode::IGET,
+                    kind: Kind::Int,
+                    path: vec![tokens],
+                    field,
+                })
             }
             1..5 => {
                 let field = self.random.pick(&STATIC_FIELDS);
@@ -87,7 +110,12 @@ impl Builder<'_> {
             5..11 => {
                 let (array, kind, form) = self.random.pick(&ARRAYS);
                 let path = vec![self.read(array)?, self.index()?];
-                Some(Place { get: Opcode(Opcode::AGET.0 + form), kind, path, field: 0 })
+                Some(Place {
+                    get: Opcode(Opcode::AGET.0 + form),
+                    kind,
+                    path,
+                    field: 0,
+                })
             }
             _ => {
                 let field = self.random.pick(&INSTANCE_FIELDS);
@@ -98,12 +126,23 @@ impl Builder<'_> {
 
     /// A place that may be `place` under another name.
     fn alias(&mut self, place: &Place) -> Option<Place> {
-        if place.field == self.ids.field("LCell;->number") && place.get == Opcode::IGET && self.random.percent(40) {
+        if place.field == self.ids.field("LCell;->number")
+            && place.get == Opcode::IGET
+            && self.random.percent(40)
+        {
             return self.instance_place(("LDerived;->number", Kind::Int, 0));
         }
         let mut alias = place.clone();
-        if let Some(holder) = alias.path.first_mut().filter(|holder| holder.kind != Kind::Object) {
-            *holder = if self.random.percent(50) { self.new_value(holder.kind) } else { self.read(holder.kind) }?;
+        if let Some(holder) = alias
+            .path
+            .first_mut()
+            .filter(|holder| holder.kind != Kind::Object)
+        {
+            *holder = if self.random.percent(50) {
+                self.new_value(holder.kind)
+            } else {
+                self.read(holder.kind)
+            }?;
         }
         if let Some(index) = alias.path.get_mut(1).filter(|_| self.random.percent(50)) {
             *index = self.index()?;
@@ -121,16 +160,25 @@ impl Builder<'_> {
             Opcode::IGET_BOOLEAN => self.masked(1)?,
             Opcode::AGET_BYTE => {
                 let source = self.read(Kind::Int)?;
-                self.temporary(Kind::Int).inspect(|&byte| self.emit(Opcode::INT_TO_BYTE, &[byte, source], 0))?
+                self.temporary(Kind::Int)
+                    .inspect(|&byte| self.emit(Opcode::INT_TO_BYTE, &[byte, source], 0))?
             }
             _ => self.read(place.kind)?,
         };
-        self.emit(Opcode(place.get.0 + GET_TO_PUT), &[&[value], &place.path[..]].concat(), place.field);
+        self.emit(
+            Opcode(place.get.0 + GET_TO_PUT),
+            &[&[value], &place.path[..]].concat(),
+            place.field,
+        );
         Some(())
     }
 
     fn access(&mut self, place: &Place) -> Option<()> {
-        if self.random.percent(60) { self.load(place).map(drop) } else { self.store(place) }
+        if self.random.percent(60) {
+            self.load(place).map(drop)
+        } else {
+            self.store(place)
+        }
     }
 
     pub(super) fn memory_access(&mut self) -> Option<()> {
@@ -150,7 +198,11 @@ impl Builder<'_> {
             5 => self.access(&self.static_place(("LLazy#;->value", Kind::Int, 0)))?,
             6 => {
                 let unused = self.temporary(Kind::Object)?;
-                self.emit(Opcode::NEW_INSTANCE, &[unused], self.ids.ty(&format!("LLazy{};", self.case)));
+                self.emit(
+                    Opcode::NEW_INSTANCE,
+                    &[unused],
+                    self.ids.ty(&format!("LLazy{};", self.case)),
+                );
             }
             7 => self.read(Kind::Ints).map(|array| self.fill(array))?,
             8 | 9 => self.perhaps_statement(),
@@ -166,7 +218,10 @@ impl Builder<'_> {
             _ => 1,
         };
         let (first, count) = (self.random.below(2), if self.dares() { 9 } else { 3 });
-        let data = Span::append(&mut self.body.array_data, (first..first + count * width).map(|byte| byte as u8));
+        let data = Span::append(
+            &mut self.body.array_data,
+            (first..first + count * width).map(|byte| byte as u8),
+        );
         self.emit_with_list(Opcode::FILL_ARRAY_DATA, &[array], width.into(), data);
     }
 
@@ -174,7 +229,9 @@ impl Builder<'_> {
         let (kind, element, _) = self.random.pick(&ARRAYS);
         let ty = self.ids.ty(kind.descriptor());
         if matches!(kind, Kind::Ints | Kind::Objects) && self.random.percent(40) {
-            let elements: Option<Vec<Var>> = (0..self.random.between(4, 8)).map(|_| self.read(element)).collect();
+            let elements: Option<Vec<Var>> = (0..self.random.between(4, 8))
+                .map(|_| self.read(element))
+                .collect();
             self.emit_call(Opcode::FILLED_NEW_ARRAY, ty, &elements?)?;
             return self.take_result(kind).map(drop);
         }
@@ -196,23 +253,40 @@ impl Builder<'_> {
         let array = self.read(kind)?;
         self.compute(Kind::Int, Opcode::ARRAY_LENGTH, &[array], 0)?;
         self.perhaps_statement();
-        self.compute(Kind::Int, Opcode::ARRAY_LENGTH, &[array], 0).map(drop)
+        self.compute(Kind::Int, Opcode::ARRAY_LENGTH, &[array], 0)
+            .map(drop)
     }
 
     /// The object may be copied, and live across other code, before its constructor runs.
     pub(super) fn new_object(&mut self) -> Option<()> {
-        let (kind, from) =
-            self.random.pick(&[(Kind::Cell, Kind::Int), (Kind::Derived, Kind::Int), (Kind::Text, Kind::Text)]);
+        let (kind, from) = self.random.pick(&[
+            (Kind::Cell, Kind::Int),
+            (Kind::Derived, Kind::Int),
+            (Kind::Text, Kind::Text),
+        ]);
         let object = self.temporary(kind)?;
-        self.emit(Opcode::NEW_INSTANCE, &[object], self.ids.ty(kind.descriptor()));
-        let receiver = if self.random.percent(40) { self.copy_of(object, kind)? } else { object };
+        self.emit(
+            Opcode::NEW_INSTANCE,
+            &[object],
+            self.ids.ty(kind.descriptor()),
+        );
+        let receiver = if self.random.percent(40) {
+            self.copy_of(object, kind)?
+        } else {
+            object
+        };
         if self.random.percent(30) {
             self.perhaps(Self::arithmetic)?;
         }
         let argument = self.read(from)?;
-        let constructor = self.ids.method(&format!("{}-><init>({})V", kind.descriptor(), from.descriptor()));
+        let constructor = self.ids.method(&format!(
+            "{}-><init>({})V",
+            kind.descriptor(),
+            from.descriptor()
+        ));
         self.emit_call(Opcode::INVOKE_DIRECT, constructor, &[receiver, argument])?;
-        self.define(kind, |this, var| this.copy(var, object)).map(drop)
+        self.define(kind, |this, var| this.copy(var, object))
+            .map(drop)
     }
 
     pub(super) fn copy_of(&mut self, source: Var, kind: Kind) -> Option<Var> {
@@ -221,12 +295,24 @@ impl Builder<'_> {
 
     /// Casts of one value: needless, repeated, to a wider type, or failing.
     pub(super) fn casts(&mut self) -> Option<()> {
-        let from = self.random.pick(&[Kind::Cell, Kind::Derived, Kind::Shape, Kind::Text, Kind::Ints, Kind::Objects]);
-        let mut source = if self.dares() { self.read(Kind::Object) } else { self.read(from) }?;
+        let from = self.random.pick(&[
+            Kind::Cell,
+            Kind::Derived,
+            Kind::Shape,
+            Kind::Text,
+            Kind::Ints,
+            Kind::Objects,
+        ]);
+        let mut source = if self.dares() {
+            self.read(Kind::Object)
+        } else {
+            self.read(from)
+        }?;
         if self.random.percent(40) {
             self.emit_call(
                 Opcode::INVOKE_STATIC,
-                self.ids.method("LWorld;->same(Ljava/lang/Object;)Ljava/lang/Object;"),
+                self.ids
+                    .method("LWorld;->same(Ljava/lang/Object;)Ljava/lang/Object;"),
                 &[source],
             )?;
             source = self.temporary(Kind::Object)?;
@@ -234,9 +320,13 @@ impl Builder<'_> {
         }
         for _ in 0..self.random.between(1, 3) {
             let kind = match from {
-                _ if self.dares() => self.random.pick(&[Kind::Derived, Kind::Shape, Kind::Text, Kind::Objects]),
+                _ if self.dares() => {
+                    self.random
+                        .pick(&[Kind::Derived, Kind::Shape, Kind::Text, Kind::Objects])
+                }
                 Kind::Cell | Kind::Derived | Kind::Shape => {
-                    self.random.pick(&[from, Kind::Cell, Kind::Shape, Kind::Object])
+                    self.random
+                        .pick(&[from, Kind::Cell, Kind::Shape, Kind::Object])
                 }
                 _ => self.random.pick(&[from, from, Kind::Object]),
             };
@@ -244,7 +334,12 @@ impl Builder<'_> {
             self.emit(Opcode::CHECK_CAST, &[cast], self.ids.ty(kind.descriptor()));
             self.publish(cast, Access::Write);
             if kind == Kind::Cell {
-                self.compute(Kind::Int, Opcode::IGET, &[cast], self.ids.field("LCell;->number"))?;
+                self.compute(
+                    Kind::Int,
+                    Opcode::IGET,
+                    &[cast],
+                    self.ids.field("LCell;->number"),
+                )?;
             }
             source = self.random.pick(&[source, cast]);
         }
@@ -253,11 +348,17 @@ impl Builder<'_> {
 
     /// `instance-of` and a branch. The arm uses the value with a cast, or relies on the verifier's narrowing.
     pub(super) fn type_test(&mut self) -> Option<()> {
-        let kind = self.random.pick(&[Kind::Cell, Kind::Derived, Kind::Text, Kind::Shape]);
+        let kind = self
+            .random
+            .pick(&[Kind::Cell, Kind::Derived, Kind::Text, Kind::Shape]);
         let (value, answer) = (self.temporary(Kind::Object)?, self.temporary(Kind::Int)?);
         let is_opaque = self.random.percent(60);
         if is_opaque {
-            self.emit(Opcode::SGET_OBJECT, &[value], self.ids.field("LWorld;->any"));
+            self.emit(
+                Opcode::SGET_OBJECT,
+                &[value],
+                self.ids.field("LWorld;->any"),
+            );
         } else {
             // Without the `nop` the verifier would give the source the tested type too, even if it is a typed null.
             let source = self.read(Kind::Object)?;
@@ -268,7 +369,8 @@ impl Builder<'_> {
         self.emit(Opcode::INSTANCE_OF, &[answer, value], ty);
         self.emit(Opcode::IF_EQZ, &[answer], end.into());
         self.scope(|this| {
-            let narrows = is_opaque && kind != Kind::Shape && answer.register < 16 && value.register < 16;
+            let narrows =
+                is_opaque && kind != Kind::Shape && answer.register < 16 && value.register < 16;
             let typed = this.copy_of(value, kind)?;
             if !narrows || this.random.percent(50) {
                 this.emit(Opcode::CHECK_CAST, &[typed], ty);

@@ -27,15 +27,28 @@ const SHAPES: [[&str; 2]; 7] = [
     ["static int:int", "static int:int"],
     ["static int:int,int,Cell", "static int:int,int,long"],
     ["long:int,long,Cell,int[]", "long:Cell,int"],
-    ["static double:double,float,int,Object,long", "static Object:Object,int,double"],
-    ["static Object:Cell,Cell,int[],int[],int", "static void:int,Cell,int[]"],
+    [
+        "static double:double,float,int,Object,long",
+        "static Object:Object,int,double",
+    ],
+    [
+        "static Object:Cell,Cell,int[],int[],int",
+        "static void:int,Cell,int[]",
+    ],
     ["float:int,Object", "static float:long,long,int,float,int"],
-    ["void:long,int,double,Cell,int,long,float,int[],double,Object,int,long,int", "int:int,long,double,Cell,long"],
+    [
+        "void:long,int,double,Cell,int,long,float,int[],double,Object,int,long,int",
+        "int:int,long,double,Cell,long",
+    ],
 ];
 
 fn java_method(name: &str, shape: &str) -> String {
     let (head, types) = shape.split_once(':').expect("a colon in each shape");
-    let parameters: Vec<String> = types.split(',').enumerate().map(|(number, ty)| format!("{ty} p{number}")).collect();
+    let parameters: Vec<String> = types
+        .split(',')
+        .enumerate()
+        .map(|(number, ty)| format!("{ty} p{number}"))
+        .collect();
     format!("{head} {name}({}) {{ throw null; }}", parameters.join(", "))
 }
 
@@ -45,7 +58,10 @@ fn java_cases(cases: usize) -> String {
     for case in 0..cases {
         let [run, helper] = SHAPES[case % SHAPES.len()];
         let (run, helper) = (java_method("run", run), java_method("helper", helper));
-        let _ = writeln!(source, "class Case{case} extends Base {{ static int own; public {run} private {helper} }}");
+        let _ = writeln!(
+            source,
+            "class Case{case} extends Base {{ static int own; public {run} private {helper} }}"
+        );
         let _ = writeln!(
             source,
             "class Lazy{case} {{ static int value; static {{ World.disturb(); }} static int one() {{ return 1; }} }}"
@@ -61,20 +77,32 @@ pub fn generated_case(signature: &str) -> Option<usize> {
 }
 
 /// `dex` with other code and debug items for the methods, by position in `DexFile::methods`, that `replace` answers for.
-pub fn replace_methods(dex: &[u8], replace: impl FnMut(usize) -> Option<(Body, DebugInfo)>) -> Vec<u8> {
+pub fn replace_methods(
+    dex: &[u8],
+    replace: impl FnMut(usize) -> Option<(Body, DebugInfo)>,
+) -> Vec<u8> {
     let container = Container::parse(dex).expect("a valid DEX file");
     let encode = |(mut body, debug): (Body, DebugInfo)| {
         let mut items = (Vec::new(), Vec::new());
-        body.encode(&mut items.0).unwrap_or_else(|error| panic!("{error}\n{body}"));
+        body.encode(&mut items.0)
+            .unwrap_or_else(|error| panic!("{error}\n{body}"));
         debug.encode(&mut items.1);
         items
     };
-    let items: Vec<_> = (0..container.files()[0].methods().len()).map(replace).map(|new| new.map(encode)).collect();
+    let items: Vec<_> = (0..container.files()[0].methods().len())
+        .map(replace)
+        .map(|new| new.map(encode))
+        .collect();
     let edits = items.iter().map(|items| match items {
-        Some((code, debug)) => Edit { code: Some(code), debug: DebugEdit::Replace(debug) },
+        Some((code, debug)) => Edit {
+            code: Some(code),
+            debug: DebugEdit::Replace(debug),
+        },
         None => Edit::default(),
     });
-    container.write(&[edits.collect()], false).expect("a valid DEX file")
+    container
+        .write(&[edits.collect()], false)
+        .expect("a valid DEX file")
 }
 
 /// Makes programs, and runs them.
@@ -89,11 +117,27 @@ impl Generator {
     /// Each program will have `cases` cases, of two generated methods each.
     pub fn new(art: &Oracle, cases: usize) -> Generator {
         let folder = scratch();
-        let (source, dex) = (folder.path().join("Cases.java"), folder.path().join("template.dex"));
+        let (source, dex) = (
+            folder.path().join("Cases.java"),
+            folder.path().join("template.dex"),
+        );
         fs::write(&source, java_cases(cases)).expect("a writable folder");
-        art.compile_java(&[source, testdata("generator/World.java"), testdata("generator/Main.java")], &[], &dex);
+        art.compile_java(
+            &[
+                source,
+                testdata("generator/World.java"),
+                testdata("generator/Main.java"),
+            ],
+            &[],
+            &dex,
+        );
         let template = fs::read(dex).expect("the output of dx");
-        Generator { art: art.clone(), cases, ids: Ids::of(&template), template }
+        Generator {
+            art: art.clone(),
+            cases,
+            ids: Ids::of(&template),
+            template,
+        }
     }
 
     pub fn methods_per_program(&self) -> usize {
@@ -105,14 +149,23 @@ impl Generator {
         let mut seeds = Random::new(seed);
         replace_methods(&self.template, |position| {
             let method = &self.ids.defined[position];
-            Some(builder::generate(&self.ids, method, generated_case(&method.signature)?, Random::new(seeds.bits())))
+            Some(builder::generate(
+                &self.ids,
+                method,
+                generated_case(&method.signature)?,
+                Random::new(seeds.bits()),
+            ))
         })
     }
 
     /// Runs a program on ART. Each case gives one line, which sums up its results, effects and exceptions.
     #[track_caller]
     pub fn run(&self, dex: &Path, with_lines: bool) -> Vec<String> {
-        let output = self.art.run(&[dex], "Main", &[&self.cases.to_string(), &with_lines.to_string()]);
+        let output = self.art.run(
+            &[dex],
+            "Main",
+            &[&self.cases.to_string(), &with_lines.to_string()],
+        );
         let lines: Vec<String> = output.lines().map(str::to_owned).collect();
         assert_eq!(lines.len(), self.cases, "{dex:?} stops early");
         lines

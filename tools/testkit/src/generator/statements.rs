@@ -52,7 +52,10 @@ impl<'a> Builder<'a> {
         let room = self.variables.free_words() * self.random.pick(&[10, 40, 70, 100]) / 100;
         while self.variables.free_words() > room.max(6) {
             let kind = Kind::any(&mut self.random);
-            if !self.attempt(|this| this.new_value(kind).map(|var| this.publish(var, Access::Write))) {
+            if !self.attempt(|this| {
+                this.new_value(kind)
+                    .map(|var| this.publish(var, Access::Write))
+            }) {
                 break;
             }
         }
@@ -71,9 +74,19 @@ impl<'a> Builder<'a> {
         let height = self.variables.height();
         for _ in 0..8 {
             let nests = self.context.depth < MAX_DEPTH && self.fuel > 0 && self.random.percent(35);
-            let table: &[_] = if nests { &Self::COMPOUND } else { &Self::SIMPLE };
-            let weighted = table.iter().flat_map(|&(weight, build)| std::iter::repeat_n(build, weight as usize));
-            if self.random.pick_from(weighted).is_some_and(|build| self.attempt(build)) {
+            let table: &[_] = if nests {
+                &Self::COMPOUND
+            } else {
+                &Self::SIMPLE
+            };
+            let weighted = table
+                .iter()
+                .flat_map(|&(weight, build)| std::iter::repeat_n(build, weight as usize));
+            if self
+                .random
+                .pick_from(weighted)
+                .is_some_and(|build| self.attempt(build))
+            {
                 break;
             }
         }
@@ -88,7 +101,9 @@ impl<'a> Builder<'a> {
         self.context.depth -= 1;
         self.observe_above(height);
         for var in self.variables.readable_above(height) {
-            self.note(DebugKind::EndLocal { register: var.register });
+            self.note(DebugKind::EndLocal {
+                register: var.register,
+            });
         }
         self.variables.release(height, Access::Write);
         Some(())
@@ -124,9 +139,16 @@ impl<'a> Builder<'a> {
     }
 
     fn send_out(&mut self, var: Var) {
-        let kind = if var.kind.is_reference() { Kind::Object } else { var.kind };
-        let mix = self.ids.method(&format!("LWorld;->mix({})V", kind.descriptor()));
-        self.emit_call(Opcode::INVOKE_STATIC, mix, &[var]).expect("one argument needs no room");
+        let kind = if var.kind.is_reference() {
+            Kind::Object
+        } else {
+            var.kind
+        };
+        let mix = self
+            .ids
+            .method(&format!("LWorld;->mix({})V", kind.descriptor()));
+        self.emit_call(Opcode::INVOKE_STATIC, mix, &[var])
+            .expect("one argument needs no room");
     }
 
     pub(super) fn leave(&mut self) {
@@ -134,24 +156,34 @@ impl<'a> Builder<'a> {
             return self.emit(Opcode::RETURN, &[self.sum], 0);
         }
         self.send_out(self.sum);
-        let Some(kind) = self.result else { return self.emit(Opcode::RETURN_VOID, &[], 0) };
-        let var = self.variables.pick(kind, Access::Read, &mut self.random).unwrap_or_else(|| {
-            let zero = Var { register: 0, kind };
-            self.constant(zero, 0);
-            zero
-        });
+        let Some(kind) = self.result else {
+            return self.emit(Opcode::RETURN_VOID, &[], 0);
+        };
+        let var = self
+            .variables
+            .pick(kind, Access::Read, &mut self.random)
+            .unwrap_or_else(|| {
+                let zero = Var { register: 0, kind };
+                self.constant(zero, 0);
+                zero
+            });
         self.emit(Opcode(Opcode::RETURN.0 + kind.form()), &[var], 0);
     }
 
     /// Whether to do something that is likely to throw. Outside a try range that ends the run, so it is rare there.
     pub(super) fn dares(&mut self) -> bool {
-        self.random.percent(if self.context.handlers.len > 0 { 20 } else { 1 })
+        self.random
+            .percent(if self.context.handlers.len > 0 { 20 } else { 1 })
     }
 
     /// Some value to use as a `kind`.
     pub(super) fn read(&mut self, kind: Kind) -> Option<Var> {
         let known = self.variables.pick(kind, Access::Read, &mut self.random);
-        if known.is_some() && self.random.percent(85) { known } else { self.new_value(kind).or(known) }
+        if known.is_some() && self.random.percent(85) {
+            known
+        } else {
+            self.new_value(kind).or(known)
+        }
     }
 
     /// A temporary that holds a constant, or something from the world or from the sum.
@@ -169,7 +201,11 @@ impl<'a> Builder<'a> {
             Kind::Int | Kind::Long | Kind::Float | Kind::Double => self.any_constant(var),
             _ if self.dares() => self.constant(var, 0),
             Kind::Text => {
-                let op = if varies { Opcode::CONST_STRING } else { Opcode::CONST_STRING_JUMBO };
+                let op = if varies {
+                    Opcode::CONST_STRING
+                } else {
+                    Opcode::CONST_STRING_JUMBO
+                };
                 let text = self.random.pick(&["", "a", "b", "text"]);
                 self.emit(op, &[var], self.ids.string(text));
             }
@@ -187,9 +223,17 @@ impl<'a> Builder<'a> {
     }
 
     /// Lets `assign` write a `kind` into an old variable or a new one. It must do so with its last instruction.
-    pub(super) fn define(&mut self, kind: Kind, assign: impl FnOnce(&mut Self, Var)) -> Option<Var> {
+    pub(super) fn define(
+        &mut self,
+        kind: Kind,
+        assign: impl FnOnce(&mut Self, Var),
+    ) -> Option<Var> {
         let old = self.variables.pick(kind, Access::Write, &mut self.random);
-        let new = if old.is_some() && self.random.percent(55) { None } else { self.temporary(kind) };
+        let new = if old.is_some() && self.random.percent(55) {
+            None
+        } else {
+            self.temporary(kind)
+        };
         let var = new.or(old)?;
         assign(self, var);
         if new.is_some() {
@@ -202,7 +246,15 @@ impl<'a> Builder<'a> {
     }
 
     /// `define` for one instruction.
-    pub(super) fn compute(&mut self, kind: Kind, op: Opcode, sources: &[Var], imm: i64) -> Option<Var> {
-        self.define(kind, |this, var| this.emit(op, &[&[var], sources].concat(), imm))
+    pub(super) fn compute(
+        &mut self,
+        kind: Kind,
+        op: Opcode,
+        sources: &[Var],
+        imm: i64,
+    ) -> Option<Var> {
+        self.define(kind, |this, var| {
+            this.emit(op, &[&[var], sources].concat(), imm)
+        })
     }
 }

@@ -10,8 +10,26 @@ const INTS: [i32; 28] = [
     0, 0, 0, 1, 1, 1, -1, -1, 2, 3, 7, 8, -8, -9, 31, 32, 33, 64, 127, 128, -128, -129, 32767, 32768, -32768, 0x10000,
     i32::MAX, i32::MIN,
 ];
-const LONGS: [i64; 6] = [i64::MIN, i64::MAX, 1 << 32, 0xffff_ffff, (1 << 53) + 1, 0x0100_0001_0000_0001];
-const REALS: [f64; 10] = [0.0, -0.0, 1.0, -1.0, 2.0, 0.1, 3e9, 1e19, f64::INFINITY, f64::NAN];
+const LONGS: [i64; 6] = [
+    i64::MIN,
+    i64::MAX,
+    1 << 32,
+    0xffff_ffff,
+    (1 << 53) + 1,
+    0x0100_0001_0000_0001,
+];
+const REALS: [f64; 10] = [
+    0.0,
+    -0.0,
+    1.0,
+    -1.0,
+    2.0,
+    0.1,
+    3e9,
+    1e19,
+    f64::INFINITY,
+    f64::NAN,
+];
 
 fn kind_of(operand: OperandType) -> Kind {
     match operand {
@@ -59,13 +77,15 @@ impl Builder<'_> {
     }
 
     pub(super) fn new_int(&mut self, value: i64) -> Option<Var> {
-        self.temporary(Kind::Int).inspect(|&var| self.constant(var, value))
+        self.temporary(Kind::Int)
+            .inspect(|&var| self.constant(var, value))
     }
 
     /// A temporary that holds some int's bits under `mask`.
     pub(super) fn masked(&mut self, mask: i64) -> Option<Var> {
         let source = self.read(Kind::Int)?;
-        self.temporary(Kind::Int).inspect(|&var| self.emit(Opcode::AND_INT_LIT8, &[var, source], mask))
+        self.temporary(Kind::Int)
+            .inspect(|&var| self.emit(Opcode::AND_INT_LIT8, &[var, source], mask))
     }
 
     fn opcode_between(&mut self, first: Opcode, last: Opcode) -> Opcode {
@@ -87,7 +107,15 @@ impl Builder<'_> {
         }
         let odd = self.temporary(var.kind)?;
         self.constant(odd, 1);
-        self.emit(if var.kind == Kind::Int { Opcode::OR_INT_2ADDR } else { Opcode::OR_LONG_2ADDR }, &[odd, var], 0);
+        self.emit(
+            if var.kind == Kind::Int {
+                Opcode::OR_INT_2ADDR
+            } else {
+                Opcode::OR_LONG_2ADDR
+            },
+            &[odd, var],
+            0,
+        );
         Some(odd)
     }
 
@@ -118,15 +146,26 @@ impl Builder<'_> {
 
     pub(super) fn arithmetic_on_constants(&mut self) -> Option<()> {
         let op = self.binary_opcode();
-        let (left, right) = (self.new_constant(kinds(op)[1])?, self.new_constant(kinds(op)[2])?);
+        let (left, right) = (
+            self.new_constant(kinds(op)[1])?,
+            self.new_constant(kinds(op)[2])?,
+        );
         self.binary(op, left, right)
     }
 
     pub(super) fn arithmetic_with_literal(&mut self) -> Option<()> {
         let op = self.opcode_between(Opcode::ADD_INT_LIT16, Opcode::USHR_INT_LIT8);
         let literal = self.random.pick(&INTS);
-        let literal = if op < Opcode::ADD_INT_LIT8 { i64::from(literal as i16) } else { i64::from(literal as i8) };
-        let literal = if literal == 0 && op.can_throw() && !self.dares() { -1 } else { literal };
+        let literal = if op < Opcode::ADD_INT_LIT8 {
+            i64::from(literal as i16)
+        } else {
+            i64::from(literal as i8)
+        };
+        let literal = if literal == 0 && op.can_throw() && !self.dares() {
+            -1
+        } else {
+            literal
+        };
         let source = self.read(Kind::Int)?;
         self.compute(Kind::Int, op, &[source], literal).map(drop)
     }
@@ -134,7 +173,11 @@ impl Builder<'_> {
     pub(super) fn conversion(&mut self) -> Option<()> {
         let op = self.opcode_between(Opcode::NEG_INT, Opcode::INT_TO_SHORT);
         let [to, from] = [0, 1].map(|place| kind_of(op.info().operands[place]));
-        let source = if self.random.percent(30) { self.new_constant(from) } else { self.read(from) }?;
+        let source = if self.random.percent(30) {
+            self.new_constant(from)
+        } else {
+            self.read(from)
+        }?;
         self.compute(to, op, &[source], 0).map(drop)
     }
 
@@ -146,7 +189,12 @@ impl Builder<'_> {
         self.compute(kinds(op)[0], op, &[left, right], 0)?;
         self.perhaps_statement();
         let swaps = left.kind == right.kind && self.random.percent(30);
-        let second = self.compute(kinds(op)[0], op, &if swaps { [right, left] } else { [left, right] }, 0)?;
+        let second = self.compute(
+            kinds(op)[0],
+            op,
+            &if swaps { [right, left] } else { [left, right] },
+            0,
+        )?;
         self.observe(second);
         Some(())
     }
@@ -160,7 +208,8 @@ impl Builder<'_> {
     pub(super) fn assignment(&mut self) -> Option<()> {
         let kind = Kind::any(&mut self.random);
         let source = self.read(kind)?;
-        self.define(kind, |this, var| this.copy(var, source)).map(drop)
+        self.define(kind, |this, var| this.copy(var, source))
+            .map(drop)
     }
 
     /// In a loop this makes a cycle of phis.
@@ -177,8 +226,11 @@ impl Builder<'_> {
 
     /// One zero serves as a number of either kind and as null.
     pub(super) fn untyped_zero(&mut self) -> Option<()> {
-        let kinds: &[Kind] =
-            if self.random.percent(70) { &[Kind::Int, Kind::Float, Kind::Object] } else { &[Kind::Long, Kind::Double] };
+        let kinds: &[Kind] = if self.random.percent(70) {
+            &[Kind::Int, Kind::Float, Kind::Object]
+        } else {
+            &[Kind::Long, Kind::Double]
+        };
         let zero = self.temporary(kinds[0])?;
         self.constant(zero, 0);
         for &kind in kinds {

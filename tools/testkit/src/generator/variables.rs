@@ -42,7 +42,11 @@ impl Kind {
     /// Numbers more often than references.
     pub(super) fn any(random: &mut Random) -> Kind {
         let common = [Kind::Int, Kind::Int, Kind::Int, Kind::Long, Kind::Cell];
-        if random.percent(60) { random.pick(&common) } else { random.pick(&DESCRIPTORS).0 }
+        if random.percent(60) {
+            random.pick(&common)
+        } else {
+            random.pick(&DESCRIPTORS).0
+        }
     }
 
     /// `None` for `V`; a class without a kind of its own is an object.
@@ -56,7 +60,11 @@ impl Kind {
     }
 
     pub(super) fn words(self) -> u32 {
-        if matches!(self, Kind::Long | Kind::Double) { 2 } else { 1 }
+        if matches!(self, Kind::Long | Kind::Double) {
+            2
+        } else {
+            1
+        }
     }
 
     pub(super) fn is_reference(self) -> bool {
@@ -65,23 +73,37 @@ impl Kind {
 
     /// Its place among the plain, `-wide` and `-object` forms of an instruction.
     pub(super) fn form(self) -> u8 {
-        if self.is_reference() { 2 } else { self.words() as u8 - 1 }
+        if self.is_reference() {
+            2
+        } else {
+            self.words() as u8 - 1
+        }
     }
 
     fn fits(self, wanted: Kind) -> bool {
         self == wanted
             || wanted == Kind::Object && self.is_reference()
-            || matches!((self, wanted), (Kind::Derived, Kind::Cell | Kind::Shape) | (Kind::Cell, Kind::Shape))
+            || matches!(
+                (self, wanted),
+                (Kind::Derived, Kind::Cell | Kind::Shape) | (Kind::Cell, Kind::Shape)
+            )
     }
 }
 
 /// The kinds of a method's parameters, its receiver first, and of its result.
 pub(super) fn kinds_of(signature: &str, is_static: bool) -> (Vec<Kind>, Option<Kind>) {
     let (class, member) = signature.split_once("->").expect("a signature");
-    let (mut rest, result) = member.split_once('(').and_then(|(_, types)| types.split_once(')')).expect("a signature");
+    let (mut rest, result) = member
+        .split_once('(')
+        .and_then(|(_, types)| types.split_once(')'))
+        .expect("a signature");
     let mut kinds = Vec::from_iter(Kind::of(class).filter(|_| !is_static));
     while let Some(start) = rest.find(|letter| letter != '[') {
-        let last = if rest[start..].starts_with('L') { rest.find(';').expect("a descriptor") } else { start };
+        let last = if rest[start..].starts_with('L') {
+            rest.find(';').expect("a descriptor")
+        } else {
+            start
+        };
         kinds.extend(Kind::of(&rest[..=last]));
         rest = &rest[last + 1..];
     }
@@ -112,7 +134,10 @@ pub(super) struct Variables {
 impl Variables {
     /// The registers below `first` are never given out.
     pub(super) fn new(first: u32, registers: u32) -> Variables {
-        Variables { stack: Vec::new(), taken: (0..registers).map(|register| register < first).collect() }
+        Variables {
+            stack: Vec::new(),
+            taken: (0..registers).map(|register| register < first).collect(),
+        }
     }
 
     pub(super) fn height(&self) -> usize {
@@ -126,7 +151,8 @@ impl Variables {
     /// The first of `words` free registers in a row, at or after `from` if there are any.
     pub(super) fn find_room(&self, words: u32, from: u32) -> Option<u32> {
         let starts = (self.taken.len() as u32 + 1).checked_sub(words)?;
-        let is_free = |start: &u32| !self.taken[*start as usize..][..words as usize].contains(&true);
+        let is_free =
+            |start: &u32| !self.taken[*start as usize..][..words as usize].contains(&true);
         (from..starts).chain(0..from.min(starts)).find(is_free)
     }
 
@@ -140,7 +166,10 @@ impl Variables {
     }
 
     pub(super) fn set_access(&mut self, var: Var, access: Access) {
-        self.stack.iter_mut().filter(|(other, _)| *other == var).for_each(|entry| entry.1 = access);
+        self.stack
+            .iter_mut()
+            .filter(|(other, _)| *other == var)
+            .for_each(|entry| entry.1 = access);
     }
 
     /// Frees the variables above `height` whose access is at most `access`.
@@ -151,13 +180,27 @@ impl Variables {
     }
 
     pub(super) fn readable_above(&self, height: usize) -> Vec<Var> {
-        self.stack[height..].iter().filter(|entry| entry.1 >= Access::Read).map(|entry| entry.0).collect()
+        self.stack[height..]
+            .iter()
+            .filter(|entry| entry.1 >= Access::Read)
+            .map(|entry| entry.0)
+            .collect()
     }
 
     /// A variable to read as `kind` or to write a `kind` into, more often a recent one.
     pub(super) fn pick(&self, kind: Kind, access: Access, random: &mut Random) -> Option<Var> {
-        let suits = |var: Var| if access == Access::Write { var.kind == kind } else { var.kind.fits(kind) };
-        let candidates = self.stack.iter().rev().filter(|entry| entry.1 >= access && suits(entry.0));
+        let suits = |var: Var| {
+            if access == Access::Write {
+                var.kind == kind
+            } else {
+                var.kind.fits(kind)
+            }
+        };
+        let candidates = self
+            .stack
+            .iter()
+            .rev()
+            .filter(|entry| entry.1 >= access && suits(entry.0));
         let limit = if random.percent(50) { 3 } else { usize::MAX };
         random.pick_from(candidates.take(limit).map(|entry| entry.0))
     }

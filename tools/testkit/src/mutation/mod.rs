@@ -40,11 +40,18 @@ impl Mutation {
 impl Victim {
     /// The position of some instruction that suits.
     fn find(&self, random: &mut Random, suits: impl Fn(&Insn) -> bool) -> Option<usize> {
-        random.pick_from((0..self.body.insns.len()).filter(|&position| suits(&self.body.insns[position])))
+        random.pick_from(
+            (0..self.body.insns.len()).filter(|&position| suits(&self.body.insns[position])),
+        )
     }
 
-    fn find_mut(&mut self, random: &mut Random, suits: impl Fn(&Insn) -> bool) -> Option<&mut Insn> {
-        self.find(random, suits).map(|position| &mut self.body.insns[position])
+    fn find_mut(
+        &mut self,
+        random: &mut Random,
+        suits: impl Fn(&Insn) -> bool,
+    ) -> Option<&mut Insn> {
+        self.find(random, suits)
+            .map(|position| &mut self.body.insns[position])
     }
 
     /// The registers that an instruction names.
@@ -63,6 +70,8 @@ impl Victim {
 
     /// A position one or two away from `position`.
     fn near(&self, position: usize, random: &mut Random) -> Option<usize> {
-        position.checked_add_signed(random.pick(&[-2, -1, -1, 1, 1, 2])).filter(|&near| near < self.body.insns.len())
+        position
+            .checked_add_signed(random.pick(&[-2, -1, -1, 1, 1, 2]))
+            .filter(|&near| near < self.body.insns.len())
     }
 }

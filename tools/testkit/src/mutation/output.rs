@@ -5,21 +5,56 @@ use crate::Random;
 use dexalloc_dex::{Opcode, Span};
 
 pub(super) const MUTATIONS: [Mutation; 11] = [
-    Mutation { name: "swap two operands", change: swap_operands },
-    Mutation { name: "swap two registers", change: swap_registers },
-    Mutation { name: "shift a register", change: shift_register },
-    Mutation { name: "drop a move", change: |victim, random| victim.erase(random, |insn| insn.op.is_move()) },
-    Mutation { name: "misplace a move", change: misplace_move },
-    Mutation { name: "change a move's kind", change: change_move_kind },
-    Mutation { name: "overlap a pair", change: overlap_pair },
-    Mutation { name: "move a try edge", change: move_try_edge },
-    Mutation { name: "change a handler", change: change_handler },
-    Mutation { name: "move a branch target", change: move_branch_target },
-    Mutation { name: "change a line", change: change_line },
+    Mutation {
+        name: "swap two operands",
+        change: swap_operands,
+    },
+    Mutation {
+        name: "swap two registers",
+        change: swap_registers,
+    },
+    Mutation {
+        name: "shift a register",
+        change: shift_register,
+    },
+    Mutation {
+        name: "drop a move",
+        change: |victim, random| victim.erase(random, |insn| insn.op.is_move()),
+    },
+    Mutation {
+        name: "misplace a move",
+        change: misplace_move,
+    },
+    Mutation {
+        name: "change a move's kind",
+        change: change_move_kind,
+    },
+    Mutation {
+        name: "overlap a pair",
+        change: overlap_pair,
+    },
+    Mutation {
+        name: "move a try edge",
+        change: move_try_edge,
+    },
+    Mutation {
+        name: "change a handler",
+        change: change_handler,
+    },
+    Mutation {
+        name: "move a branch target",
+        change: move_branch_target,
+    },
+    Mutation {
+        name: "change a line",
+        change: change_line,
+    },
 ];
 
 pub(super) fn swap_operands(victim: &mut Victim, random: &mut Random) -> Option<()> {
-    let position = victim.find(random, |insn| insn.op.info().operands.len() > 1 || insn.list.len > 1)?;
+    let position = victim.find(random, |insn| {
+        insn.op.info().operands.len() > 1 || insn.list.len > 1
+    })?;
     let registers = victim.registers_mut(position);
     let first = random.pick_from(1..registers.len())?;
     registers.swap(first - 1, first);
@@ -29,9 +64,16 @@ pub(super) fn swap_operands(victim: &mut Victim, random: &mut Random) -> Option<
 /// From some instruction on, two registers stand for each other.
 fn swap_registers(victim: &mut Victim, random: &mut Random) -> Option<()> {
     let start = victim.find(random, |insn| insn.op.writes_first())?;
-    let pair = [victim.body.insns[start].regs[0], random.below(victim.body.registers.min(16))];
+    let pair = [
+        victim.body.insns[start].regs[0],
+        random.below(victim.body.registers.min(16)),
+    ];
     for position in start..victim.body.insns.len() {
-        for register in victim.registers_mut(position).iter_mut().filter(|register| pair.contains(register)) {
+        for register in victim
+            .registers_mut(position)
+            .iter_mut()
+            .filter(|register| pair.contains(register))
+        {
             *register ^= pair[0] ^ pair[1];
         }
     }
@@ -49,8 +91,16 @@ fn shift_register(victim: &mut Victim, random: &mut Random) -> Option<()> {
 /// Exchanges a move or a constant with the instruction before or after it.
 fn misplace_move(victim: &mut Victim, random: &mut Random) -> Option<()> {
     let wants_move = random.percent(70);
-    let position = victim.find(random, |insn| if wants_move { insn.op.is_move() } else { insn.op.is_const() })?;
-    let other = victim.near(position, random).filter(|other| other.abs_diff(position) == 1)?;
+    let position = victim.find(random, |insn| {
+        if wants_move {
+            insn.op.is_move()
+        } else {
+            insn.op.is_const()
+        }
+    })?;
+    let other = victim
+        .near(position, random)
+        .filter(|other| other.abs_diff(position) == 1)?;
     victim.body.insns.swap(position, other);
     victim.lines.swap(position, other);
     Some(())
@@ -64,12 +114,18 @@ fn change_move_kind(victim: &mut Victim, random: &mut Random) -> Option<()> {
 
 /// Moves a pair by one register wherever it is named as a pair.
 fn overlap_pair(victim: &mut Victim, random: &mut Random) -> Option<()> {
-    let position = victim.find(random, |insn| insn.op.writes_first() && insn.op.info().operands[0].is_wide())?;
+    let position = victim.find(random, |insn| {
+        insn.op.writes_first() && insn.op.info().operands[0].is_wide()
+    })?;
     let (old, step) = (victim.body.insns[position].regs[0], random.pick(&[-1, 1]));
     let new = old.checked_add_signed(step)?;
     for insn in &mut victim.body.insns {
         for (register, operand) in insn.regs.iter_mut().zip(insn.op.info().operands) {
-            *register = if operand.is_wide() && *register == old { new } else { *register };
+            *register = if operand.is_wide() && *register == old {
+                new
+            } else {
+                *register
+            };
         }
         if insn.op.has_arguments()
             && let words = &mut victim.body.args[insn.list.range()]
@@ -85,7 +141,11 @@ fn overlap_pair(victim: &mut Victim, random: &mut Random) -> Option<()> {
 fn move_try_edge(victim: &mut Victim, random: &mut Random) -> Option<()> {
     let (tries, length) = (&mut victim.body.tries, victim.body.insns.len() as u32);
     let chosen = random.pick_from(0..tries.len())?;
-    let edge = if random.percent(50) { &mut tries[chosen].start } else { &mut tries[chosen].end };
+    let edge = if random.percent(50) {
+        &mut tries[chosen].start
+    } else {
+        &mut tries[chosen].end
+    };
     *edge = edge.checked_add_signed(random.pick(&[-3, -1, -1, 1, 1, 3]))?;
     let is_sound = tries[chosen].start < tries[chosen].end && tries[chosen].end <= length;
     (is_sound && tries.is_sorted_by(|a, b| a.end <= b.start)).then_some(())
@@ -108,11 +168,14 @@ fn change_handler(victim: &mut Victim, random: &mut Random) -> Option<()> {
 }
 
 fn move_branch_target(victim: &mut Victim, random: &mut Random) -> Option<()> {
-    let position = victim.find(random, |insn| insn.op.is_goto() || insn.op.is_if() || insn.op.is_switch())?;
+    let position = victim.find(random, |insn| {
+        insn.op.is_goto() || insn.op.is_if() || insn.op.is_switch()
+    })?;
     let insn = victim.body.insns[position];
     if insn.op.is_switch() {
         let case = random.pick_from(insn.list.range())?;
-        victim.body.cases[case].target = victim.near(victim.body.cases[case].target as usize, random)? as u32;
+        victim.body.cases[case].target =
+            victim.near(victim.body.cases[case].target as usize, random)? as u32;
     } else {
         victim.body.insns[position].imm = victim.near(insn.target(), random)? as i64;
     }

@@ -71,8 +71,14 @@ impl<'a> Scratch<'a> {
     ) -> Self {
         let top = code.locals() - room.mirrors;
         let named_locals = code.named().filter(|value| value.register < code.locals());
-        let named_end = named_locals.map(|value| value.words().end.min(code.locals())).max().unwrap_or(0);
-        let this = code.parameters().next().filter(|_| !code.method.is_static());
+        let named_end = named_locals
+            .map(|value| value.words().end.min(code.locals()))
+            .max()
+            .unwrap_or(0);
+        let this = code
+            .parameters()
+            .next()
+            .filter(|_| !code.method.is_static());
         let pinned = pins.iter().map(|pin| pin.from.at(pin.to));
         Scratch {
             checker,
@@ -82,8 +88,12 @@ impl<'a> Scratch<'a> {
             top,
             named_end,
             unnamed: NearSet::of(0..top) - code.named().map(Value::words).collect(),
-            fixed: pinned.chain(this).map(Value::words).collect::<NearSet>() | NearSet::of(top..code.locals()),
-            plan: Plan { pins, ..Plan::default() },
+            fixed: pinned.chain(this).map(Value::words).collect::<NearSet>()
+                | NearSet::of(top..code.locals()),
+            plan: Plan {
+                pins,
+                ..Plan::default()
+            },
             copies: Vec::new(),
             fresh_copy: None,
             contents: HashMap::new(),
@@ -93,8 +103,15 @@ impl<'a> Scratch<'a> {
     }
 
     pub(super) fn finish(self) -> Result<Plan, Obstacle> {
-        let more = Room { scratch: self.shortage, mirrors: self.mirrors.shortage() };
-        if more == Room::default() { Ok(self.plan) } else { Err(Obstacle::Room(more)) }
+        let more = Room {
+            scratch: self.shortage,
+            mirrors: self.mirrors.shortage(),
+        };
+        if more == Room::default() {
+            Ok(self.plan)
+        } else {
+            Err(Obstacle::Room(more))
+        }
     }
 
     pub(super) fn change(&mut self, position: usize) -> &mut Change {
@@ -109,7 +126,8 @@ impl<'a> Scratch<'a> {
     }
 
     fn overwrite(&mut self, words: Range<u32>) {
-        self.copies.retain(|copy| !copy.from.overlaps(&words) && !copy.from.at(copy.to).overlaps(&words));
+        self.copies
+            .retain(|copy| !copy.from.overlaps(&words) && !copy.from.at(copy.to).overlaps(&words));
     }
 
     /// Steps over the instructions at `positions`.
@@ -121,19 +139,23 @@ impl<'a> Scratch<'a> {
                     *content = content.filter(|value| !value.overlaps(&result.words()));
                 }
             }
-            self.contents.extend(result.words().map(|word| (word, Some(result))));
+            self.contents
+                .extend(result.words().map(|word| (word, Some(result))));
         }
         if let Some(copy) = self.fresh_copy.take() {
             self.overwrite(copy.from.at(copy.to).words());
             self.copies.push(copy);
         }
-        self.copies.drain(..self.copies.len().saturating_sub(COPIES));
+        self.copies
+            .drain(..self.copies.len().saturating_sub(COPIES));
     }
 
     /// A register, wholly at or below `reach`, that holds the same as `value`.
     pub(super) fn copy_of(&self, value: Value, reach: u32) -> Option<u32> {
         let copies = self.plan.pins.iter().chain(&self.copies);
-        let mut equal = copies.filter(|copy| copy.from.words() == value.words()).map(|copy| copy.to);
+        let mut equal = copies
+            .filter(|copy| copy.from.words() == value.words())
+            .map(|copy| copy.to);
         equal.find(|&register| register + value.width() <= reach + 1)
     }
 
@@ -144,18 +166,32 @@ impl<'a> Scratch<'a> {
     }
 
     pub(super) fn site(&self, first: usize, last: usize) -> Site {
-        let (live, result) = (self.flow.live(first), self.code.writes(first) | self.code.writes(last));
-        let is_narrow = self.code.operands(first).iter().all(|operand| operand.value.kind != Kind::Wide);
+        let (live, result) = (
+            self.flow.live(first),
+            self.code.writes(first) | self.code.writes(last),
+        );
+        let is_narrow = self
+            .code
+            .operands(first)
+            .iter()
+            .all(|operand| operand.value.kind != Kind::Wide);
         let op = self.code.op(first);
         let may_pass_through = op.has_arguments() || is_narrow && op != Opcode::INSTANCE_OF;
         // Old verifiers retype the source of the move before an `instance-of`, even if the test's result is there now.
-        let moved = self.flow.object_move_before(self.code, first).filter(|_| op == Opcode::INSTANCE_OF);
+        let moved = self
+            .flow
+            .object_move_before(self.code, first)
+            .filter(|_| op == Opcode::INSTANCE_OF);
         let moved: NearSet = moved.map(|[_, from]| from.words()).into_iter().collect();
         Site {
             first,
             last,
             busy: live | result,
-            early_result: if may_pass_through { result - live - self.fixed } else { NearSet::default() },
+            early_result: if may_pass_through {
+                result - live - self.fixed
+            } else {
+                NearSet::default()
+            },
             taken: self.fixed | self.code.reads(first) | moved,
             borrowed: NearSet::default(),
             far: self.named_end.max(NEAR_REGISTERS),
@@ -168,13 +204,23 @@ impl<'a> Scratch<'a> {
 
     pub(super) fn close(&mut self, site: Site) {
         let stays = |copy: &Move| !site.borrowed.meets(copy.from.at(copy.to).words());
-        let is_lock = matches!(self.code.op(site.first), Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT);
-        self.copies.extend(site.loads.iter().copied().filter(|load| stays(load) && !is_lock));
+        let is_lock = matches!(
+            self.code.op(site.first),
+            Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT
+        );
+        self.copies.extend(
+            site.loads
+                .iter()
+                .copied()
+                .filter(|load| stays(load) && !is_lock),
+        );
         if let Some(result) = site.result {
             self.overwrite(result.from.at(result.to).words());
         }
         self.fresh_copy = site.result.filter(stays);
-        self.change(site.first).before.extend(site.saves.into_iter().chain(site.loads));
+        self.change(site.first)
+            .before
+            .extend(site.saves.into_iter().chain(site.loads));
         self.change(site.last).after.extend(site.restores);
     }
 
@@ -191,14 +237,22 @@ impl<'a> Scratch<'a> {
         let mut free = self.free_for_sources(site, LIST_REACH);
         let lacks = |value: &&Value| {
             let start = free.starts(value.width()).first();
-            start.map(|start| free = free - NearSet::of(value.at(start).words())).is_none()
+            start
+                .map(|start| free = free - NearSet::of(value.at(start).words()))
+                .is_none()
         };
         values.iter().filter(lacks).count()
     }
 
-    pub(super) fn take_for_source(&mut self, site: &mut Site, width: u32, reach: u32) -> Option<u32> {
+    pub(super) fn take_for_source(
+        &mut self,
+        site: &mut Site,
+        width: u32,
+        reach: u32,
+    ) -> Option<u32> {
         let free = self.free_for_sources(site, reach);
-        self.take_free(site, free, width).or_else(|| self.borrow(site, width, reach))
+        self.take_free(site, free, width)
+            .or_else(|| self.borrow(site, width, reach))
     }
 
     /// Prefers `shared`, the scratch of a source, to borrowing.
@@ -210,13 +264,24 @@ impl<'a> Scratch<'a> {
         shared: Option<u32>,
     ) -> Option<u32> {
         let free = self.free(site) & NearSet::of(0..reach + 1);
-        self.take_free(site, free, width).or(shared).or_else(|| self.borrow(site, width, reach))
+        self.take_free(site, free, width)
+            .or(shared)
+            .or_else(|| self.borrow(site, width, reach))
     }
 
     fn take_free(&mut self, site: &mut Site, mut free: NearSet, width: u32) -> Option<u32> {
-        let copied = self.copies.iter().map(|copy| copy.from.at(copy.to).words()).collect();
-        let ahead = (site.first..self.code.len()).take(LOOKAHEAD).map(|position| self.code.writes(position));
-        for better_left in [NearSet::of(0..NEAR_REGISTERS) - self.unnamed, copied].into_iter().chain(ahead) {
+        let copied = self
+            .copies
+            .iter()
+            .map(|copy| copy.from.at(copy.to).words())
+            .collect();
+        let ahead = (site.first..self.code.len())
+            .take(LOOKAHEAD)
+            .map(|position| self.code.writes(position));
+        for better_left in [NearSet::of(0..NEAR_REGISTERS) - self.unnamed, copied]
+            .into_iter()
+            .chain(ahead)
+        {
             if (free - better_left).starts(width).first().is_some() {
                 free = free - better_left;
             }
@@ -233,7 +298,11 @@ impl<'a> Scratch<'a> {
         let mut run = 0..0;
         for register in (0..NEAR_REGISTERS).chain(site.far..site.far + count) {
             if self.is_free(site, free, register) {
-                run = if run.end == register { run.start } else { register }..register + 1;
+                run = if run.end == register {
+                    run.start
+                } else {
+                    register
+                }..register + 1;
                 if run.end - run.start == count {
                     return Some(run.start);
                 }
@@ -246,8 +315,10 @@ impl<'a> Scratch<'a> {
     pub(super) fn take_block(&mut self, site: &mut Site, start: Option<u32>, count: u32) -> u32 {
         let start = start.unwrap_or_else(|| {
             let free = self.free(site);
-            let free_tail =
-                (0..self.top).rev().take_while(|&register| self.is_free(site, free, register)).count() as u32;
+            let free_tail = (0..self.top)
+                .rev()
+                .take_while(|&register| self.is_free(site, free, register))
+                .count() as u32;
             self.shortage = self.shortage.max(count.saturating_sub(free_tail).max(1));
             self.top
         });
@@ -260,18 +331,27 @@ impl<'a> Scratch<'a> {
     /// The instructions other than the next to which the site may lead.
     fn exits(&self, site: &Site) -> Vec<usize> {
         let edges = (site.first..=site.last).flat_map(|position| edges_from(self.code, position));
-        edges.filter(|edge| edge.path != Path::Next).map(|edge| edge.to).collect()
+        edges
+            .filter(|edge| edge.path != Path::Next)
+            .map(|edge| edge.to)
+            .collect()
     }
 
     fn live_at(&self, positions: &[usize]) -> NearSet {
-        positions.iter().fold(NearSet::default(), |live, &position| live | self.flow.live(position))
+        positions
+            .iter()
+            .fold(NearSet::default(), |live, &position| {
+                live | self.flow.live(position)
+            })
     }
 
     /// The values that would be lost if these registers were overwritten.
     fn victims(&mut self, site: &Site, registers: impl Iterator<Item = u32>) -> Vec<Value> {
         let needed = self.flow.live(site.first) - site.borrowed;
         let at_risk = registers.filter(|&register| needed.contains(register));
-        let mut victims: Vec<Value> = at_risk.filter_map(|register| self.content(site.first, register)).collect();
+        let mut victims: Vec<Value> = at_risk
+            .filter_map(|register| self.content(site.first, register))
+            .collect();
         victims.dedup();
         victims
     }
@@ -293,7 +373,9 @@ impl<'a> Scratch<'a> {
                 false => SAVE_LINES + u32::from(victim.register >= self.code.locals()),
             };
             let cost = victims.iter().map(cost_of).sum();
-            let is_clear = victims.iter().all(|victim| !self.code.writes(site.last).meets(victim.words()));
+            let is_clear = victims
+                .iter()
+                .all(|victim| !self.code.writes(site.last).meets(victim.words()));
             if is_clear && best.as_ref().is_none_or(|best| cost < best.0) {
                 best = Some((cost, start, victims));
             }
@@ -303,7 +385,10 @@ impl<'a> Scratch<'a> {
         site.borrowed |= NearSet::of(start..start + width);
         for victim in victims {
             site.borrowed |= NearSet::of(victim.words());
-            let exits = exits.iter().copied().filter(|&exit| self.flow.live(exit).meets(victim.words()));
+            let exits = exits
+                .iter()
+                .copied()
+                .filter(|&exit| self.flow.live(exit).meets(victim.words()));
             self.give_back(site, victim, &exits.collect::<Vec<_>>());
         }
         Some(start)
@@ -313,7 +398,10 @@ impl<'a> Scratch<'a> {
     fn save(&mut self, site: &mut Site, victim: Value) -> u32 {
         let found = self.find_block(site, self.free(site), victim.width());
         let slot = self.take_block(site, found, victim.width());
-        site.saves.push(Move { to: slot, from: victim });
+        site.saves.push(Move {
+            to: slot,
+            from: victim,
+        });
         slot
     }
 
@@ -326,7 +414,9 @@ impl<'a> Scratch<'a> {
                 self.mirrors.restore_at(&mut self.plan, exit, value);
             }
         }
-        if !self.code.op(site.last).falls_through() || !self.flow.live(site.last + 1).meets(victim.words()) {
+        if !self.code.op(site.last).falls_through()
+            || !self.flow.live(site.last + 1).meets(victim.words())
+        {
             return;
         }
         // Nothing may come before a `move-exception`.
@@ -335,14 +425,26 @@ impl<'a> Scratch<'a> {
         } else {
             self.save(site, victim)
         };
-        site.restores.push(Move { to: victim.register, from: victim.at(slot) });
+        site.restores.push(Move {
+            to: victim.register,
+            from: victim.at(slot),
+        });
     }
 }
 
 /// The value that the verifier finds in `register`, or that it is half of, before the instruction at `position`.
-fn verified_content(checker: &mut Checker, code: &Code<'_>, position: usize, register: u32) -> Option<Value> {
-    let (register, kind) = match checker.register_kind(&code.method, code.body, position, code.written_number(register))
-    {
+fn verified_content(
+    checker: &mut Checker,
+    code: &Code<'_>,
+    position: usize,
+    register: u32,
+) -> Option<Value> {
+    let (register, kind) = match checker.register_kind(
+        &code.method,
+        code.body,
+        position,
+        code.written_number(register),
+    ) {
         RegisterKind::Undefined | RegisterKind::Conflict => return None,
         RegisterKind::Zero | RegisterKind::Narrow => (register, Kind::Narrow),
         RegisterKind::Reference => (register, Kind::Reference),
