@@ -2,7 +2,8 @@
 
 use dexalloc::verify::Severity;
 use dexalloc::{Effort, Options};
-use dexalloc_dex::{Body, ClassTable, Container, DebugInfo, Edit, Origin, define_class_file};
+use dexalloc_dex::{Body, Container, DebugInfo, Edit};
+use dexalloc_linking::{ClassTable, Origin, Symbols, define_class_file};
 use std::num::NonZeroUsize;
 
 const CHECKSUM: usize = 8;
@@ -42,9 +43,9 @@ pub fn dex(data: &[u8]) {
     container
         .files()
         .iter()
-        .for_each(|dex| dex.define_classes(&mut classes, Origin::App(0), true));
+        .for_each(|dex| classes.add_dex(dex, Origin::App(0), true));
     for dex in container.files() {
-        let _ = (dex.symbols(&classes), dex.markers());
+        let _ = (Symbols::of(dex, &classes), dex.markers());
         dex.methods()
             .iter()
             .for_each(|method| drop(dex.method_signature(method.index)));

@@ -13,7 +13,8 @@ pub mod whole_program;
 pub use fault::{Fault, FaultKind};
 pub use lines::{Line, LineReader, Lines};
 
-use dexalloc_dex::{Body, Method};
+use dexalloc_dex::Body;
+use dexalloc_linking::Method;
 use equivalence::{Code, Equivalence, Pair};
 use fault::{Checked, fault};
 use hashbrown::HashMap;

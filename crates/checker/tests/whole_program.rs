@@ -4,7 +4,7 @@ use dexalloc_checker::whole_program::{
     CallChecker, Changes, ClassFacts, Linker, Member, PrivateMethods, Verdict, World,
 };
 use dexalloc_checker::{Checker, FaultKind, Lines, Rewrite};
-use dexalloc_dex::{Symbols, Unused};
+use dexalloc_linking::{Symbols, Unused};
 use dexalloc_smali::Program;
 
 const CLASSES: &str = "

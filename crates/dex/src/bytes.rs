@@ -2,48 +2,48 @@
 
 /// A cursor that answers `None` at the end of its bytes.
 #[derive(Clone, Copy)]
-pub(crate) struct Cursor<'a> {
+pub struct Cursor<'a> {
     bytes: &'a [u8],
     position: usize,
 }
 
 impl<'a> Cursor<'a> {
     #[inline]
-    pub(crate) fn new(bytes: &'a [u8], position: usize) -> Self {
+    pub fn new(bytes: &'a [u8], position: usize) -> Self {
         Cursor { bytes, position }
     }
 
     #[inline]
-    pub(crate) fn position(&self) -> usize {
+    pub fn position(&self) -> usize {
         self.position
     }
 
     #[inline]
-    pub(crate) fn rest(&self) -> &'a [u8] {
+    pub fn rest(&self) -> &'a [u8] {
         self.bytes.get(self.position..).unwrap_or_default()
     }
 
     #[inline]
-    pub(crate) fn take(&mut self, length: usize) -> Option<&'a [u8]> {
+    pub fn take(&mut self, length: usize) -> Option<&'a [u8]> {
         let taken = self.bytes.get(self.position..)?.get(..length)?;
         self.position += length;
         Some(taken)
     }
 
     #[inline]
-    pub(crate) fn u8(&mut self) -> Option<u8> {
+    pub fn u8(&mut self) -> Option<u8> {
         let byte = *self.bytes.get(self.position)?;
         self.position += 1;
         Some(byte)
     }
 
     #[inline]
-    pub(crate) fn u16(&mut self) -> Option<u16> {
+    pub fn u16(&mut self) -> Option<u16> {
         Some(u16::from_le_bytes(self.take(2)?.try_into().ok()?))
     }
 
     #[inline]
-    pub(crate) fn u32(&mut self) -> Option<u32> {
+    pub fn u32(&mut self) -> Option<u32> {
         Some(u32::from_le_bytes(self.take(4)?.try_into().ok()?))
     }
 
@@ -62,18 +62,18 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    pub(crate) fn uleb128(&mut self) -> Option<u32> {
+    pub fn uleb128(&mut self) -> Option<u32> {
         Some(self.leb128()?.0)
     }
 
     /// An index stored plus one, so that zero reads as `NO_INDEX`.
     #[inline]
-    pub(crate) fn uleb128p1(&mut self) -> Option<u32> {
+    pub fn uleb128p1(&mut self) -> Option<u32> {
         Some(self.uleb128()?.wrapping_sub(1))
     }
 
     #[inline]
-    pub(crate) fn sleb128(&mut self) -> Option<i32> {
+    pub fn sleb128(&mut self) -> Option<i32> {
         let (value, bits) = self.leb128()?;
         Some((value << (32 - bits)) as i32 >> (32 - bits))
     }

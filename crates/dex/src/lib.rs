@@ -2,25 +2,23 @@
 //!
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 
+pub mod access;
 mod bytes;
-mod class_file;
 mod code;
 mod container;
 mod debug;
-mod symbols;
 mod text;
 
-pub use class_file::{define_class_file, is_class_file};
+pub use bytes::Cursor;
 pub use code::{
     Body, Case, Catch, CodeError, Format, IndexKind, Insn, Opcode, OpcodeInfo, OperandType, Span,
     Try, code_item_units,
 };
-pub use container::{Container, DebugEdit, DexFile, Edit, Marker, MethodItem, WritePlan, is_dex};
-pub use debug::{DebugEvent, DebugInfo, DebugKind, Local};
-pub use symbols::{
-    Class, ClassTable, FieldDef, FieldRef, Method, MethodDef, MethodRef, Name, Origin, Proto,
-    ResolvedField, ResolvedMethod, Signature, Symbols, TypeId, TypeKind, Unused, access,
+pub use container::{
+    ClassDef, Container, DebugEdit, DexFile, Edit, Ids, Marker, Member, MemberId, MethodItem,
+    ProtoId, TypeList, WritePlan, is_dex,
 };
+pub use debug::{DebugEvent, DebugInfo, DebugKind, Local};
 pub use text::{decode_mutf8, printable, utf16_units};
 
 /// An absent index.
@@ -37,7 +35,7 @@ pub struct DexError {
 
 impl DexError {
     #[cold]
-    pub(crate) fn new(offset: usize, reason: impl Into<String>) -> Self {
+    pub fn new(offset: usize, reason: impl Into<String>) -> Self {
         DexError {
             offset,
             reason: reason.into(),

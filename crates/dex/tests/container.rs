@@ -1,9 +1,7 @@
 //! Reading and writing whole files, with the `dex` crate as a second reader.
 
-use dexalloc_dex::{
-    Body, ClassTable, Container, DebugEdit, DexFile, Edit, MethodItem, Origin, TypeId, access,
-    define_class_file,
-};
+use dexalloc_dex::{Body, Container, DebugEdit, DexFile, Edit, MethodItem, access};
+use dexalloc_linking::{ClassTable, Origin, Symbols, TypeId, define_class_file};
 use dexalloc_testkit::{corpus, scratch, succeed, testdata, tool};
 use sha1::{Digest, Sha1};
 use std::fs;
@@ -216,7 +214,7 @@ fn symbols_resolve_fields_and_call_sites() {
     let container = Container::parse(&bytes).unwrap();
     let dex = &container.files()[0];
     let mut table = ClassTable::default();
-    dex.define_classes(&mut table, Origin::App(0), true);
+    table.add_dex(dex, Origin::App(0), true);
     let whole = table.find(b"Lfixture/Whole;").unwrap();
     assert!(table.is_subtype(whole, TypeId::CLONEABLE));
     assert_eq!(
@@ -225,7 +223,7 @@ fn symbols_resolve_fields_and_call_sites() {
         "the native one too"
     );
 
-    let symbols = dex.symbols(&table).unwrap();
+    let symbols = Symbols::of(dex, &table).unwrap();
     let access = |name: &[u8]| {
         let field = symbols
             .fields
@@ -314,9 +312,9 @@ fn whatever_is_accepted_after_damage_is_written_so_that_it_is_accepted_again() {
             };
             let mut table = ClassTable::default();
             for dex in container.files() {
-                dex.define_classes(&mut table, Origin::App(0), true);
+                table.add_dex(dex, Origin::App(0), true);
                 let _ = (
-                    dex.symbols(&table),
+                    Symbols::of(dex, &table),
                     dex.markers(),
                     dex.classes_with_annotated_member(b"Lfixture/Note;"),
                 );

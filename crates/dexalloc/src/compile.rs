@@ -2,9 +2,10 @@
 
 use crate::deflated::DeflateModel;
 use crate::options::{Effort, Pass};
-use dexalloc_dex::{Body, DebugEvent, Insn, Method, Opcode};
+use dexalloc_dex::{Body, DebugEvent, Insn, Opcode};
 use dexalloc_emit::{Emitted, Emitter, Job, LocalScopes};
 use dexalloc_ir::{Cfg, Device, Function, Ledger, Lifter, Renamer, Renaming, Unable};
+use dexalloc_linking::Method;
 use dexalloc_passes::{Passes, Subject};
 use dexalloc_regalloc::{Allocation, Allocator, Lowered, Request};
 

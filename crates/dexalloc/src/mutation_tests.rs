@@ -6,8 +6,9 @@ use crate::compile::{Compiler, Settings, Source};
 use crate::verify::{Severity, Verification};
 use crate::{Effort, Options, Pass};
 use dexalloc_checker::{Checker, Line, Lines, Rewrite};
-use dexalloc_dex::{Body, ClassTable, Container, DebugInfo, Method, NO_INDEX, Origin};
+use dexalloc_dex::{Body, Container, DebugInfo, NO_INDEX};
 use dexalloc_emit::lines::LineTable;
+use dexalloc_linking::{ClassTable, Method, Origin, Symbols};
 use dexalloc_testkit::{
     Generator, Mutation, Oracle, Random, Victim, debug_info, generated_case, replace_methods,
     scratch,
@@ -148,8 +149,8 @@ impl Workshop {
     fn mutants(&mut self, program: &[u8], random: &mut Random) -> Vec<BTreeMap<usize, Mutant>> {
         let container = Container::parse(program).unwrap();
         let (dex, mut classes) = (&container.files()[0], ClassTable::default());
-        dex.define_classes(&mut classes, Origin::App(0), false);
-        let symbols = dex.symbols(&classes).unwrap();
+        classes.add_dex(dex, Origin::App(0), false);
+        let symbols = Symbols::of(dex, &classes).unwrap();
         let mut rounds: Vec<_> = (0..ROUNDS_PER_PROGRAM).map(|_| BTreeMap::new()).collect();
         for (position, item) in dex.methods().iter().enumerate() {
             let signature = dex.method_signature(item.index);

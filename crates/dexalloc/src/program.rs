@@ -2,7 +2,8 @@
 
 use crate::report::{MinSdk, MinSdkSource};
 use crate::{Error, Options, archive};
-use dexalloc_dex::{ClassTable, Container, Marker, Origin, define_class_file, is_class_file};
+use dexalloc_dex::{Container, Marker};
+use dexalloc_linking::{ClassTable, Origin, define_class_file, is_class_file};
 
 /// Reads the DEX file in the archive entry `entry`, which is "" for a bare file.
 pub(crate) fn parse<'a>(entry: &str, bytes: &'a [u8]) -> Result<Container<'a>, Error> {
@@ -43,7 +44,7 @@ impl Program {
                 .map_err(|error| Error::from(error).in_entry(entry));
         }
         for dex in parse(entry, bytes)?.files() {
-            dex.define_classes(&mut self.classes, Origin::Library, false);
+            self.classes.add_dex(dex, Origin::Library, false);
         }
         Ok(())
     }
@@ -54,11 +55,8 @@ impl Program {
             .iter_mut()
             .for_each(|originals| originals.push(container.bytes().to_vec()));
         for dex in container.files() {
-            dex.define_classes(
-                &mut self.classes,
-                Origin::App(self.files),
-                self.originals.is_some(),
-            );
+            self.classes
+                .add_dex(dex, Origin::App(self.files), self.originals.is_some());
             self.markers.extend(dex.markers());
             self.version_min_sdk = self
                 .version_min_sdk

@@ -4,8 +4,9 @@ use crate::compile::{Compiler, Settings, Source};
 use crate::program::parse;
 use crate::{Effort, Error, Pass};
 use dexalloc_checker::{Checker, LineReader, Lines, Rewrite};
-use dexalloc_dex::{Body, ClassTable, DexFile, Edit, Method, MethodItem, Origin};
+use dexalloc_dex::{Body, DexFile, Edit, MethodItem};
 use dexalloc_emit::lines::{LineTable, NewCode};
+use dexalloc_linking::{ClassTable, Method, Origin, Symbols};
 use std::time::{Duration, Instant};
 
 pub use crate::whole_program::visits::{Visits, count_visits};
@@ -156,9 +157,9 @@ pub fn time_stages(
     container
         .files()
         .iter()
-        .for_each(|dex| dex.define_classes(&mut classes, Origin::App(0), false));
+        .for_each(|dex| classes.add_dex(dex, Origin::App(0), false));
     for dex in container.files() {
-        let symbols = dex.symbols(&classes)?;
+        let symbols = Symbols::of(dex, &classes)?;
         watch.lap("link");
         let rewrite = |item: &MethodItem| {
             let method = Method {

@@ -4,7 +4,8 @@ use crate::program::{Program, parse};
 use crate::run::on_threads;
 use crate::{Error, Options, archive};
 use dexalloc_checker::{Checker, FaultKind};
-use dexalloc_dex::{Body, ClassTable, Container, Method};
+use dexalloc_dex::{Body, Container};
+use dexalloc_linking::{ClassTable, Method, Symbols};
 use rayon::prelude::*;
 
 /// The result of [`verify`].
@@ -73,7 +74,7 @@ impl Verification {
     ) -> Result<(), Error> {
         container.check_sections()?;
         for dex in container.files() {
-            let symbols = dex.symbols(classes)?;
+            let symbols = Symbols::of(dex, classes)?;
             let findings = dex.methods().par_iter().map_init(
                 <(Checker, Body)>::default,
                 |(checker, body), item| {

@@ -12,8 +12,9 @@ mod tails;
 
 pub use locals::LocalScopes;
 
-use dexalloc_dex::{Body, DebugEvent, Method};
+use dexalloc_dex::{Body, DebugEvent};
 use dexalloc_ir::{Cfg, CopyCause, Device, Ledger, Pass, Renamer};
+use dexalloc_linking::Method;
 use dexalloc_regalloc::{Allocation, Lowered};
 
 /// An allocated function, and what it was made from.

@@ -5,8 +5,9 @@
 
 use crate::Job;
 use crate::contents::Contents;
-use dexalloc_dex::{Body, DebugEvent, DebugKind, Local, Method, NO_INDEX, Opcode, Span};
+use dexalloc_dex::{Body, DebugEvent, DebugKind, Local, NO_INDEX, Opcode, Span};
 use dexalloc_ir::{BlockId, Value, refill};
+use dexalloc_linking::Method;
 
 /// More locals in scope at once than this are not shown.
 const MAX_IN_SCOPE: usize = 256;

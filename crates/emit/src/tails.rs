@@ -5,8 +5,9 @@
 
 use crate::Job;
 use crate::graph::{Graph, Node, NodeId};
-use dexalloc_dex::{NO_INDEX, Opcode, Span, TypeId};
+use dexalloc_dex::{NO_INDEX, Opcode, Span};
 use dexalloc_ir::{Def, Inst, Kind, Value, refill};
+use dexalloc_linking::TypeId;
 use dexalloc_typeflow::{Type, stated_type};
 
 const MAX_ROUNDS: usize = 3;

@@ -2,7 +2,8 @@
 
 use crate::inst::literal_form;
 use crate::{BlockId, Cfg, CopyCause, Inst, Narrowing, Value, reset_map};
-use dexalloc_dex::{Opcode, Span, TypeId};
+use dexalloc_dex::{Opcode, Span};
+use dexalloc_linking::TypeId;
 use hashbrown::HashMap;
 
 /// Which move instruction copies a value.

@@ -3,7 +3,8 @@
 use crate::{
     BlockId, CopyCause, Def, Edge, Function, Inst, Kind, Narrowing, Value, ValueData, refill,
 };
-use dexalloc_dex::{Body, Insn, Method, Opcode, OperandType, Span, Symbols};
+use dexalloc_dex::{Body, Insn, Opcode, OperandType, Span};
+use dexalloc_linking::{Method, Symbols};
 
 /// Turns verified bodies into functions.
 #[derive(Debug, Default)]

@@ -4,8 +4,9 @@
 //! start dead, so that chains and recursion reach the least fixed point.
 
 use crate::SparseLiveness;
-use dexalloc_dex::{Insn, Opcode, Symbols, Unused};
+use dexalloc_dex::{Insn, Opcode};
 use dexalloc_ir::{Cfg, Def, Function, Inst, Value};
+use dexalloc_linking::{Symbols, Unused};
 use std::collections::VecDeque;
 
 /// How many times over the code of a class may be analysed, before all is taken for live.

@@ -1,8 +1,9 @@
 //! Casts that cannot fail, and whose uses verify without them.
 
 use crate::Subject;
-use dexalloc_dex::{ClassTable, Method, Opcode, Origin, TypeId, access};
+use dexalloc_dex::{Opcode, access};
 use dexalloc_ir::{Cfg, Function, Pass, Value};
+use dexalloc_linking::{ClassTable, Method, Origin, TypeId};
 use dexalloc_typeflow::{Site, Type, TypeFlow, stated_type};
 
 /// The watch list: every cast.

@@ -3,11 +3,12 @@
 //! A call whose target depends on its receiver goes on the watch list of the type flow. An inlined body may return a
 //! narrower type than its method declares, so the sites downstream of it get another look.
 
-use dexalloc_dex::{Body, IndexKind, Method, NO_INDEX, Opcode, ResolvedMethod, Span, access};
+use dexalloc_dex::{Body, IndexKind, NO_INDEX, Opcode, Span, access};
 use dexalloc_ir::{
     BlockId, Cfg, CopyCause, Def, Function, Inst, Kind, Lifter, Renamer, Renaming, Unable, Value,
     refill,
 };
+use dexalloc_linking::{Method, ResolvedMethod};
 use dexalloc_typeflow::{Site, Type, TypeFlow};
 
 /// Each round reaches one call further down a chain of receivers.

@@ -20,8 +20,9 @@ mod uses;
 pub use casts::{cast_sites, is_redundant_cast};
 pub use inline::{Callees, Inlinee, Inliner, is_object};
 
-use dexalloc_dex::{Body, Method, Opcode};
+use dexalloc_dex::{Body, Opcode};
 use dexalloc_ir::{Cfg, Device, Function, Inst, Ledger, Pass};
+use dexalloc_linking::Method;
 use dexalloc_liveness::SparseLiveness;
 use dexalloc_typeflow::{Site, TypeFlow};
 

@@ -1,7 +1,8 @@
 //! Which fields and array elements hold a known value.
 
-use dexalloc_dex::{Method, Opcode, ResolvedField, Span, TypeId, access};
+use dexalloc_dex::{Opcode, Span, access};
 use dexalloc_ir::{BlockId, Cfg, Function, Inst, Value, refill};
+use dexalloc_linking::{Method, ResolvedField, TypeId};
 use dexalloc_typeflow::stated_type;
 
 /// More than these could not stay in low registers anyway.

@@ -3,8 +3,9 @@
 //! Where that fails nothing is lost: the emitter turns a move and a jump to a return back into a return.
 
 use crate::Subject;
-use dexalloc_dex::{Span, TypeId};
+use dexalloc_dex::Span;
 use dexalloc_ir::{Def, Inst, Kind, Phi, PhiInput};
+use dexalloc_linking::TypeId;
 use dexalloc_typeflow::{Type, stated_type};
 
 pub(crate) fn unite(subject: &mut Subject<'_>) {

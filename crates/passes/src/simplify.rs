@@ -2,8 +2,9 @@
 
 use crate::loads::KnownMemory;
 use crate::{Subject, fold};
-use dexalloc_dex::{Opcode, TypeId};
+use dexalloc_dex::Opcode;
 use dexalloc_ir::{BlockId, Def, Function, Inst, Kind, Pass, Value, constant_form, reset_map};
+use dexalloc_linking::TypeId;
 use dexalloc_typeflow::stated_type;
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;

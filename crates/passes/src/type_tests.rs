@@ -5,8 +5,9 @@
 //! share the register.
 
 use crate::Subject;
-use dexalloc_dex::{ClassTable, Opcode, Symbols, TypeId};
+use dexalloc_dex::Opcode;
 use dexalloc_ir::{CopyCause, Def, Function, Narrowing, Value};
+use dexalloc_linking::{ClassTable, Symbols, TypeId};
 use dexalloc_typeflow::stated_type;
 
 /// A value with more sources than this is taken to be at risk.

@@ -3,8 +3,9 @@
 use crate::Request;
 use crate::edits::Edits;
 use crate::lower::{Lowered, needs_range};
-use dexalloc_dex::{NO_INDEX, Opcode, OperandType, TypeId};
+use dexalloc_dex::{NO_INDEX, Opcode, OperandType};
 use dexalloc_ir::{BlockId, Cfg, CopyCause, Function, Inst, Kind, Narrowing, Value, refill};
+use dexalloc_linking::TypeId;
 use dexalloc_typeflow::stated_type;
 
 /// What a constant is used as. Dalvik fixes that at the first use, so uses of different flavours cannot share a load.

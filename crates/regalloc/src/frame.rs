@@ -3,8 +3,8 @@
 use crate::interference::Interference;
 use crate::lower::Lowered;
 use crate::{HIGH, LOW, MIDDLE, Request};
-use dexalloc_dex::TypeId;
 use dexalloc_ir::{Unable, Value, refill};
+use dexalloc_linking::TypeId;
 
 /// The registers below this are for the graph's values in a frame past 256; parked values and parameters follow.
 pub(crate) const FAR_LOCALS: u32 = 2048;

@@ -2,8 +2,9 @@
 
 use crate::lower::{Lowered, needs_range};
 use crate::{HIGH, LOW, MIDDLE, Request};
-use dexalloc_dex::{Opcode, TypeId};
+use dexalloc_dex::Opcode;
 use dexalloc_ir::{Def, Function, Inst, Kind, Narrowing, Value, constant_form};
+use dexalloc_linking::TypeId;
 
 /// Stands in for the harm of splitting a value that a device or the verifier wants in one register.
 pub(crate) const KEEP_WHOLE: u32 = 1000;

@@ -10,8 +10,8 @@ use crate::lower::{self, Lowered, Lowering};
 use crate::split::{Round, Splitter};
 use crate::walk::Walker;
 use crate::{LOW, crowding};
-use dexalloc_dex::Method;
 use dexalloc_ir::{Cfg, Device, Function, Unable, Value};
+use dexalloc_linking::Method;
 
 /// After these rounds of planned splits, each use gets a piece of its own.
 const PLANNED_ROUNDS: u32 = 5;

@@ -1,9 +1,9 @@
 //! Instructions and bodies as smali text. Control characters in names and strings are escaped.
 
 use dexalloc_dex::{
-    Body, Catch, Format, IndexKind, Insn, Opcode, Symbols, TypeId, decode_mutf8, printable,
-    utf16_units,
+    Body, Catch, Format, IndexKind, Insn, Opcode, decode_mutf8, printable, utf16_units,
 };
+use dexalloc_linking::{Symbols, TypeId};
 use std::collections::BTreeSet;
 
 /// One instruction. A branch to the position 7 names `:L7`, and a payload is `:data` and the position of its instruction.

@@ -2,7 +2,8 @@
 
 use crate::fault::{Fault, Locator};
 use crate::parse::{Ids, Layout, parse_classes};
-use dexalloc_dex::{Body, ClassTable, DebugInfo, Method, Symbols};
+use dexalloc_dex::{Body, DebugInfo};
+use dexalloc_linking::{ClassTable, Method, Symbols};
 
 /// One or more classes read from smali text, which share id tables as those of a DEX file do.
 ///

@@ -1,6 +1,7 @@
 //! The parser against the assembler, and the printer against the parser.
 
-use dexalloc_dex::{Body, ClassTable, Container, DebugInfo, DebugKind, Opcode, Symbols};
+use dexalloc_dex::{Body, Container, DebugInfo, DebugKind, Opcode};
+use dexalloc_linking::{ClassTable, Symbols};
 use dexalloc_smali::{Program, body_text, insn_text, method_text};
 use dexalloc_testkit::{Smali, scratch, testdata};
 use std::collections::BTreeMap;
@@ -48,8 +49,8 @@ fn reads_what_the_assembler_reads() {
     let container = Container::parse(&bytes).unwrap();
     let file = &container.files()[0];
     let mut classes = ClassTable::default();
-    file.define_classes(&mut classes, dexalloc_dex::Origin::App(0), false);
-    let symbols = file.symbols(&classes).unwrap();
+    classes.add_dex(file, dexalloc_linking::Origin::App(0), false);
+    let symbols = Symbols::of(file, &classes).unwrap();
     let mut assembled = BTreeMap::new();
     for item in file.methods() {
         let (mut body, mut debug) = (Body::default(), DebugInfo::default());

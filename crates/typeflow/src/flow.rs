@@ -1,8 +1,9 @@
 //! The forward analysis from values to types, in full and driven by a watch list.
 
 use crate::{Type, stated_type};
-use dexalloc_dex::{Opcode, Symbols};
+use dexalloc_dex::Opcode;
 use dexalloc_ir::{BlockId, Cfg, Function, Value, refill};
+use dexalloc_linking::Symbols;
 
 /// A place where the type of a value decides something: a cast that may be redundant, a call that may be inlined.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

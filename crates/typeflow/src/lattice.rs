@@ -1,7 +1,8 @@
 //! What can be known of a reference, and what each definition says.
 
-use dexalloc_dex::{ClassTable, Opcode, Symbols, TypeId};
+use dexalloc_dex::Opcode;
 use dexalloc_ir::{Def, Function, Kind, Value};
+use dexalloc_linking::{ClassTable, Symbols, TypeId};
 
 /// A point of the lattice, from narrowest to widest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]

@@ -1,7 +1,8 @@
 //! The analysis that a watch list drives gives its sites the same types as the full one.
 
-use dexalloc_dex::{Opcode, TypeId};
+use dexalloc_dex::Opcode;
 use dexalloc_ir::{BlockId, Cfg, Function, Lifter, Renamer, Renaming};
+use dexalloc_linking::TypeId;
 use dexalloc_smali::Program;
 use dexalloc_testkit::Random;
 use dexalloc_typeflow::{Site, Type, TypeFlow};

@@ -4,7 +4,8 @@ use super::Walk;
 use super::facts::Fact;
 use super::values::{Term, Value};
 use crate::verify::{RegType, is_class};
-use dexalloc_dex::{ClassTable, Opcode, TypeId, access};
+use dexalloc_dex::{Opcode, access};
+use dexalloc_linking::{ClassTable, TypeId};
 
 impl Walk<'_> {
     /// Whether `object`, the operand of the original's next instruction, is null or a `class`.

@@ -6,7 +6,8 @@ use super::heap::is_load;
 use super::state::{Side, is_computation};
 use super::values::{Term, Value};
 use crate::fault::Checked;
-use dexalloc_dex::{Body, Insn, Opcode, TypeId};
+use dexalloc_dex::{Body, Insn, Opcode};
+use dexalloc_linking::TypeId;
 
 /// The opcode that stands for all encodings of an instruction that is no computation.
 fn plain_form(op: Opcode) -> Opcode {

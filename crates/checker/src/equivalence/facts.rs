@@ -1,7 +1,7 @@
 //! What the path so far has shown about values, and which nothing can undo.
 
 use super::values::{Term, Value, Values};
-use dexalloc_dex::TypeId;
+use dexalloc_linking::TypeId;
 use std::cell::Cell;
 
 /// The ways in which two values can compare, as a set.

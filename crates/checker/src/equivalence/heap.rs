@@ -3,7 +3,8 @@
 use super::Walk;
 use super::state::Side;
 use super::values::Value;
-use dexalloc_dex::{Insn, Opcode, ResolvedField, TypeId, access};
+use dexalloc_dex::{Insn, Opcode, access};
+use dexalloc_linking::{ResolvedField, TypeId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {

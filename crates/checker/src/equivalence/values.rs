@@ -1,6 +1,7 @@
 //! Symbolic values. Terms are normalised and shared, so two values with one number are equal on every run.
 
-use dexalloc_dex::{Opcode, TypeId};
+use dexalloc_dex::Opcode;
+use dexalloc_linking::TypeId;
 use hashbrown::HashMap;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -4,7 +4,8 @@ use super::Run;
 use super::needs::{Need, Role, cannot_assign, cannot_receive};
 use super::types::{RegType, type_name, usable};
 use crate::fault::{Checked, FaultKind, fault};
-use dexalloc_dex::{Insn, Opcode, TypeId};
+use dexalloc_dex::{Insn, Opcode};
+use dexalloc_linking::TypeId;
 
 /// The seven forms of each array and field access, in the order of their opcodes.
 #[derive(Clone, Copy, PartialEq, Eq)]

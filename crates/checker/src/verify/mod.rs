@@ -18,7 +18,8 @@ pub(crate) use types::{RegType, Types};
 
 use crate::RegisterKind;
 use crate::fault::{Checked, Fault, FaultKind, Work, fault};
-use dexalloc_dex::{Body, Catch, ClassTable, Insn, Method, Opcode, TypeId};
+use dexalloc_dex::{Body, Catch, Insn, Opcode};
+use dexalloc_linking::{ClassTable, Method, TypeId};
 use fixedbitset::FixedBitSet;
 use locks::Locks;
 use needs::Need;

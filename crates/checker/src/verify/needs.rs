@@ -3,7 +3,8 @@
 use super::Dialect;
 use super::types::{RegType, Types, type_name};
 use crate::fault::{Checked, FaultKind, Work, fault};
-use dexalloc_dex::{Body, Class, ClassTable, TypeId};
+use dexalloc_dex::Body;
+use dexalloc_linking::{Class, ClassTable, TypeId};
 
 /// What an object is used as. ART asks of a receiver or holder only that it is of the class that declares the member,
 /// which may lie above the class named.

@@ -3,7 +3,8 @@
 use super::Run;
 use super::types::{RegType, usable};
 use crate::fault::{Checked, FaultKind, fault};
-use dexalloc_dex::{Class, Insn, Opcode, OperandType, TypeId};
+use dexalloc_dex::{Insn, Opcode, OperandType};
+use dexalloc_linking::{Class, TypeId};
 
 impl Run<'_> {
     #[inline]

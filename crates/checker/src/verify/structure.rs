@@ -2,7 +2,8 @@
 
 use crate::fault::{Checked, FaultKind, fault};
 use crate::shape::SHAPES;
-use dexalloc_dex::{Body, Catch, IndexKind, Insn, Method, NO_INDEX, Opcode, Symbols};
+use dexalloc_dex::{Body, Catch, IndexKind, Insn, NO_INDEX, Opcode};
+use dexalloc_linking::{Method, Symbols};
 use std::ops::Range;
 
 /// Where control can arrive other than from the instruction before.

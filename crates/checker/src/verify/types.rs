@@ -1,6 +1,7 @@
 //! The types that the verifier gives to registers, and how they merge.
 
-use dexalloc_dex::{ClassTable, Span, TypeId};
+use dexalloc_dex::Span;
+use dexalloc_linking::{ClassTable, TypeId};
 use hashbrown::HashMap;
 
 /// Either a set of the uses that a primitive or null allows, or a tagged reference.

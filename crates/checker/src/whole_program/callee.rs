@@ -1,8 +1,7 @@
 //! The bodies that may stand in for a call, and the class initialisers that may be put off.
 
-use dexalloc_dex::{
-    Body, IndexKind, Insn, Method, Opcode, OperandType, ResolvedField, TypeId, access,
-};
+use dexalloc_dex::{Body, IndexKind, Insn, Opcode, OperandType, access};
+use dexalloc_linking::{Method, ResolvedField, TypeId};
 
 /// No longer body is as short as a call.
 const MAX_UNITS: u32 = 8;

@@ -7,10 +7,8 @@ use super::graph::arguments;
 use super::linker::{Call, Linker, Permit};
 use crate::Line;
 use crate::fault::{Checked, FaultKind, fault};
-use dexalloc_dex::{
-    Body, Case, Catch, IndexKind, Insn, Method, NO_INDEX, Opcode, ResolvedMethod, Span, Symbols,
-    Try, TypeId,
-};
+use dexalloc_dex::{Body, Case, Catch, IndexKind, Insn, NO_INDEX, Opcode, Span, Try};
+use dexalloc_linking::{Method, ResolvedMethod, Symbols, TypeId};
 
 /// A call whose receiver is yet to be judged.
 pub(super) struct InlinedCall {

@@ -1,7 +1,8 @@
 //! The edges between the instructions of a valid body, for searches that run backward.
 
 use crate::fault::{Checked, Work};
-use dexalloc_dex::{Body, Insn, Opcode, Symbols, TypeId};
+use dexalloc_dex::{Body, Insn, Opcode};
+use dexalloc_linking::{Symbols, TypeId};
 use fixedbitset::FixedBitSet;
 
 /// A way into an instruction.

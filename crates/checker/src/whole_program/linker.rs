@@ -4,9 +4,9 @@ use super::callee::{Callee, Held, Symbol};
 use super::platform;
 use super::world::World;
 use dexalloc_dex::access::{ABSTRACT, FINAL, PRIVATE, PROTECTED, PUBLIC, STATIC};
-use dexalloc_dex::{
-    Body, ClassTable, Method, Opcode, Origin, ResolvedField, ResolvedMethod, Symbols, TypeId,
-    Unused,
+use dexalloc_dex::{Body, Opcode};
+use dexalloc_linking::{
+    ClassTable, Method, Origin, ResolvedField, ResolvedMethod, Symbols, TypeId, Unused,
 };
 use hashbrown::HashMap;
 

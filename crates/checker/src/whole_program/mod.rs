@@ -17,7 +17,7 @@ pub use unused::PrivateMethods;
 pub use world::{ClassFacts, Member, World};
 
 use crate::{Checker, Fault, FaultKind, Line, Lines, Rewrite};
-use dexalloc_dex::{Method, ResolvedMethod};
+use dexalloc_linking::{Method, ResolvedMethod};
 use expand::Expansion;
 use receivers::ReceiverProof;
 

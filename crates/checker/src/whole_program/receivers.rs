@@ -4,7 +4,8 @@ use super::expand::{Expansion, InlinedCall};
 use super::graph::{Graph, with_words};
 use super::linker::{Linker, Receiver};
 use crate::fault::{Checked, FaultKind, Work, fault};
-use dexalloc_dex::{Method, Opcode, TypeId};
+use dexalloc_dex::Opcode;
+use dexalloc_linking::{Method, TypeId};
 use hashbrown::HashSet;
 
 /// The steps that one look at a register counts for.

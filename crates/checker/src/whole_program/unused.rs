@@ -6,7 +6,8 @@
 use super::callee::may_be_fence;
 use super::graph::{Graph, arguments, successors, with_words};
 use super::world::Member;
-use dexalloc_dex::{Body, IndexKind, Insn, Method, MethodRef, Opcode, TypeId, Unused, access};
+use dexalloc_dex::{Body, IndexKind, Insn, Opcode, access};
+use dexalloc_linking::{Method, MethodRef, TypeId, Unused};
 use fixedbitset::FixedBitSet;
 use hashbrown::{HashMap, HashSet};
 

@@ -4,9 +4,9 @@ use super::callee::{Callee, is_inert_initialiser};
 use super::platform;
 use super::unused::PrivateMethods;
 use crate::Checker;
-use dexalloc_dex::{
-    Body, ClassTable, IndexKind, Method, ResolvedField, ResolvedMethod, Symbols, TypeId, Unused,
-    access,
+use dexalloc_dex::{Body, IndexKind, access};
+use dexalloc_linking::{
+    ClassTable, Method, ResolvedField, ResolvedMethod, Symbols, TypeId, Unused,
 };
 use hashbrown::{HashMap, HashSet};
 

@@ -7,7 +7,8 @@ mod soundness;
 mod verifier;
 
 use dexalloc_checker::{Checker, Fault, FaultKind, LineReader, Lines, Rewrite, Verified};
-use dexalloc_dex::{Body, Method, NO_INDEX};
+use dexalloc_dex::{Body, NO_INDEX};
+use dexalloc_linking::Method;
 use dexalloc_smali::Program;
 
 const CLASSES: &str = "

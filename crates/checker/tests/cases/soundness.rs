@@ -2,7 +2,8 @@
 
 use crate::with_method;
 use dexalloc_checker::{Checker, Lines, Rewrite};
-use dexalloc_dex::{Body, Case, Catch, Insn, Method, NO_INDEX, Opcode, Span, Try};
+use dexalloc_dex::{Body, Case, Catch, Insn, NO_INDEX, Opcode, Span, Try};
+use dexalloc_linking::Method;
 
 /// All are parameters, so that each is an int on every path.
 const REGISTERS: u32 = 3;

@@ -61,7 +61,7 @@ impl<'a, const N: usize> Table<'a, N> {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct TypeList<'a>(&'a [[u8; 2]]);
+pub struct TypeList<'a>(&'a [[u8; 2]]);
 
 impl<'a> TypeList<'a> {
     fn read(bytes: &'a [u8], offset: usize, limit: usize, types: usize) -> Result<Self, DexError> {
@@ -83,21 +83,21 @@ impl<'a> TypeList<'a> {
         Ok(list)
     }
 
-    pub(super) fn iter(self) -> impl ExactSizeIterator<Item = usize> + 'a {
+    pub fn iter(self) -> impl ExactSizeIterator<Item = usize> + 'a {
         self.0.iter().map(|&ty| usize::from(u16::from_le_bytes(ty)))
     }
 }
 
-pub(super) struct ProtoId<'a> {
-    pub(super) return_type: usize,
-    pub(super) parameters: TypeList<'a>,
+pub struct ProtoId<'a> {
+    pub return_type: usize,
+    pub parameters: TypeList<'a>,
 }
 
 /// A field or method id. For a method, `ty` is its prototype.
-pub(super) struct MemberId {
-    pub(super) class: usize,
-    pub(super) ty: usize,
-    pub(super) name: usize,
+pub struct MemberId {
+    pub class: usize,
+    pub ty: usize,
+    pub name: usize,
 }
 
 impl MemberId {
@@ -110,11 +110,11 @@ impl MemberId {
     }
 }
 
-pub(super) struct ClassDef<'a> {
-    pub(super) ty: usize,
-    pub(super) access: u32,
-    pub(super) superclass: Option<usize>,
-    pub(super) interfaces: TypeList<'a>,
+pub struct ClassDef<'a> {
+    pub ty: usize,
+    pub access: u32,
+    pub superclass: Option<usize>,
+    pub interfaces: TypeList<'a>,
     pub(super) annotations_offset: usize,
     pub(super) data_offset: usize,
 }
@@ -122,11 +122,11 @@ pub(super) struct ClassDef<'a> {
 /// Where a class definition holds the offset of its class data.
 pub(super) const CLASS_DATA_FIELD: usize = 24;
 
-pub(super) struct Ids<'a> {
-    pub(super) strings: Vec<&'a [u8]>,
-    pub(super) type_descriptors: Vec<&'a [u8]>,
-    pub(super) protos: Vec<ProtoId<'a>>,
-    pub(super) classes: Vec<ClassDef<'a>>,
+pub struct Ids<'a> {
+    pub strings: Vec<&'a [u8]>,
+    pub type_descriptors: Vec<&'a [u8]>,
+    pub protos: Vec<ProtoId<'a>>,
+    pub classes: Vec<ClassDef<'a>>,
     fields: &'a [[u8; 8]],
     methods: &'a [[u8; 8]],
 }
@@ -263,19 +263,19 @@ impl<'a> Ids<'a> {
         })
     }
 
-    pub(super) fn fields(&self) -> impl ExactSizeIterator<Item = MemberId> + use<'a> {
+    pub fn fields(&self) -> impl ExactSizeIterator<Item = MemberId> + use<'a> {
         self.fields.iter().map(MemberId::read)
     }
 
-    pub(super) fn methods(&self) -> impl ExactSizeIterator<Item = MemberId> + use<'a> {
+    pub fn methods(&self) -> impl ExactSizeIterator<Item = MemberId> + use<'a> {
         self.methods.iter().map(MemberId::read)
     }
 
-    pub(super) fn field(&self, index: usize) -> MemberId {
+    pub fn field(&self, index: usize) -> MemberId {
         MemberId::read(&self.fields[index])
     }
 
-    pub(super) fn method(&self, index: usize) -> MemberId {
+    pub fn method(&self, index: usize) -> MemberId {
         MemberId::read(&self.methods[index])
     }
 }

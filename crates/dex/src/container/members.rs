@@ -31,9 +31,9 @@ pub struct MethodItem {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Member {
-    pub(super) index: u32,
-    pub(super) access: u32,
+pub struct Member {
+    pub index: u32,
+    pub access: u32,
     /// Where the class data holds the access flags.
     pub(super) access_at: u32,
 }

@@ -1,22 +1,22 @@
 //! DEX files, read from borrowed bytes and written again with other code.
 
 mod annotations;
+mod handles;
 mod header;
 mod ids;
-mod link;
 mod marker;
 mod members;
 mod sections;
 mod values;
 mod write;
 
+pub use ids::{ClassDef, Ids, MemberId, ProtoId, TypeList};
 pub use marker::Marker;
-pub use members::MethodItem;
+pub use members::{Member, MethodItem};
 pub use write::{DebugEdit, Edit, WritePlan};
 
 use crate::{DexError, decode_mutf8};
 use header::Header;
-use ids::Ids;
 use members::Members;
 
 /// Whether the bytes begin as a DEX file of any version does.
@@ -112,6 +112,21 @@ impl<'a> DexFile<'a> {
     /// In MUTF-8, without the terminator.
     pub fn string(&self, index: u32) -> Option<&'a [u8]> {
         self.ids.strings.get(index as usize).copied()
+    }
+
+    /// The id tables and class definitions.
+    pub fn ids(&self) -> &Ids<'a> {
+        &self.ids
+    }
+
+    /// The fields that the class definition at `class_def` declares, the static ones first.
+    pub fn fields_of(&self, class_def: usize) -> &[Member] {
+        &self.members.all[self.members.classes[class_def].fields.range()]
+    }
+
+    /// The methods that the class definition at `class_def` declares, the direct ones first.
+    pub fn methods_of(&self, class_def: usize) -> &[Member] {
+        &self.members.all[self.members.classes[class_def].methods.range()]
     }
 
     pub fn class_count(&self) -> usize {

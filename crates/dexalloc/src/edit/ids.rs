@@ -1,6 +1,7 @@
 //! Finds the ids of a DEX file by what they stand for.
 
-use dexalloc_dex::{Body, Catch, IndexKind, Insn, Opcode, Proto, Symbols, TypeId};
+use dexalloc_dex::{Body, Catch, IndexKind, Insn, Opcode};
+use dexalloc_linking::{Proto, Symbols, TypeId};
 use dexalloc_smali::{insn_text, type_text};
 use std::collections::HashMap;
 use std::hash::Hash;

@@ -6,7 +6,8 @@ mod splice;
 pub(crate) use ids::IdIndex;
 pub(crate) use splice::Edited;
 
-use dexalloc_dex::{Body, DexFile, Method, Opcode};
+use dexalloc_dex::{Body, DexFile, Opcode};
+use dexalloc_linking::Method;
 use dexalloc_smali::{Program, insn_text};
 
 /// One method of the app, as [`Options::edit_methods`](crate::Options::edit_methods) hands it out.

@@ -2,8 +2,9 @@
 
 use super::graph::{Edge, Graph, Layout, Line, Node};
 use crate::table::{Cell, Table};
-use dexalloc_dex::{IndexKind, Insn, Method, NO_INDEX, Opcode};
+use dexalloc_dex::{IndexKind, Insn, NO_INDEX, Opcode};
 use dexalloc_ir::{BlockId, Cfg, Def, Function, Inst, Kind, Phi, Value};
+use dexalloc_linking::Method;
 use dexalloc_regalloc::Allocation;
 use dexalloc_smali::{reference_text, type_text};
 use dexalloc_typeflow::{Type, TypeFlow};

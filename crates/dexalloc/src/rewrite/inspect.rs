@@ -11,6 +11,7 @@ use crate::whole_program::AcrossCalls;
 use dexalloc_checker::whole_program::{Changes, Linker};
 use dexalloc_dex::DexFile;
 use dexalloc_emit::Emitted;
+use dexalloc_linking::Symbols;
 use serde::Serialize;
 
 /// What a run does with a method.
@@ -63,7 +64,7 @@ impl Rewriter<'_> {
         position: usize,
         visit: impl FnOnce(&Subject<'_>) -> T,
     ) -> Result<T, Error> {
-        let symbols = dex.symbols(self.program.classes())?;
+        let symbols = Symbols::of(dex, self.program.classes())?;
         let context = self.context(dex, &symbols, &dex.markers(), None)?;
         let (item, mut scratch) = (&dex.methods()[position], Scratch::default());
         if let Err(Failure::Skipped(reason) | Failure::Rejected(reason)) =

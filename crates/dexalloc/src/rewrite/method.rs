@@ -8,8 +8,9 @@ use crate::whole_program::AcrossCalls;
 use crate::{DebugInfo, MethodEditor, Pass};
 use dexalloc_checker::whole_program::{Linker, Verdict};
 use dexalloc_checker::{Checker, Fault, FaultKind, LineReader, Lines, Rewrite};
-use dexalloc_dex::{Body, DebugEdit, Method, MethodItem, Span};
+use dexalloc_dex::{Body, DebugEdit, MethodItem, Span};
 use dexalloc_emit::lines::{LineTable, NewCode};
+use dexalloc_linking::Method;
 use std::fmt::Display;
 
 /// What the offset of a debug item costs after deflating, unless other code items repeat it.

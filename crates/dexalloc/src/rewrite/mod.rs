@@ -18,10 +18,10 @@ use crate::whole_program::survey;
 use crate::{DebugInfo, Error, Options};
 use dexalloc_checker::whole_program::{Linker, World};
 use dexalloc_dex::{
-    Body, Container, DebugEvent, DexError, DexFile, Edit, Marker, Method, MethodItem, Symbols,
-    code_item_units,
+    Body, Container, DebugEvent, DexError, DexFile, Edit, Marker, MethodItem, code_item_units,
 };
 use dexalloc_emit::lines::LineTable;
+use dexalloc_linking::{Method, Symbols};
 use dexalloc_package::mapping::MovedLines;
 use method::Failure;
 use rayon::prelude::*;
@@ -239,7 +239,7 @@ impl<'a> Rewriter<'a> {
         may_move: MayMove<'_>,
     ) -> Result<Vec<Results>, DexError> {
         let (symbols, (own_markers, schedule)) = rayon::join(
-            || dex.symbols(self.program.classes()),
+            || Symbols::of(dex, self.program.classes()),
             || (dex.markers(), Schedule::new(dex.methods())),
         );
         let symbols = symbols?;

@@ -5,10 +5,9 @@ use crate::selection::Selection;
 use crate::{Options, Pass};
 use dexalloc_checker::Checker;
 use dexalloc_checker::whole_program::{ClassFacts, Member, PrivateMethods, World};
-use dexalloc_dex::{
-    Body, ClassTable, Container, DexError, DexFile, Method, MethodItem, Symbols, Unused,
-};
+use dexalloc_dex::{Body, Container, DexError, DexFile, MethodItem};
 use dexalloc_ir::{Lifter, Renamer, Renaming};
+use dexalloc_linking::{ClassTable, Method, Symbols, Unused};
 use dexalloc_liveness::{CallLiveness, Routine};
 use rayon::prelude::*;
 use std::collections::HashSet;
@@ -51,7 +50,7 @@ fn add_file(
     options: &Options,
     selection: &Selection,
 ) -> Result<(), DexError> {
-    let (symbols, handles) = (&dex.symbols(classes)?, dex.handle_targets()?);
+    let (symbols, handles) = (&Symbols::of(dex, classes)?, dex.handle_targets()?);
     world.add_file(symbols, dex.superclass_pairs(), &handles);
     let file = File {
         dex,

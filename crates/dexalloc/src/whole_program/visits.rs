@@ -7,7 +7,8 @@ use crate::selection::Selection;
 use crate::{Error, Options, archive};
 use dexalloc_checker::Checker;
 use dexalloc_checker::whole_program::Linker;
-use dexalloc_dex::{Body, DexFile, Method};
+use dexalloc_dex::{Body, DexFile};
+use dexalloc_linking::{Method, Symbols};
 use dexalloc_passes::{Callees, Inliner, cast_sites, is_redundant_cast};
 use dexalloc_typeflow::TypeFlow;
 
@@ -55,7 +56,7 @@ pub fn count_visits(input: &[u8]) -> Result<[Visits; 2], Error> {
     let mut visits = [Visits::default(); 2];
     for bytes in &files {
         for dex in parse("", bytes)?.files() {
-            let symbols = dex.symbols(program.classes())?;
+            let symbols = Symbols::of(dex, program.classes())?;
             let method = |index, access| Method {
                 symbols: &symbols,
                 index,

@@ -1,6 +1,7 @@
 //! The id tables of a text.
 
-use dexalloc_dex::{ClassTable, FieldRef, MethodRef, Proto, Span, Symbols, TypeId};
+use dexalloc_dex::Span;
+use dexalloc_linking::{ClassTable, FieldRef, MethodRef, Proto, Symbols, TypeId};
 use hashbrown::HashMap;
 use std::borrow::Borrow;
 use std::hash::Hash;

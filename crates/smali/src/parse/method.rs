@@ -5,9 +5,8 @@ use super::link::{CatchText, Draft, Label, Payload};
 use super::{InsnLayout, Parser};
 use crate::MethodText;
 use crate::fault::Problem;
-use dexalloc_dex::{
-    Catch, DebugEvent, DebugKind, Insn, Local, MethodDef, NO_INDEX, Opcode, Span, access,
-};
+use dexalloc_dex::{Catch, DebugEvent, DebugKind, Insn, Local, NO_INDEX, Opcode, Span, access};
+use dexalloc_linking::MethodDef;
 
 impl<'t> Parser<'t> {
     /// Reads up to `.end method`. An abstract or native method gives `None`.

@@ -13,7 +13,8 @@ pub(crate) use ids::Ids;
 use crate::Program;
 use crate::fault::Problem;
 use cursor::{Cursor, Parsed};
-use dexalloc_dex::{Class, FieldDef, MethodDef, Origin, TypeId, access};
+use dexalloc_dex::access;
+use dexalloc_linking::{Class, FieldDef, MethodDef, Origin, TypeId};
 use std::ops::Range;
 
 /// The longest text that is read, some twenty times the largest class of a real app.

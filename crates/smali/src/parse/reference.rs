@@ -3,7 +3,7 @@
 use super::Parser;
 use super::cursor::{Parsed, syntax_error};
 use super::literal::to_mutf8;
-use dexalloc_dex::TypeId;
+use dexalloc_linking::TypeId;
 
 /// A value that is still open.
 #[derive(Clone, Copy)]

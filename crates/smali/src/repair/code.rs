@@ -2,7 +2,8 @@
 
 use super::registers::{Kind, NearSet, Value};
 use crate::MethodText;
-use dexalloc_dex::{Body, DebugKind, Insn, Method, Opcode, OperandType, Span, TypeId};
+use dexalloc_dex::{Body, DebugKind, Insn, Opcode, OperandType, Span};
+use dexalloc_linking::{Method, TypeId};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Operand {

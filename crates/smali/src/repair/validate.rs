@@ -3,7 +3,8 @@
 use crate::MethodText;
 use crate::fault::Problem;
 use dexalloc_checker::{Checker, FaultKind, Line, Lines, Rewrite};
-use dexalloc_dex::{Method, Opcode};
+use dexalloc_dex::Opcode;
+use dexalloc_linking::Method;
 
 pub(super) const REPORT_IT: &str = "this is a bug in dexalloc: please report it, with the method";
 

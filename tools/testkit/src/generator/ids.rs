@@ -1,6 +1,7 @@
 //! The indices of a template's strings, types and members, by name.
 
-use dexalloc_dex::{ClassTable, Container, Origin, access};
+use dexalloc_dex::{Container, access};
+use dexalloc_linking::{ClassTable, Origin, Symbols};
 use std::collections::HashMap;
 
 /// A method that has code.
@@ -31,8 +32,8 @@ impl Ids {
         let container = Container::parse(template).expect("a valid template");
         let dex = &container.files()[0];
         let mut classes = ClassTable::default();
-        dex.define_classes(&mut classes, Origin::App(0), false);
-        let symbols = dex.symbols(&classes).expect("a valid template");
+        classes.add_dex(dex, Origin::App(0), false);
+        let symbols = Symbols::of(dex, &classes).expect("a valid template");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let fields = symbols.fields.iter().map(|field| {
             format!(

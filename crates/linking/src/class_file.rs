@@ -1,7 +1,7 @@
 //! The outline of a Java class file: what a library such as `android.jar` tells of its classes.
 
-use crate::bytes::Cursor;
-use crate::{Class, ClassTable, DexError, FieldDef, Origin, TypeId};
+use crate::{Class, ClassTable, FieldDef, Origin, TypeId};
+use dexalloc_dex::{Cursor, DexError};
 
 const MODULE: u32 = 0x8000;
 

@@ -1,6 +1,6 @@
 //! Method definitions and supertypes, for a table whose classes list their methods.
 
-use super::{ClassTable, MethodDef, TypeId};
+use crate::{ClassTable, MethodDef, TypeId};
 
 /// Bounds a search through the interfaces, which bad input can make cyclic.
 const MAX_SUPERTYPES: usize = 256;
@@ -9,7 +9,7 @@ const MAX_SUPERTYPES: usize = 256;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ResolvedMethod {
     pub owner: TypeId,
-    /// Into the owner's [`Class::methods`](super::Class::methods).
+    /// Into the owner's [`Class::methods`](crate::Class::methods).
     pub position: u32,
     pub access: u32,
 }

@@ -1,7 +1,6 @@
 //! The types and class definitions of an app and its libraries, under ids that hold across DEX files.
 
-use super::access;
-use crate::Span;
+use dexalloc_dex::{Span, access};
 use hashbrown::{DefaultHashBuilder, HashTable};
 use std::hash::BuildHasher;
 

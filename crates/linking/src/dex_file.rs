@@ -1,0 +1,115 @@
+//! Ties a DEX file to the classes of the whole app.
+
+use crate::{
+    Class, ClassTable, FieldDef, FieldRef, MethodDef, MethodRef, Origin, Proto, Symbols, TypeId,
+};
+use dexalloc_dex::{DexError, DexFile, MemberId, Span};
+use rayon::prelude::*;
+
+impl ClassTable {
+    /// Adds the types that `dex` names and the classes that it defines.
+    pub fn add_dex(&mut self, dex: &DexFile<'_>, origin: Origin, with_methods: bool) {
+        let ids = dex.ids();
+        let types: Vec<TypeId> = ids
+            .type_descriptors
+            .iter()
+            .map(|descriptor| self.intern(descriptor))
+            .collect();
+        let mut names = vec![None; ids.strings.len()];
+        for (class_def, class) in ids.classes.iter().enumerate() {
+            let mut name = |index: usize| {
+                *names[index].get_or_insert_with(|| self.keep_name(ids.strings[index]))
+            };
+            let fields = dex.fields_of(class_def).iter().map(|field| {
+                let id = ids.field(field.index as usize);
+                FieldDef {
+                    name: name(id.name),
+                    ty: types[id.ty],
+                    access: field.access,
+                }
+            });
+            let fields = fields.collect();
+            let methods = if with_methods {
+                dex.methods_of(class_def)
+            } else {
+                &[]
+            };
+            let methods = methods.iter().map(|method| {
+                let id = ids.method(method.index as usize);
+                let proto = &ids.protos[id.ty];
+                let signature = [proto.return_type]
+                    .into_iter()
+                    .chain(proto.parameters.iter())
+                    .map(|ty| types[ty]);
+                MethodDef {
+                    name: name(id.name),
+                    signature: signature.collect(),
+                    access: method.access,
+                }
+            });
+            let definition = Class {
+                origin,
+                access: class.access,
+                superclass: class.superclass.map(|ty| types[ty]),
+                interfaces: class.interfaces.iter().map(|ty| types[ty]).collect(),
+                fields,
+                methods: methods.collect(),
+            };
+            self.define(types[class.ty], definition);
+        }
+    }
+}
+
+impl<'a> Symbols<'a> {
+    /// What the indices of `dex` stand for. `classes` holds all classes of the app, this file's among them.
+    pub fn of(dex: &DexFile<'a>, classes: &'a ClassTable) -> Result<Self, DexError> {
+        let ids = dex.ids();
+        let mut symbols = Symbols::new(classes);
+        let types: Option<Vec<TypeId>> = ids
+            .type_descriptors
+            .iter()
+            .map(|ty| classes.find(ty))
+            .collect();
+        let types = types.ok_or_else(|| DexError::new(0, "the file is no part of the app"))?;
+        let resolve = |index| {
+            let id = ids.field(index);
+            let (class, ty) = (types[id.class], types[id.ty]);
+            let resolved = classes.resolve_field(class, ids.strings[id.name], ty);
+            FieldRef {
+                class,
+                ty,
+                name: id.name as u32,
+                resolved,
+            }
+        };
+        let other_tables = || {
+            symbols.strings = ids.strings.clone();
+            let protos = ids.protos.iter().map(|proto| Proto {
+                return_type: types[proto.return_type],
+                parameters: Span::append(
+                    &mut symbols.parameters,
+                    proto.parameters.iter().map(|ty| types[ty]),
+                ),
+            });
+            symbols.protos = protos.collect();
+            let method = |id: MemberId| MethodRef {
+                class: types[id.class],
+                proto: id.ty as u32,
+                name: id.name as u32,
+            };
+            symbols.methods = ids.methods().map(method).collect();
+        };
+        let fields = || {
+            (0..ids.fields().len())
+                .into_par_iter()
+                .with_min_len(1024)
+                .map(resolve)
+                .collect()
+        };
+        (symbols.fields, ()) = rayon::join(fields, other_tables);
+        symbols.types = types;
+        symbols.call_sites = dex.call_site_protos()?;
+        symbols.method_handles = dex.handle_targets()?.len() as u32;
+        Ok(symbols)
+    }
+}
