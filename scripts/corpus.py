@@ -1,4 +1,4 @@
-"""What the scripts that work on the corpus share: its table, its cache, and the programs that they call."""
+"""What the scripts that work on the corpus share: its tables, its cache, and the programs that they call."""
 
 import argparse
 import csv
@@ -16,7 +16,7 @@ PEERS = ("redex_regalloc", "redex_cleanup", "d8_again", "best_per_method")
 
 @dataclass(frozen=True)
 class Row:
-    """One line of testdata/corpus.tsv."""
+    """One line of testdata/corpus.tsv or testdata/shipped.tsv."""
 
     file: str
     # The compiler that made the file, or None for one that only accompanies the corpus.
@@ -25,9 +25,12 @@ class Row:
     min_sdk: int | None
     # Code units by column of PEERS; a peer that gives no result is left out.
     peers: dict[str, int]
+    # `deb:NAME`, `npm:NAME`, `shared`, or `github:OWNER/NAME` with an optional `@COMMIT`.
     source: str
     path: str
     sha256: str
+    # Why a shipped app is listed: `size`, `mapping` or `update`. None for a row of corpus.tsv.
+    use: str | None = None
 
     @property
     def cached(self) -> Path:
@@ -35,24 +38,51 @@ class Row:
 
     @property
     def counts(self) -> bool:
-        """Whether totals include the file. Those on GitHub may vanish, so no total depends on them."""
+        """Whether the totals of a group include the file. Those on GitHub may vanish, so no total depends on them."""
         return self.group is not None and not self.source.startswith("github:")
 
 
+def read_table(name: str) -> list[dict[str, str]]:
+    with open(ROOT / "testdata" / name, newline="", encoding="utf-8") as table:
+        return list(csv.DictReader(table, delimiter="\t"))
+
+
 def rows() -> list[Row]:
-    with open(ROOT / "testdata" / "corpus.tsv", newline="", encoding="utf-8") as table:
-        return [
-            Row(
-                file=line["file"],
-                group=None if line["group"] == "-" else line["group"],
-                min_sdk=None if line["min_sdk"] == "-" else int(line["min_sdk"]),
-                peers={peer: int(line[peer]) for peer in PEERS if line[peer] != "-"},
-                source=line["source"],
-                path=line["path"],
-                sha256=line["sha256"],
-            )
-            for line in csv.DictReader(table, delimiter="\t")
-        ]
+    """The apps and libraries that dx, D8 and R8 made, with what the peers make of them."""
+    return [
+        Row(
+            file=line["file"],
+            group=None if line["group"] == "-" else line["group"],
+            min_sdk=None if line["min_sdk"] == "-" else int(line["min_sdk"]),
+            peers={peer: int(line[peer]) for peer in PEERS if line[peer] != "-"},
+            source=line["source"],
+            path=line["path"],
+            sha256=line["sha256"],
+        )
+        for line in read_table("corpus.tsv")
+    ]
+
+
+def shipped_rows() -> list[Row]:
+    """R8's release builds of open-source apps. An `update` row is an earlier release of its namesake without `.old`."""
+    return [
+        Row(
+            file=line["file"],
+            group="r8",
+            min_sdk=int(line["min_sdk"]),
+            peers={},
+            source=f"github:{line['repository']}@{line['commit']}",
+            path=line["path"],
+            sha256=line["sha256"],
+            use=line["use"],
+        )
+        for line in read_table("shipped.tsv")
+    ]
+
+
+def all_rows() -> list[Row]:
+    """Both tables. A file that is in both comes once, as a shipped app."""
+    return list({row.file: row for row in [*rows(), *shipped_rows()]}.values())
 
 
 @dataclass(frozen=True)
@@ -73,8 +103,8 @@ class Job:
         return counts
 
 
-def parse_job(parser: argparse.ArgumentParser) -> tuple[Job, argparse.Namespace]:
-    """Adds the common options to `parser` and reads the command line."""
+def parse_job(parser: argparse.ArgumentParser, table: list[Row] | None = None) -> tuple[Job, argparse.Namespace]:
+    """Adds the common options to `parser` and reads the command line. The job takes its rows from `table`."""
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.add_argument("--dexalloc", type=Path, default=ROOT / "target" / "release" / "dexalloc", help="the binary")
     parser.add_argument("--only", action="append", metavar="TEXT", help="only files whose name holds TEXT; repeatable")
@@ -82,13 +112,13 @@ def parse_job(parser: argparse.ArgumentParser) -> tuple[Job, argparse.Namespace]
     args = parser.parse_args()
     if not args.dexalloc.is_file():
         parser.error(f"{args.dexalloc} is missing; run `cargo build --release`, or give --dexalloc")
-    chosen = [row for row in rows() if row.min_sdk and any(text in row.file for text in args.only or [""])]
+    chosen = [row for row in table or rows() if row.min_sdk and any(text in row.file for text in args.only or [""])]
     for row in chosen:
         if not row.cached.exists():
             print(f"{row.file}: left out, since it is not in {CACHE}", file=sys.stderr)
     present = [row for row in chosen if row.cached.exists()]
     if not present:
-        parser.error("no file to work on; scripts/gather-corpus collects the corpus")
+        parser.error("no file to work on; scripts/gather-corpus --github collects the corpus")
     return Job(args.dexalloc.resolve(), args.flags, present), args
 
 
