@@ -19,7 +19,7 @@ pub use container::{
     ProtoId, TypeList, WritePlan, is_dex,
 };
 pub use debug::{DebugEvent, DebugInfo, DebugKind, Local};
-pub use text::{decode_mutf8, printable, utf16_units};
+pub use text::{class_name, decode_mutf8, printable, utf16_units};
 
 /// An absent index.
 pub const NO_INDEX: u32 = u32::MAX;

@@ -39,6 +39,15 @@ pub fn printable(text: &str) -> String {
     escaped
 }
 
+/// `com.example.Foo` for `Lcom/example/Foo;`.
+pub fn class_name(descriptor: &[u8]) -> String {
+    let name = descriptor
+        .strip_prefix(b"L")
+        .and_then(|name| name.strip_suffix(b";"))
+        .unwrap_or(descriptor);
+    decode_mutf8(name).replace('/', ".")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,8 +1,8 @@
 //! One method from text to text.
 
-use crate::compile::{Compiler, Source};
 use crate::{Error, Options};
 use dexalloc_checker::{Checker, Lines, Rewrite};
+use dexalloc_compile::{Compiler, Route, Source};
 use dexalloc_smali::{Program, body_text};
 
 /// Allocates the registers of one method, given in smali from `.class` to `.end method`.
@@ -47,8 +47,14 @@ pub fn allocate_method(smali: &str, options: &Options) -> Result<String, Error> 
         locals: None,
     };
     let compiled = compiler
-        .compile(source, &options.settings(min_sdk, false))
-        .map_err(Error::new)?;
+        .compile(
+            source,
+            &options.settings(min_sdk, false),
+            Route::Plain,
+            &mut (),
+        )
+        .map_err(Error::new)?
+        .code;
     let mut code_item = Vec::new();
     compiled.body.encode(&mut code_item).map_err(Error::new)?;
     let stands_for = &compiled.stands_for;

@@ -1,7 +1,7 @@
 //! Why a run fails.
 
-use crate::text::printable;
 use dexalloc_dex::DexError;
+use dexalloc_dex::printable;
 use std::fmt;
 
 /// Bad input or bad options. Its text gives the place and the cause, with control characters escaped.

@@ -13,8 +13,6 @@
 
 mod allocate;
 mod archive;
-mod compile;
-mod deflated;
 mod edit;
 mod error;
 // What is hidden serves the command, which is released in step with this crate; it may change in any release.
@@ -23,9 +21,9 @@ pub mod explain;
 #[cfg(test)]
 mod mutation_tests;
 mod options;
-mod page;
 mod program;
 pub mod report;
+mod report_page;
 mod rewrite;
 mod run;
 mod selection;
@@ -33,17 +31,15 @@ mod selection;
 #[doc(hidden)]
 pub mod stages;
 pub mod stats;
-mod table;
-mod text;
+mod stopwatch;
 pub mod verify;
-mod whole_program;
 
 pub use allocate::allocate_method;
+pub use dexalloc_dex::printable;
 pub use edit::MethodEditor;
 pub use error::Error;
 pub use options::{DebugInfo, Effort, NamedFile, Options, Pass};
 pub use report::Report;
 pub use run::{Output, optimize, optimize_file};
 pub use stats::{Stats, stats};
-pub use text::printable;
 pub use verify::{Verification, verify};

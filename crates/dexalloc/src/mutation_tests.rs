@@ -2,10 +2,10 @@
 //! needs the compiler's hints. `DEXALLOC_MUTANT_PROGRAMS` sets the length of the run, and `DEXALLOC_ACCEPTED_MUTANTS`
 //! names a file in which to list the mutants that the checker accepts.
 
-use crate::compile::{Compiler, Settings, Source};
 use crate::verify::{Severity, Verification};
 use crate::{Effort, Options, Pass};
 use dexalloc_checker::{Checker, Line, Lines, Rewrite};
+use dexalloc_compile::{Compiler, Route, Settings, Source};
 use dexalloc_dex::{Body, Container, DebugInfo, NO_INDEX};
 use dexalloc_emit::lines::LineTable;
 use dexalloc_linking::{ClassTable, Method, Origin, Symbols};
@@ -59,7 +59,11 @@ impl Workshop {
             lines: &input.lines,
             locals: None,
         };
-        let new = self.compiler.compile(source, &SETTINGS).ok()?;
+        let new = self
+            .compiler
+            .compile(source, &SETTINGS, Route::Plain, &mut ())
+            .ok()?
+            .code;
         let line = |&origin: &u32| {
             input.lines[if origin == NO_INDEX {
                 0

@@ -1,7 +1,9 @@
 //! What a caller can choose.
 
-use crate::compile::Settings;
+use crate::stopwatch::Stopwatch;
 use crate::{Error, MethodEditor};
+pub use dexalloc_compile::Effort;
+use dexalloc_compile::Settings;
 pub use dexalloc_ir::Pass;
 use std::fmt;
 use std::num::NonZeroUsize;
@@ -45,6 +47,7 @@ pub struct Options {
     /// Whether to fill [`Report::method_list`](crate::Report::method_list).
     pub list_methods: bool,
     pub(crate) progress: Option<Callback<Progress>>,
+    pub(crate) stopwatch: Stopwatch,
     pub(crate) editor: Option<Callback<Editor>>,
 }
 
@@ -154,17 +157,4 @@ pub enum DebugInfo {
     Lines,
     /// Nothing, so that stack traces change.
     None,
-}
-
-/// Time against size.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-#[non_exhaustive]
-pub enum Effort {
-    /// One allocation and only the cheap passes, on the methods that have moves or long forms to lose.
-    Fast,
-    /// All passes, and a short search for a better allocation.
-    #[default]
-    Default,
-    /// A long search.
-    Max,
 }

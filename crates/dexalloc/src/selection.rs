@@ -1,8 +1,11 @@
 //! Which methods the globs of a run choose.
 
-use crate::Options;
-use crate::text::class_name;
+use crate::{Options, Pass};
+use dexalloc_checker::whole_program::World;
+use dexalloc_compile::{Scope, survey};
+use dexalloc_dex::class_name;
 use dexalloc_dex::{DexFile, decode_mutf8};
+use dexalloc_linking::ClassTable;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 struct Glob {
@@ -59,6 +62,20 @@ impl Selection {
         }
         let (class, name) = dex.method_name(method);
         self.chooses_name(&class_name(class), &decode_mutf8(name))
+    }
+
+    /// Reads the code of the whole app for a whole-program run, in which methods that are not chosen stay opaque.
+    pub(crate) fn survey(
+        &self,
+        files: &[Vec<u8>],
+        classes: &ClassTable,
+        options: &Options,
+    ) -> Option<World> {
+        let scope = Scope {
+            chooses: &|dex, method| self.chooses(dex, method),
+            finds_unused: !options.disabled.contains(&Pass::PrivateCalls),
+        };
+        survey(files, classes, scope)
     }
 
     fn chooses_name(&self, class: &str, method: &str) -> bool {

@@ -22,7 +22,7 @@ use expand::Expansion;
 use receivers::ReceiverProof;
 
 /// What the compiler says it did to a method, by the positions of the original.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Changes {
     /// The calls that are replaced by the body of this method.
     pub inlined: Vec<(u32, ResolvedMethod)>,

@@ -53,8 +53,8 @@ pub(super) fn optimize(
     let layout = Layout::of(archive);
     let level = match options.effort {
         Effort::Fast => Level::Fast,
-        Effort::Default => Level::Default,
         Effort::Max => Level::Best,
+        _ => Level::Default,
     };
     let app = App {
         archive,

@@ -2,8 +2,8 @@
 
 use crate::report::Report;
 use crate::rewrite::{Rewriter, RewrittenDex};
-use crate::text::class_name;
 use crate::{Error, NamedFile, Options};
+use dexalloc_dex::class_name;
 use dexalloc_dex::{Container, DebugInfo, DebugKind, DexFile, Marker, MethodItem, decode_mutf8};
 use dexalloc_package::mapping::{Mapping, MovedLines};
 use std::borrow::Cow;

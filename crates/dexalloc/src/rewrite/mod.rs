@@ -1,81 +1,44 @@
 //! One DEX file from bytes to bytes, its methods spread over the threads.
 
+mod check;
+mod context;
 mod inspect;
+mod lines;
 mod method;
+mod outcome;
 mod schedule;
+mod size;
 mod tally;
 mod worker;
 
-pub(crate) use inspect::{Subject, Verdict};
+pub(crate) use context::MayMove;
 pub(crate) use tally::Tally;
 
-use crate::compile::Settings;
 use crate::edit::IdIndex;
 use crate::program::Program;
 use crate::report::{Change, KeptMethod, MethodReport, MinSdk, Report};
 use crate::selection::Selection;
-use crate::whole_program::survey;
 use crate::{DebugInfo, Error, Options};
+use context::DexContext;
 use dexalloc_checker::whole_program::{Linker, World};
-use dexalloc_dex::{
-    Body, Container, DebugEvent, DexError, DexFile, Edit, Marker, MethodItem, code_item_units,
-};
-use dexalloc_emit::lines::LineTable;
-use dexalloc_linking::{Method, Symbols};
+use dexalloc_compile::{REACHABILITY_SENSITIVE, Settings};
+use dexalloc_dex::{Body, Container, DexError, DexFile, Edit, Marker, code_item_units};
+use dexalloc_linking::Symbols;
 use dexalloc_package::mapping::MovedLines;
-use method::Failure;
+use outcome::Failure;
 use rayon::prelude::*;
 use schedule::Schedule;
 use std::sync::atomic::{AtomicU64, Ordering};
 use worker::{Results, Worker};
 
-pub(crate) const REACHABILITY_SENSITIVE: &[u8] =
-    b"Ldalvik/annotation/optimization/ReachabilitySensitive;";
 /// From this level on, the runtime copes with methods that share a code item.
 const SHARED_CODE_MIN_SDK: u32 = 31;
 const MORE_THAN_PADDING: usize = 12;
-
-/// If the mapping file is rewritten too, tells whether it can follow a method whose lines are its addresses.
-pub(crate) type MayMove<'a> = Option<&'a (dyn Fn(&MovedLines) -> bool + Sync)>;
 
 pub(crate) struct RewrittenDex {
     pub(crate) bytes: Vec<u8>,
     pub(crate) tally: Tally,
     pub(crate) moved_lines: Vec<MovedLines>,
-}
-
-/// What holds for every method of one DEX file.
-struct DexContext<'a> {
-    options: &'a Options,
-    settings: &'a Settings,
-    selection: &'a Selection,
-    dex: &'a DexFile<'a>,
-    symbols: &'a Symbols<'a>,
-    /// Only if methods are edited.
-    ids: Option<IdIndex<'a>>,
-    /// Only in a whole-program run.
-    linker: Option<Linker<'a>>,
-    /// By class definition.
-    reachability_sensitive: Vec<bool>,
-    /// Whether a method without a debug item has its addresses for lines.
-    native_pcs: bool,
-    may_move: MayMove<'a>,
-}
-
-impl DexContext<'_> {
-    fn method(&self, item: &MethodItem) -> Method<'_> {
-        Method {
-            symbols: self.symbols,
-            index: item.index,
-            access: item.access,
-        }
-    }
-
-    fn kept_locals<'a>(&self, lines: &'a LineTable) -> Option<&'a [DebugEvent]> {
-        lines
-            .locals()
-            .filter(|_| self.options.debug_info == DebugInfo::Keep)
-    }
 }
 
 /// Rewrites the DEX files of one app, in any order and on any threads.
@@ -103,7 +66,7 @@ impl<'a> Rewriter<'a> {
         let selection = Selection::new(options);
         let world = program
             .take_originals()
-            .and_then(|files| survey(&files, program.classes(), options, &selection));
+            .and_then(|files| selection.survey(&files, program.classes(), options));
         Rewriter {
             options,
             program,

@@ -1,18 +1,28 @@
 //! One thread's share of the methods of a DEX file.
 
-use super::method::{DebugItem, Failure, NewMethod, Scratch, skipped};
-use super::{DexContext, MovedLines};
+use super::context::DexContext;
+use super::method::Scratch;
+use super::outcome::{DebugItem, Failure, Left, NewMethod};
 use crate::Pass;
+use crate::stopwatch::Stopwatch;
 use dexalloc_dex::{Edit, MethodItem, Span};
+use dexalloc_package::mapping::MovedLines;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// What became of one method.
-#[derive(Default)]
-struct Outcome {
+pub(super) struct Outcome {
     /// Goes with the original code.
     old_debug: DebugItem,
-    new: Option<NewMethod>,
-    failure: Option<Failure>,
+    pub(super) new: Result<NewMethod, Left>,
+}
+
+impl From<Left> for Outcome {
+    fn from(reason: Left) -> Self {
+        Outcome {
+            old_debug: DebugItem::Keep,
+            new: Err(reason),
+        }
+    }
 }
 
 struct Changed {
@@ -54,6 +64,7 @@ impl Results {
 pub(super) struct Worker<'a> {
     context: &'a DexContext<'a>,
     scratch: Scratch,
+    stopwatch: Stopwatch,
     results: Results,
 }
 
@@ -62,6 +73,7 @@ impl<'a> Worker<'a> {
         Worker {
             context,
             scratch: Scratch::default(),
+            stopwatch: context.options.stopwatch.clone(),
             results: Results::default(),
         }
     }
@@ -83,31 +95,35 @@ impl<'a> Worker<'a> {
                 let outcome = self.contained(self.item(position));
                 self.record(position, outcome);
             } else {
-                self.process_sharers(sharers);
+                for (&position, outcome) in sharers.iter().zip(self.outcomes_of_sharers(sharers)) {
+                    self.record(position, outcome);
+                }
             }
         }
     }
 
     /// Methods that share a code item get new code only if they can go on sharing it.
-    fn process_sharers(&mut self, positions: &[u32]) {
-        let outcomes: Vec<Outcome> = positions
+    pub(super) fn outcomes_of_sharers(&mut self, positions: &[u32]) -> Vec<Outcome> {
+        let mut outcomes: Vec<Outcome> = positions
             .iter()
             .map(|&position| self.contained(self.item(position)))
             .collect();
         let output = &self.results.output;
         let items = |outcome: &Outcome| {
-            outcome
-                .new
-                .as_ref()
-                .map(|new| (&output[new.code.range()], new.debug.edit(output)))
+            let new = outcome.new.as_ref().ok()?;
+            Some((&output[new.code.range()], new.lines.debug.edit(output)))
         };
-        let agree = outcomes
+        if outcomes
             .iter()
-            .all(|outcome| items(outcome) == items(&outcomes[0]));
-        for (&position, mut outcome) in positions.iter().zip(outcomes) {
-            outcome.new = outcome.new.filter(|new| agree || new.is_forced);
-            self.record(position, outcome);
+            .any(|outcome| items(outcome) != items(&outcomes[0]))
+        {
+            for outcome in &mut outcomes {
+                if outcome.new.as_ref().is_ok_and(|new| !new.is_forced) {
+                    outcome.new = Err(Left::SharersDisagree);
+                }
+            }
         }
+        outcomes
     }
 
     /// A panic costs only this method.
@@ -118,11 +134,7 @@ impl<'a> Worker<'a> {
                 .downcast_ref::<String>()
                 .map(String::as_str)
                 .or(panic.downcast_ref::<&str>().copied());
-            let failure = skipped(format!("internal error: {}", text.unwrap_or("panic")));
-            Outcome {
-                failure: Some(failure),
-                ..Outcome::default()
-            }
+            Left::skipped(format!("internal error: {}", text.unwrap_or("panic"))).into()
         })
     }
 
@@ -130,76 +142,65 @@ impl<'a> Worker<'a> {
         let Worker {
             context,
             scratch,
+            stopwatch,
             results: Results { output, .. },
         } = self;
         if !context.selection.chooses(context.dex, item.index) {
-            return Outcome::default();
+            return Left::Excluded.into();
         }
         if context.reachability_sensitive[item.class_def as usize] {
-            // A register that is reused lets the finaliser of its object run earlier.
-            let reason = "its class has a member that is marked @ReachabilitySensitive";
-            let failure = context.options.instruments().then(|| skipped(reason));
-            return Outcome {
-                failure,
-                ..Outcome::default()
-            };
-        }
-        let old_debug = match scratch.load(context, item, output) {
-            Ok(old_debug) => old_debug,
-            Err(failure) => {
-                return Outcome {
-                    failure: Some(failure),
-                    ..Outcome::default()
-                };
+            // A caller who instruments relies on each method being changed, and must be told of this one.
+            if context.options.instruments() {
+                return Left::skipped(Left::ReachabilitySensitive).into();
             }
+            return Left::ReachabilitySensitive.into();
+        }
+        stopwatch.start();
+        let old_debug = match scratch.load(context, item, output, stopwatch) {
+            Ok(old_debug) => old_debug,
+            Err(reason) => return reason.into(),
         };
         let length = output.len();
-        match scratch.rewrite(context, item, old_debug, output) {
-            Ok(Some(new)) => Outcome {
-                old_debug,
-                new: Some(new),
-                failure: None,
-            },
-            other => {
-                output.truncate(length);
-                Outcome {
-                    old_debug,
-                    new: None,
-                    failure: other.err(),
-                }
-            }
+        let new = scratch.rewrite(context, item, output, stopwatch);
+        if new.is_err() {
+            output.truncate(length);
         }
+        Outcome { old_debug, new }
     }
 
     fn record(&mut self, position: u32, outcome: Outcome) {
         let old_units = self.item(position).units;
         let results = &mut self.results;
-        results
-            .failures
-            .extend(outcome.failure.map(|failure| (position, failure)));
-        results.units_after += u64::from(outcome.new.as_ref().map_or(old_units, |new| new.units));
-        if let Some(new) = outcome.new {
-            results.rewritten += 1;
-            results.widened.extend(new.widened);
-            results
-                .saved
-                .iter_mut()
-                .zip(new.saved)
-                .for_each(|(total, units)| *total += u64::from(units));
-            results
-                .moved_lines
-                .extend(new.moved_lines.map(|moved| (position, *moved)));
-            results.changed.push(Changed {
-                position,
-                code: Some(new.code),
-                debug: new.debug,
-            });
-        } else if !matches!(outcome.old_debug, DebugItem::Keep) {
-            results.changed.push(Changed {
-                position,
-                code: None,
-                debug: outcome.old_debug,
-            });
+        match outcome.new {
+            Ok(new) => {
+                results.rewritten += 1;
+                results.units_after += u64::from(new.units);
+                results.widened.extend(new.widened);
+                for (total, units) in results.saved.iter_mut().zip(new.saved) {
+                    *total += u64::from(units);
+                }
+                results
+                    .moved_lines
+                    .extend(new.lines.moved.map(|moved| (position, *moved)));
+                results.changed.push(Changed {
+                    position,
+                    code: Some(new.code),
+                    debug: new.lines.debug,
+                });
+            }
+            Err(reason) => {
+                results.units_after += u64::from(old_units);
+                if let Left::Failed(failure) = reason {
+                    results.failures.push((position, failure));
+                }
+                if !matches!(outcome.old_debug, DebugItem::Keep) {
+                    results.changed.push(Changed {
+                        position,
+                        code: None,
+                        debug: outcome.old_debug,
+                    });
+                }
+            }
         }
     }
 }

@@ -1,0 +1,248 @@
+//! One method from instructions to instructions: lift, rename, cross calls, run the passes, allocate and emit.
+
+use crate::across_calls::{AcrossCalls, Crossing};
+use crate::observer::{Observer, Step};
+use crate::settings::{Settings, Source};
+use dexalloc_checker::whole_program::Linker;
+use dexalloc_dex::Body;
+use dexalloc_emit::{Emitted, Emitter, Job, LocalScopes};
+use dexalloc_ir::{Cfg, Function, Ledger, Lifter, Pass, Renamer, Renaming, Unable};
+use dexalloc_layout::DeflateModel;
+use dexalloc_passes::{Passes, Subject};
+use dexalloc_regalloc::Allocator;
+use std::fmt;
+
+/// Past this many blocks times registers, the record of values that locals need would be too large, and they are dropped.
+const MAX_RECORDED_NAMES: usize = 1 << 22;
+
+/// How much of the app a compilation may rely on.
+#[derive(Clone, Copy)]
+pub enum Route<'a> {
+    /// No other method's code.
+    Plain,
+    /// Callees may be inlined, and operands that a private method ignores may be dropped.
+    AcrossCalls(&'a Linker<'a>),
+}
+
+/// New code for a method. Nothing has checked it yet, or compared its size with the original's.
+pub struct Candidate<'a> {
+    pub code: &'a mut Emitted,
+    /// Only on [`Route::AcrossCalls`].
+    pub crossing: Option<&'a Crossing>,
+}
+
+/// Why the compiler gives no code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum NoCandidate {
+    /// [`Route::AcrossCalls`] would give the same code as [`Route::Plain`].
+    NothingCrossesCalls,
+    Unable(Unable),
+}
+
+impl From<Unable> for NoCandidate {
+    fn from(unable: Unable) -> Self {
+        NoCandidate::Unable(unable)
+    }
+}
+
+impl fmt::Display for NoCandidate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            NoCandidate::NothingCrossesCalls => f.write_str("no change crosses a call"),
+            NoCandidate::Unable(unable) => unable.fmt(f),
+        }
+    }
+}
+
+/// One worker's memory, which it uses again for each method.
+#[derive(Default)]
+pub struct Compiler {
+    function: Function,
+    cfg: Cfg,
+    allocator: Allocator,
+    lifter: Lifter,
+    renamer: Renamer,
+    across_calls: AcrossCalls,
+    passes: Passes,
+    scopes: LocalScopes,
+    has_locals: bool,
+    emitter: Emitter,
+    best: Emitted,
+    candidate: Emitted,
+    deflate: DeflateModel,
+    encoded: Vec<u8>,
+}
+
+impl Compiler {
+    /// Runs every stage of the compiler. No other place knows their order.
+    pub fn compile(
+        &mut self,
+        source: Source<'_>,
+        settings: &Settings,
+        route: Route<'_>,
+        observer: &mut dyn Observer,
+    ) -> Result<Candidate<'_>, NoCandidate> {
+        if let Route::AcrossCalls(linker) = route
+            && !AcrossCalls::may_find_work(linker, source, settings)
+        {
+            return Err(NoCandidate::NothingCrossesCalls);
+        }
+
+        self.lifter
+            .lift(source.method, source.body, &mut self.function);
+        self.cfg.compute(&self.function);
+        self.show(Step::Lift, observer);
+
+        self.rename(source, settings)?;
+        self.show(Step::Rename, observer);
+
+        if let Route::AcrossCalls(linker) = route {
+            let has_changed = self.across_calls.run(
+                &mut self.function,
+                &mut self.cfg,
+                linker,
+                source,
+                settings,
+            )?;
+            self.show(Step::CrossCalls, observer);
+            if !has_changed {
+                return Err(NoCandidate::NothingCrossesCalls);
+            }
+        }
+
+        let ledger = self.run_passes(source, settings);
+        self.show(Step::Passes, observer);
+
+        self.allocate(source, settings, ledger, observer)?;
+        observer.finished(Step::Allocate);
+
+        let crosses_calls = matches!(route, Route::AcrossCalls(_));
+        Ok(Candidate {
+            code: &mut self.best,
+            crossing: crosses_calls.then_some(&self.across_calls.crossing),
+        })
+    }
+
+    /// The allocator and the control flow of the last compilation, from which `explain` draws its graphs.
+    pub fn allocator(&mut self) -> (&mut Allocator, &Cfg) {
+        (&mut self.allocator, &self.cfg)
+    }
+
+    /// The blocks that the inliner's type flow has visited, in all compilations so far.
+    pub fn inliner_visits(&self) -> u64 {
+        self.across_calls.inliner.types.visits
+    }
+
+    fn show(&self, step: Step, observer: &mut dyn Observer) {
+        observer.finished(step);
+        observer.show_function(step, &self.function, &self.cfg);
+    }
+
+    fn rename(&mut self, source: Source<'_>, settings: &Settings) -> Result<(), Unable> {
+        let count = source.body.registers;
+        let locals = source
+            .locals
+            .filter(|_| self.function.blocks.len() * count as usize <= MAX_RECORDED_NAMES);
+        if let Some(events) = locals {
+            self.scopes.read(source.method, source.body, events);
+        }
+        self.has_locals = locals.is_some();
+        let fold_copies = settings.enabled[Pass::Copies as usize];
+        self.renamer.rename(
+            &mut self.function,
+            &self.cfg,
+            Renaming {
+                threshold: 0,
+                count,
+                fold_copies,
+                record: self.has_locals,
+            },
+        )
+    }
+
+    fn run_passes(&mut self, source: Source<'_>, settings: &Settings) -> Ledger {
+        let mut ledger = settings.ledger();
+        self.passes.run(&mut Subject {
+            method: source.method,
+            body: source.body,
+            device: settings.device(),
+            function: &mut self.function,
+            cfg: &mut self.cfg,
+            ledger: &mut ledger,
+        });
+        ledger
+    }
+
+    /// Leaves in `best` the shortest code of all allocations, and of equally short ones the smallest once deflated.
+    fn allocate(
+        &mut self,
+        source: Source<'_>,
+        settings: &Settings,
+        ledger: Ledger,
+        observer: &mut dyn Observer,
+    ) -> Result<(), Unable> {
+        let Source {
+            method,
+            body: original,
+            lines,
+            ..
+        } = source;
+        let Compiler {
+            function,
+            cfg,
+            emitter,
+            best,
+            candidate,
+            deflate,
+            encoded,
+            ..
+        } = self;
+        let request = settings.request(source);
+        let locals = self.has_locals.then_some((&self.scopes, &self.renamer));
+        let mut first_units = None;
+        let mut deflated_bits = |body: &mut Body| {
+            encoded.clear();
+            body.encode(encoded)
+                .map_or(usize::MAX, |()| deflate.bits(&[], encoded))
+        };
+        self.allocator
+            .allocate(function, cfg, &request, |code, allocation| {
+                let job = Job {
+                    method,
+                    original,
+                    lines,
+                    locals,
+                    device: request.device,
+                    cfg,
+                    code,
+                    allocation,
+                };
+                emitter.emit(&job, ledger, candidate);
+                let units = candidate.body.units;
+                // Only code that is shorter than the original is likely to be kept.
+                let is_tie =
+                    first_units.is_some() && units == best.body.units && units < original.units;
+                let wins_tie =
+                    is_tie && deflated_bits(&mut candidate.body) < deflated_bits(&mut best.body);
+                if first_units.is_none() || units < best.body.units || wins_tie {
+                    std::mem::swap(best, candidate);
+                    best.saved[Pass::Recolour as usize] = *first_units.get_or_insert(units) - units;
+                    observer.show_allocation(code, allocation);
+                }
+                units
+            })?;
+        if ledger.allows(Pass::Copies) {
+            best.saved[Pass::Copies as usize] =
+                move_units(original).saturating_sub(move_units(&best.body));
+        }
+        Ok(())
+    }
+}
+
+fn move_units(body: &Body) -> u32 {
+    body.insns
+        .iter()
+        .filter(|insn| insn.op.is_move())
+        .map(|insn| insn.op.info().format.units())
+        .sum()
+}

@@ -1,0 +1,104 @@
+//! What the compiler is given: the settings of a run, and one method.
+
+use dexalloc_dex::{Body, DebugEvent, Insn, Opcode};
+use dexalloc_ir::{Device, Ledger, Pass};
+use dexalloc_linking::Method;
+use dexalloc_regalloc::Request;
+
+/// Time against size.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum Effort {
+    /// One allocation and only the cheap passes, on the methods that have moves or long forms to lose.
+    Fast,
+    /// All passes, and a short search for a better allocation.
+    #[default]
+    Default,
+    /// A long search.
+    Max,
+}
+
+/// What holds for every method of a run.
+#[derive(Debug, Clone, Copy)]
+pub struct Settings {
+    pub min_sdk: u32,
+    pub effort: Effort,
+    /// Indexed by `Pass as usize`.
+    pub enabled: [bool; Pass::ALL.len()],
+    /// No instruction may name a register below this.
+    pub reserved: u32,
+    /// Whether a debugger may attach, so that `this` must stay in its register on more devices.
+    pub debuggable: bool,
+}
+
+/// A method that the checker's verifier has accepted. Its registers may be out of its instructions' reach.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub method: Method<'a>,
+    pub body: &'a Body,
+    /// The line of each instruction; throwing instructions are merged only if theirs agree. Empty if lines may change.
+    pub lines: &'a [u32],
+    /// The events of the debug item, if its locals are to be carried over.
+    pub locals: Option<&'a [DebugEvent]>,
+}
+
+impl Settings {
+    pub fn device(&self) -> Device {
+        Device {
+            min_sdk: self.min_sdk,
+            debuggable: self.debuggable,
+        }
+    }
+
+    pub(crate) fn ledger(&self) -> Ledger {
+        let mut ledger = Ledger {
+            enabled: self.enabled,
+            saved: [0; Pass::ALL.len()],
+        };
+        if self.effort == Effort::Fast {
+            SLOW_PASSES
+                .iter()
+                .for_each(|&pass| ledger.enabled[pass as usize] = false);
+        }
+        ledger
+    }
+
+    /// `--effort fast` passes over methods that have next to no moves and long forms.
+    pub fn is_worth_trying(&self, body: &Body) -> bool {
+        let tax = |insn: &Insn| match insn.op {
+            op if op.is_move() => op.info().format.units(),
+            Opcode::CONST_STRING_JUMBO => u32::from(insn.index() <= 0xffff),
+            op => u32::from(op.with_2addr().is_some()),
+        };
+        self.effort != Effort::Fast
+            || body.insns.iter().map(tax).sum::<u32>() * FAST_UNITS_PER_TAX >= body.units
+    }
+
+    pub fn request<'a>(&self, source: Source<'a>) -> Request<'a> {
+        Request {
+            method: source.method,
+            device: self.device(),
+            ins: source.body.ins,
+            reserved: self.reserved,
+            shares_constants: self.enabled[Pass::Constants as usize],
+            uses_literals: self.enabled[Pass::Literals as usize],
+            retries: self.retries(source.body.insns.len()),
+        }
+    }
+
+    /// How many more allocations a method of this many instructions may try.
+    fn retries(&self, instructions: usize) -> u32 {
+        let (most, work) = match self.effort {
+            _ if !self.enabled[Pass::Recolour as usize] => (0, 0),
+            Effort::Fast => (0, 0),
+            Effort::Default => (2, 4_000),
+            Effort::Max => (48, 200_000),
+        };
+        most.min(work / instructions.max(1)) as u32
+    }
+}
+
+/// What `--effort fast` leaves out.
+const SLOW_PASSES: [Pass; 3] = [Pass::Values, Pass::Loads, Pass::Tails];
+/// `--effort fast` tries a method if one in this many of its code units is owed to registers.
+const FAST_UNITS_PER_TAX: u32 = 50;

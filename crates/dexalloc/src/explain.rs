@@ -1,0 +1,69 @@
+//! What each stage of the compiler makes of one method.
+
+use crate::program::{Program, parse};
+use crate::rewrite::Rewriter;
+use crate::run::on_threads;
+use crate::{Error, Options, archive};
+use dexalloc_explain::{Document, Lookup, Place};
+pub use dexalloc_explain::{Format, Stage};
+
+/// The result of [`explain`]. Control characters from the app are escaped in it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Answer {
+    /// The name is that of one method, and this is its explanation.
+    Explained(String),
+    /// The name is partial or ambiguous. These are the signatures that it matches, sorted; there may be none.
+    Matches(Vec<String>),
+}
+
+/// Compiles one method of a DEX file, APK, JAR or bundle as [`optimize`](crate::optimize) would, and shows `stages`.
+///
+/// `method` is a signature such as `Lcom/example/Foo;->run(I)V`, or `com.example.Foo.run`, `Foo.run` or `run`, with
+/// the descriptor behind it if there are overloads. A method that is invalid is an error.
+pub fn explain(
+    input: &[u8],
+    method: &str,
+    stages: &[Stage],
+    format: Format,
+    options: &Options,
+) -> Result<Answer, Error> {
+    on_threads(options, || {
+        let (mut program, mut lookup) = (Program::new(options)?, Lookup::new(method));
+        archive::for_each_dex(input, |entry, bytes| {
+            let container = parse(entry, bytes)?;
+            program.add(&container);
+            lookup.search(entry, &container);
+            Ok(())
+        })?;
+        let place = match lookup.finish() {
+            Ok(place) => place,
+            Err(matches) => return Ok(Answer::Matches(matches)),
+        };
+        let manifest = archive::manifest(input)?;
+        let rewriter = Rewriter::new(program, options, manifest.min_sdk, manifest.debuggable);
+        let mut text = String::new();
+        archive::for_each_dex(input, |entry, bytes| {
+            if entry == place.entry {
+                text = study(&rewriter, bytes, &place, stages)
+                    .map_err(|error| error.in_entry(entry))?
+                    .render(format)
+                    .map_err(Error::new)?;
+            }
+            Ok(())
+        })?;
+        Ok(Answer::Explained(text))
+    })
+}
+
+fn study(
+    rewriter: &Rewriter<'_>,
+    bytes: &[u8],
+    place: &Place,
+    stages: &[Stage],
+) -> Result<Document, Error> {
+    let container = parse(&place.entry, bytes)?;
+    let dex = &container.files()[place.file];
+    rewriter.inspect(dex, place.position, |subject| {
+        dexalloc_explain::study(subject, place, stages)
+    })
+}

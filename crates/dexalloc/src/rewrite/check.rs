@@ -1,0 +1,89 @@
+//! Hands the bytes that will be written to the checker.
+
+use super::context::Task;
+use super::lines::MethodLines;
+use super::outcome::{Left, NewMethod};
+use crate::DebugInfo;
+use dexalloc_checker::whole_program::{CallChecker, Verdict};
+use dexalloc_checker::{Checker, LineReader, Lines, Rewrite};
+use dexalloc_compile::Candidate;
+use dexalloc_dex::Body;
+
+/// One worker's memory.
+#[derive(Default)]
+pub(super) struct Judge {
+    pub(super) checker: Checker,
+    call_checker: CallChecker,
+    old_lines: LineReader,
+}
+
+impl Judge {
+    /// Accepts `new`, whose items lie in `output`, in the place of `original`. Of `candidate` only the hints and the
+    /// list of changes are used. The result is the indices of the private fields that `new` needs package access to.
+    pub(super) fn check(
+        &mut self,
+        task: Task<'_>,
+        original: &Body,
+        lines: &MethodLines,
+        candidate: &Candidate<'_>,
+        new: &NewMethod,
+        output: &[u8],
+    ) -> Result<Vec<u32>, Left> {
+        let Task { context, item, .. } = task;
+        let pairs = new
+            .lines
+            .moved
+            .as_ref()
+            .map_or(&[][..], |moved| &moved.lines);
+        let agree = |old, new| {
+            pairs
+                .binary_search_by_key(&(new, old), |&(old, new)| (new, old))
+                .is_ok()
+        };
+        let old_item = lines.source_debug.bytes(context, item, output);
+        let has_lines = old_item.is_some() || context.native_pcs;
+        let lines = if has_lines && context.options.debug_info != DebugInfo::None {
+            let original = self
+                .old_lines
+                .read(original, old_item)
+                .map_err(Left::skipped)?;
+            let debug_item = new.lines.debug.bytes(context, item, output);
+            match new.lines.moved {
+                Some(_) => Lines::Mapped {
+                    original,
+                    debug_item,
+                    agree: &agree,
+                },
+                None => Lines::Same {
+                    original,
+                    debug_item,
+                },
+            }
+        } else {
+            Lines::Ignore
+        };
+
+        let method = context.method(item);
+        let rewrite = Rewrite {
+            original,
+            code_item: &output[new.code.range()],
+            lines,
+            stands_for: &candidate.code.stands_for,
+            min_sdk: context.settings.min_sdk,
+        };
+        let (Some(linker), Some(crossing)) = (&context.linker, candidate.crossing) else {
+            self.checker
+                .check(&method, &rewrite)
+                .map_err(Left::refused)?;
+            return Ok(Vec::new());
+        };
+        match self
+            .call_checker
+            .check(linker, &method, &rewrite, &crossing.changes)
+            .map_err(Left::refused)?
+        {
+            Verdict::Right { widened } => Ok(widened),
+            Verdict::Unfit => Err(Left::NothingCrossesCalls),
+        }
+    }
+}

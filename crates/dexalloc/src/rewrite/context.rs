@@ -1,0 +1,64 @@
+//! What the workers of one DEX file share.
+
+use crate::edit::IdIndex;
+use crate::selection::Selection;
+use crate::{DebugInfo, Options};
+use dexalloc_checker::whole_program::Linker;
+use dexalloc_compile::Settings;
+use dexalloc_dex::{DebugEvent, DexFile, MethodItem};
+use dexalloc_emit::lines::LineTable;
+use dexalloc_linking::{Method, Symbols};
+use dexalloc_package::mapping::MovedLines;
+
+/// If the mapping file is rewritten too, tells whether it can follow a method whose lines are its addresses.
+pub(crate) type MayMove<'a> = Option<&'a (dyn Fn(&MovedLines) -> bool + Sync)>;
+
+/// What holds for every method of one DEX file.
+pub(super) struct DexContext<'a> {
+    pub(super) options: &'a Options,
+    pub(super) settings: &'a Settings,
+    pub(super) selection: &'a Selection,
+    pub(super) dex: &'a DexFile<'a>,
+    pub(super) symbols: &'a Symbols<'a>,
+    /// Only if methods are edited.
+    pub(super) ids: Option<IdIndex<'a>>,
+    /// Only in a whole-program run.
+    pub(super) linker: Option<Linker<'a>>,
+    /// By class definition.
+    pub(super) reachability_sensitive: Vec<bool>,
+    /// Whether a method without a debug item has its addresses for lines.
+    pub(super) native_pcs: bool,
+    pub(super) may_move: MayMove<'a>,
+}
+
+/// One method that is on its way to new code.
+#[derive(Clone, Copy)]
+pub(super) struct Task<'a> {
+    pub(super) context: &'a DexContext<'a>,
+    pub(super) item: &'a MethodItem,
+    /// Whether the body is the caller's edit of the original.
+    pub(super) is_edited: bool,
+}
+
+impl Task<'_> {
+    /// Whether new code is kept whatever its size.
+    pub(super) fn is_forced(&self) -> bool {
+        self.is_edited || self.context.options.keeps_all_new_code()
+    }
+}
+
+impl DexContext<'_> {
+    pub(super) fn method(&self, item: &MethodItem) -> Method<'_> {
+        Method {
+            symbols: self.symbols,
+            index: item.index,
+            access: item.access,
+        }
+    }
+
+    pub(super) fn kept_locals<'a>(&self, lines: &'a LineTable) -> Option<&'a [DebugEvent]> {
+        lines
+            .locals()
+            .filter(|_| self.options.debug_info == DebugInfo::Keep)
+    }
+}

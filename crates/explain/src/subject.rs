@@ -1,0 +1,47 @@
+//! What a run knows of the method that is to be explained.
+
+use dexalloc_checker::whole_program::{Changes, Linker};
+use dexalloc_compile::{Route, Settings, Source};
+use serde::Serialize;
+
+/// A valid method, and all that the compiler is given with it.
+pub struct Subject<'a> {
+    pub source: Source<'a>,
+    pub settings: &'a Settings,
+    pub min_sdk: MinSdk,
+    pub verdict: Verdict,
+    /// Only in a whole-program run.
+    pub linker: Option<&'a Linker<'a>>,
+    /// Only if the new code has changes that cross calls.
+    pub changes: Option<Changes>,
+}
+
+impl Subject<'_> {
+    /// The way in which the run compiles the method.
+    pub(crate) fn route(&self) -> Route<'_> {
+        match self.linker {
+            Some(linker) if self.changes.is_some() => Route::AcrossCalls(linker),
+            _ => Route::Plain,
+        }
+    }
+}
+
+/// What a run does with a method.
+#[derive(Clone, Serialize)]
+pub struct Verdict {
+    /// One of the four counts of a report.
+    pub outcome: &'static str,
+    /// With control characters escaped.
+    pub reason: Option<String>,
+}
+
+/// The API level whose device bugs the run avoids.
+#[derive(Clone, Serialize)]
+pub struct MinSdk {
+    pub value: u32,
+    /// Where it is stated, as the JSON report names the place.
+    pub source: serde_json::Value,
+    /// The same in words.
+    #[serde(skip)]
+    pub stated_in: String,
+}
