@@ -146,7 +146,7 @@ impl AcrossCalls {
             zeroed.extend(
                 dropped
                     .iter()
-                    .map(|hidden| (function.insts[hidden.inst].origin, hidden.number)),
+                    .map(|hidden| (function.inst(hidden.inst).origin, hidden.number)),
             );
         }
         Ok(!inlined.is_empty() || !zeroed.is_empty())

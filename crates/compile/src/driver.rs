@@ -142,7 +142,7 @@ impl Compiler {
         let count = source.body.registers;
         let locals = source
             .locals
-            .filter(|_| self.function.blocks.len() * count as usize <= MAX_RECORDED_NAMES);
+            .filter(|_| self.function.block_count() * count as usize <= MAX_RECORDED_NAMES);
         if let Some(events) = locals {
             self.scopes.read(source.method, source.body, events);
         }

@@ -4,7 +4,7 @@
 
 use crate::Job;
 use dexalloc_dex::{NO_INDEX, Opcode};
-use dexalloc_ir::{BlockId, CopyCause, Inst, Kind, Value, refill};
+use dexalloc_ir::{BlockId, BlockMap, CopyCause, Inst, Kind, Value, ValueMap, refill};
 
 const UNKNOWN: u32 = NO_INDEX;
 const HIGH_HALF: u32 = NO_INDEX - 1;
@@ -17,10 +17,10 @@ const MAX_STATE: usize = 1 << 22;
 pub(crate) struct Contents {
     current: Vec<u32>,
     at_entry: Vec<u32>,
-    is_seen: Vec<bool>,
-    is_stale: Vec<bool>,
+    is_seen: BlockMap<bool>,
+    is_stale: BlockMap<bool>,
     /// Constants that no instruction reads from their own register, and that are never loaded.
-    is_unread: Vec<bool>,
+    is_unread: ValueMap<bool>,
 }
 
 impl Contents {
@@ -29,7 +29,7 @@ impl Contents {
         let function = &job.code.function;
         let width = job.allocation.frame_size.min(MAX_REGISTERS) as usize;
         refill(&mut self.current, width, UNKNOWN);
-        for &parameter in &function.parameters {
+        for &parameter in function.parameters() {
             self.write(
                 job.allocation.register(parameter),
                 function.kind(parameter),
@@ -37,13 +37,16 @@ impl Contents {
             );
         }
         self.at_entry.clone_from(&self.current);
-        if !across_blocks || job.cfg.order().len() == 1 || function.blocks.len() * width > MAX_STATE
+        if !across_blocks
+            || job.cfg.order().len() == 1
+            || function.block_count() * width > MAX_STATE
         {
             return;
         }
-        self.at_entry.resize(function.blocks.len() * width, UNKNOWN);
-        refill(&mut self.is_seen, function.blocks.len(), false);
-        refill(&mut self.is_stale, function.blocks.len(), false);
+        self.at_entry
+            .resize(function.block_count() * width, UNKNOWN);
+        refill(&mut self.is_seen, function.block_count(), false);
+        refill(&mut self.is_stale, function.block_count(), false);
         self.is_stale[BlockId::ENTRY] = true;
         while self.sweep(job) {}
     }
@@ -62,10 +65,10 @@ impl Contents {
             let mut send = |this: &mut Self, to: BlockId| {
                 again |= this.flow_into(to) && job.cfg.rank(to) <= job.cfg.rank(block)
             };
-            let insts = function.blocks[block].insts.range();
+            let insts = function.inst_range(block);
             for index in insts.clone() {
-                let inst = &function.insts[index];
-                if index + 1 == insts.end && function.blocks[block].handlers.len > 0 {
+                let inst = function.inst(index);
+                if index + 1 == insts.end && function.has_handlers(block) {
                     if inst.op == Opcode::CHECK_CAST {
                         self.copy(job, inst.result, function.args(inst)[0]);
                     }
@@ -146,7 +149,7 @@ impl Contents {
     #[inline]
     pub(crate) fn step(&mut self, job: &Job<'_>, index: usize) {
         let function = &job.code.function;
-        let inst = &function.insts[index];
+        let inst = function.inst(index);
         if matches!(inst.op, Opcode::INSTANCE_OF | Opcode::MONITOR_ENTER) {
             self.forget_other_copies(job, index);
         }
@@ -176,7 +179,7 @@ impl Contents {
     /// Older copies do not get the narrowed type or the lock, so they cannot stand in for new ones.
     fn forget_other_copies(&mut self, job: &Job<'_>, index: usize) {
         let function = &job.code.function;
-        let value = function.args(&function.insts[index])[0];
+        let value = function.args(function.inst(index))[0];
         let home = function
             .definition(value)
             .filter(|load| load.op == Opcode::MOVE && load.cause == CopyCause::Reach);
@@ -210,8 +213,8 @@ impl Contents {
         reads: impl Fn(&Inst, usize) -> bool,
     ) {
         let function = &job.code.function;
-        refill(&mut self.is_unread, function.values.len(), true);
-        for inst in &function.insts {
+        refill(&mut self.is_unread, function.value_count(), true);
+        for inst in function.insts() {
             for (position, &value) in function.args(inst).iter().enumerate() {
                 if self.is_unread[value] && reads(inst, position) {
                     self.is_unread[value] = false;

@@ -392,5 +392,5 @@ fn must_keep_apart(job: &Job<'_>, previous: &Node, node: &Node, id: NodeId) -> b
     }
     before.op == Opcode::INSTANCE_OF
         && insn.op.is_if()
-        && job.code.function.insts[previous.inst as usize].narrowing == Narrowing::Avoid
+        && job.code.function.inst(previous.inst as usize).narrowing == Narrowing::Avoid
 }

@@ -132,15 +132,15 @@ impl Tracker {
         if let Some(names) = renamer.names_at_entry(block) {
             self.names.clear();
             self.names.extend_from_slice(names);
-            self.position = function.blocks[block].origin as usize;
+            self.position = function.origin_of(block) as usize;
         } else if job.cfg.predecessors(block) != [previous] {
             // A pass has made this block, and paths meet in it.
             self.names.fill(Value::NONE);
-            self.position = function.blocks[block].origin as usize;
+            self.position = function.origin_of(block) as usize;
         }
         if block == BlockId::ENTRY {
             let mut register = job.original.registers - job.original.ins;
-            for &parameter in &function.parameters {
+            for &parameter in function.parameters() {
                 self.names[register as usize] = parameter;
                 register += function.kind(parameter).width();
             }

@@ -6,7 +6,7 @@ use crate::graph::{Graph, Node, NodeId};
 use crate::locals::Tracker;
 use dexalloc_dex::{Insn, NO_INDEX, Opcode, Span};
 use dexalloc_ir::{
-    BlockId, CopyCause, Inst, Kind, Ledger, Narrowing, Pass, Value, constant_form, refill,
+    BlockId, BlockMap, CopyCause, Inst, Kind, Ledger, Narrowing, Pass, Value, constant_form, refill,
 };
 
 const LOW: u32 = 15;
@@ -18,7 +18,7 @@ pub(crate) struct Selector {
     contents: Contents,
     tracker: Tracker,
     /// The first node that runs on entry to each block.
-    entries: Vec<NodeId>,
+    entries: BlockMap<NodeId>,
 }
 
 impl Selector {
@@ -31,14 +31,14 @@ impl Selector {
         self.contents.find_unread_constants(job, |inst, position| {
             reads_register(job, inst, position, uses_literals)
         });
-        let mut loads = function.insts.iter().filter(|inst| {
+        let mut loads = function.insts().iter().filter(|inst| {
             inst.op == Opcode::CONST || inst.has_literal() || is_real_move(job, inst)
         });
         self.contents.analyse(
             job,
             job.locals.is_some() || (ledger.allows(Pass::Constants) && loads.nth(1).is_some()),
         );
-        refill(&mut self.entries, function.blocks.len(), NO_INDEX);
+        refill(&mut self.entries, function.block_count(), NO_INDEX);
         self.tracker.reset();
         for block in function
             .layout()
@@ -68,27 +68,27 @@ impl Selector {
             index: NO_INDEX,
             origin: NO_INDEX,
         };
-        for index in function.blocks[block].insts.range() {
-            (writer.index, writer.origin) = (index as u32, function.insts[index].origin);
-            writer.select(&function.insts[index]);
+        for index in function.inst_range(block) {
+            (writer.index, writer.origin) = (index as u32, function.inst(index).origin);
+            writer.select(function.inst(index));
             writer.contents.step(job, index);
         }
         if writer.graph.nodes.len() == first
-            && function.blocks[block].is_handler
+            && function.is_handler(block)
             && leads_to_loop_test(job, block)
         {
             writer.index = NO_INDEX;
             writer.push(Opcode::NOP, [0; 3], 0);
         }
         if let Some(last) = graph.nodes[first..].last_mut() {
-            let successors = function.blocks[block].successors;
+            let successors = function.successor_span(block);
             let edge = |number: usize| {
                 function
                     .successors(block)
                     .get(number)
                     .map_or(NO_INDEX, |edge| edge.to.0 | BLOCK_BIT)
             };
-            (last.next, last.handlers) = (edge(0), function.blocks[block].handlers);
+            (last.next, last.handlers) = (edge(0), function.handler_span(block));
             if last.insn.op.is_if() {
                 last.target = edge(1);
             } else if last.insn.op.is_switch() {
@@ -107,7 +107,7 @@ impl Selector {
         for &block in job.cfg.order().iter().rev() {
             let onward = |block: BlockId| function.successors(block).first().map(|edge| edge.to);
             let mut chain = std::iter::successors(Some(block), |&block| onward(block))
-                .take(function.blocks.len());
+                .take(function.block_count());
             self.entries[block] = chain
                 .find_map(|block| Some(self.entries[block]).filter(|&entry| entry != NO_INDEX))
                 .unwrap_or_else(|| {
@@ -131,7 +131,7 @@ impl Selector {
         graph.edges.clear();
         graph.edges.extend(
             function
-                .edges
+                .edges()
                 .iter()
                 .map(|edge| (edge.label, self.entries[edge.to])),
         );
@@ -346,7 +346,7 @@ impl Writer<'_> {
             return self.load(inst, source, bits);
         }
         let narrows_source = function
-            .insts
+            .insts()
             .get(self.index as usize + 1)
             .is_some_and(|next| next.narrowing == Narrowing::Keep);
         if narrows_source
@@ -404,7 +404,7 @@ impl Writer<'_> {
         if has_2addr && result == source && result <= LOW && self.ledger.allows(Pass::Constants) {
             let holder = |bits: i64| {
                 let is_literal = |number: u32| {
-                    (number as usize) < function.values.len()
+                    (number as usize) < function.value_count()
                         && function.as_constant(Value(number)) == Some(bits)
                         && function.kind(Value(number)) != Kind::Wide
                 };

@@ -262,8 +262,8 @@ impl Tails {
             return true;
         }
         let (Some(a), Some(b)) = (
-            function.insts.get(first.inst as usize),
-            function.insts.get(second.inst as usize),
+            function.insts().get(first.inst as usize),
+            function.insts().get(second.inst as usize),
         ) else {
             return false;
         };
@@ -298,15 +298,10 @@ fn have_one_type(job: &Job<'_>, inst: &Inst, position: usize, values: [Value; 2]
     {
         return false;
     }
-    let [a, b] = values.map(|mut value| {
-        while let Some(copy) = function
-            .definition(value)
-            .filter(|copy| copy.op == Opcode::MOVE)
-        {
-            value = function.args(copy)[0];
-        }
+    let [a, b] = values.map(|value| {
+        let value = function.original(value);
         // `this` may be uninitialised on one path only.
-        let is_parameter = matches!(function.values[value].def, Def::Parameter(_));
+        let is_parameter = matches!(function.def(value), Def::Parameter(_));
         stated_type(function, symbols, value)
             .and_then(Type::id)
             .filter(|_| !(is_parameter && job.method.name() == b"<init>"))

@@ -4,7 +4,7 @@ use crate::Stage;
 use crate::document::Section;
 use crate::graph::{Edge, Graph, Layout, Line, Node};
 use crate::names::{Names, Statement, id, kind_name};
-use dexalloc_ir::Value;
+use dexalloc_ir::{Value, ValueMap};
 use dexalloc_pages::{Cell, Table};
 use dexalloc_regalloc::{Allocation, Containment, Interference};
 
@@ -15,7 +15,7 @@ pub(crate) struct Graphs<'a> {
     allocation: &'a Allocation,
     values: Vec<(Value, Statement<'a>)>,
     /// The place of each value in `values`.
-    places: Vec<usize>,
+    places: ValueMap<usize>,
 }
 
 impl<'a> Graphs<'a> {
@@ -25,7 +25,7 @@ impl<'a> Graphs<'a> {
         allocation: &'a Allocation,
     ) -> Self {
         let values = names.definitions();
-        let mut places = vec![usize::MAX; names.function.values.len()];
+        let mut places = ValueMap::from_vec(vec![usize::MAX; names.function.value_count()]);
         values
             .iter()
             .enumerate()
@@ -84,7 +84,7 @@ impl<'a> Graphs<'a> {
             |(index, live)| {
                 let mut live = live.to_vec();
                 live.sort_unstable();
-                let call = names.statement(Statement::Inst(index, &names.function.insts[index]));
+                let call = names.statement(Statement::Inst(index, names.function.inst(index)));
                 [Cell::code(call), Cell::list(live.into_iter().map(id))]
             },
         );

@@ -124,7 +124,7 @@ pub(crate) fn sparse_liveness(names: Names<'_>) -> Section {
     let text = |index: u32| {
         names.statement(Statement::Inst(
             index as usize,
-            &function.insts[index as usize],
+            function.inst(index as usize),
         ))
     };
     let values = names.definitions();
@@ -227,7 +227,7 @@ pub(crate) fn types(names: Names<'_>) -> Section {
         &["block", "site", "operand_type", "verdict"],
         &sites,
         |site| {
-            let cast = Statement::Inst(site.inst as usize, &function.insts[site.inst as usize]);
+            let cast = Statement::Inst(site.inst as usize, function.inst(site.inst as usize));
             let is_kept = kept
                 .binary_search_by_key(&site.inst, |kept| kept.inst)
                 .is_ok();

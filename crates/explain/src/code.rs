@@ -5,7 +5,7 @@ use crate::moves::{Move, move_at};
 use crate::names::{Labels, clipped, flow_graph};
 use dexalloc_dex::printable;
 use dexalloc_dex::{Body, Opcode};
-use dexalloc_ir::{BlockId, Cfg, Function, Lifter};
+use dexalloc_ir::{BlockId, BlockMap, Cfg, Function, Lifter};
 use dexalloc_linking::{Method, Symbols};
 use dexalloc_pages::{Cell, Table};
 use dexalloc_smali::insn_text;
@@ -70,19 +70,17 @@ impl Code {
     }
 
     /// The positions of each block's instructions, by block, for a function that was just lifted from this code.
-    pub(crate) fn extents(&self, function: &Function) -> Vec<Range<usize>> {
+    pub(crate) fn extents(&self, function: &Function) -> BlockMap<Range<usize>> {
         // A block on an edge has the origin of the block that it leads to.
         let is_on_edge = |block: BlockId| match function.successors(block) {
-            [only] => {
-                only.to != block && function.blocks[only.to].origin == function.blocks[block].origin
-            }
+            [only] => only.to != block && function.origin_of(only.to) == function.origin_of(block),
             _ => false,
         };
         let mut owners = vec![BlockId::NONE; self.lines.len() + 1];
         for block in function.layout().filter(|&block| !is_on_edge(block)) {
-            owners[function.blocks[block].origin as usize] = block;
+            owners[function.origin_of(block) as usize] = block;
         }
-        let mut extents = vec![0..0; function.blocks.len()];
+        let mut extents = BlockMap::from_vec(vec![0..0; function.block_count()]);
         let mut end = self.lines.len();
         for (start, &block) in owners
             .iter()

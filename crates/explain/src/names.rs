@@ -2,7 +2,7 @@
 
 use crate::graph::{Edge, Graph, Layout, Line, Node};
 use dexalloc_dex::{IndexKind, Insn, NO_INDEX, Opcode};
-use dexalloc_ir::{BlockId, Cfg, Def, Function, Inst, Kind, Phi, Value};
+use dexalloc_ir::{BlockId, BlockMap, Cfg, Def, Function, Inst, Kind, Phi, Value, ValueMap};
 use dexalloc_linking::Method;
 use dexalloc_pages::{Cell, Table};
 use dexalloc_regalloc::Allocation;
@@ -28,13 +28,13 @@ pub(crate) fn id(value: Value) -> String {
 }
 
 /// Numbers the blocks of a function that was just lifted in the order of its code, which their ids do not follow.
-pub(crate) struct Labels(Vec<usize>);
+pub(crate) struct Labels(BlockMap<usize>);
 
 impl Labels {
     pub(crate) fn new(function: &Function) -> Labels {
         let mut order: Vec<BlockId> = function.layout().collect();
-        order.sort_by_key(|&block| function.blocks[block].origin);
-        let mut numbers = vec![0; function.blocks.len()];
+        order.sort_by_key(|&block| function.origin_of(block));
+        let mut numbers = BlockMap::from_vec(vec![0; function.block_count()]);
         order
             .into_iter()
             .enumerate()
@@ -111,13 +111,10 @@ impl<'a> Names<'a> {
     pub(crate) fn statements_of(self, block: BlockId) -> impl Iterator<Item = Statement<'a>> {
         let function = self.function;
         let parameters = function
-            .parameters
+            .parameters()
             .iter()
             .filter(move |_| block == BlockId::ENTRY);
-        let insts = function.blocks[block]
-            .insts
-            .range()
-            .zip(function.insts_of(block));
+        let insts = function.inst_range(block).zip(function.insts_of(block));
         (parameters.map(|&value| Statement::Parameter(value)))
             .chain(function.phis_of(block).map(Statement::Phi))
             .chain(
@@ -137,7 +134,7 @@ impl<'a> Names<'a> {
 
     /// Each value with the first statement that writes it.
     pub(crate) fn definitions(self) -> Vec<(Value, Statement<'a>)> {
-        let mut is_seen = vec![false; self.function.values.len()];
+        let mut is_seen = ValueMap::from_vec(vec![false; self.function.value_count()]);
         let all = self
             .statements()
             .filter_map(|(_, statement)| Some((statement.result()?, statement)));
@@ -168,7 +165,7 @@ impl<'a> Names<'a> {
     pub(crate) fn operation(self, statement: Statement<'_>) -> String {
         let (function, symbols) = (self.function, self.method.symbols);
         let operands: Vec<String> = match statement {
-            Statement::Parameter(value) => match function.values[value].def {
+            Statement::Parameter(value) => match function.def(value) {
                 Def::Parameter(ty) => vec![type_text(symbols, ty)],
                 _ => Vec::new(),
             },

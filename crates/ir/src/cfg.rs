@@ -1,6 +1,6 @@
 //! The shape of the control flow: reachable blocks, predecessors and dominators.
 
-use crate::{BlockId, Function, Groups, refill};
+use crate::{BlockId, BlockMap, Function, Groups, refill};
 
 #[derive(Debug, Clone, Copy)]
 struct Node {
@@ -22,13 +22,13 @@ const UNREACHED: Node = Node {
 /// Facts about the edges of a function, true until an edge changes.
 #[derive(Debug, Default)]
 pub struct Cfg {
-    nodes: Vec<Node>,
+    nodes: BlockMap<Node>,
     order: Vec<BlockId>,
     preorder: Vec<BlockId>,
-    predecessors: Groups<BlockId>,
+    predecessors: Groups<BlockId, BlockId>,
     has_cycle: bool,
     stack: Vec<(BlockId, u32)>,
-    edges: Vec<(u32, BlockId)>,
+    edges: Vec<(BlockId, BlockId)>,
 }
 
 impl Cfg {
@@ -44,13 +44,13 @@ impl Cfg {
     pub fn update(&mut self, function: &mut Function) {
         self.compute(function);
         for &block in &self.order {
-            let predecessors = self.predecessors.of(block.0);
+            let predecessors = self.predecessors.of(block);
             let is_predecessor = |from: BlockId| {
                 predecessors
                     .binary_search_by_key(&self.rank(from), |&block| self.rank(block))
                     .is_ok()
             };
-            for phi in &mut function.phis[function.blocks[block].phis.range()] {
+            for phi in &mut function.phis.raw[function.blocks[block].phis.range()] {
                 if phi.inputs.len as usize != predecessors.len() {
                     let inputs = &mut function.phi_inputs[phi.inputs.range()];
                     phi.inputs.len = 0;
@@ -104,7 +104,7 @@ impl Cfg {
                 let node = &mut self.nodes[target];
                 if std::mem::replace(&mut node.first, rank + 1) != rank + 1 {
                     self.has_cycle |= node.rank <= rank;
-                    self.edges.push((target.0, block));
+                    self.edges.push((target, block));
                 }
             }
         }
@@ -184,7 +184,7 @@ impl Cfg {
     /// Each reachable block with an edge to `block`, once, by rank.
     #[inline]
     pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
-        self.predecessors.of(block.0)
+        self.predecessors.of(block)
     }
 
     #[inline]

@@ -1,10 +1,14 @@
 //! A method as blocks of instructions on values.
 
 use crate::inst::literal_form;
-use crate::{BlockId, Cfg, CopyCause, Inst, Narrowing, Value, reset_map};
+use crate::{
+    BlockId, BlockMap, Cfg, CopyCause, Inst, Narrowing, PhiId, Value, ValueMap, reset_map,
+};
 use dexalloc_dex::{Opcode, Span};
 use dexalloc_linking::TypeId;
 use hashbrown::HashMap;
+use index_vec::IndexVec;
+use std::ops::Range;
 
 /// Which move instruction copies a value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -44,8 +48,7 @@ pub enum Def {
     /// A constant has no place in the code until registers are allocated.
     Constant(i64),
     Parameter(TypeId),
-    /// Into [`Function::phis`].
-    Phi(u32),
+    Phi(PhiId),
     /// Into [`Function::insts`].
     Inst(u32),
     /// Its instruction is yet to be inserted.
@@ -55,9 +58,9 @@ pub enum Def {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct ValueData {
-    pub def: Def,
-    pub kind: Kind,
+pub(crate) struct ValueData {
+    pub(crate) def: Def,
+    pub(crate) kind: Kind,
 }
 
 /// The block of an instruction, and its index in [`Function::insts`].
@@ -75,8 +78,8 @@ pub struct PhiInput {
 #[derive(Debug, Clone, Copy)]
 pub struct Phi {
     pub result: Value,
-    /// Into [`Function::phi_inputs`]: one for each predecessor.
-    pub inputs: Span,
+    /// One for each predecessor.
+    pub(crate) inputs: Span,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -91,34 +94,33 @@ pub struct Edge {
 /// Only the last instruction of a block has handlers. They see the values as they were before it; its result appears in
 /// the block's one successor, which has no other predecessor.
 #[derive(Debug, Clone, Copy)]
-pub struct Block {
-    pub insts: Span,
-    pub phis: Span,
+pub(crate) struct Block {
+    pub(crate) insts: Span,
+    pub(crate) phis: Span,
     /// Into [`Function::edges`]: first the way on, then the target of an `if` or the cases of a switch.
-    pub successors: Span,
+    pub(crate) successors: Span,
     /// Into [`Function::edges`].
-    pub handlers: Span,
+    pub(crate) handlers: Span,
     /// The block that follows in the layout.
-    pub next: BlockId,
+    pub(crate) next: BlockId,
     /// Whether exceptions lead here. Nothing else then does.
-    pub is_handler: bool,
+    pub(crate) is_handler: bool,
     /// The position of the original instruction at which the block starts.
-    pub origin: u32,
+    pub(crate) origin: u32,
 }
 
 /// One method. Lifting into a used function keeps its memory.
 #[derive(Debug, Default)]
 pub struct Function {
-    pub blocks: Vec<Block>,
-    pub edges: Vec<Edge>,
-    pub insts: Vec<Inst>,
-    pub operands: Vec<Value>,
-    pub phis: Vec<Phi>,
-    pub phi_inputs: Vec<PhiInput>,
-    pub values: Vec<ValueData>,
-    /// The incoming values in order, `this` first.
-    pub parameters: Vec<Value>,
-    constants: HashMap<(i64, bool), Value>,
+    pub(crate) blocks: BlockMap<Block>,
+    pub(crate) edges: Vec<Edge>,
+    pub(crate) insts: Vec<Inst>,
+    pub(crate) operands: Vec<Value>,
+    pub(crate) phis: IndexVec<PhiId, Phi>,
+    pub(crate) phi_inputs: Vec<PhiInput>,
+    pub(crate) values: ValueMap<ValueData>,
+    pub(crate) parameters: Vec<Value>,
+    pub(crate) constants: HashMap<(i64, bool), Value>,
 }
 
 impl Function {
@@ -147,22 +149,139 @@ impl Function {
         self.constants.clone_from(&other.constants);
     }
 
+    /// The incoming values in order, `this` first.
     #[inline]
-    pub fn add_value(&mut self, def: Def, kind: Kind) -> Value {
-        self.values.push(ValueData { def, kind });
-        Value(self.values.len() as u32 - 1)
+    pub fn parameters(&self) -> &[Value] {
+        &self.parameters
     }
 
-    /// The one value for a constant. A narrow one is sign-extended.
-    pub fn constant(&mut self, bits: i64, wide: bool) -> Value {
-        *self.constants.entry((bits, wide)).or_insert_with(|| {
-            let narrow = if bits == 0 { Kind::Zero } else { Kind::Narrow };
-            self.values.push(ValueData {
-                def: Def::Constant(bits),
-                kind: if wide { Kind::Wide } else { narrow },
-            });
-            Value(self.values.len() as u32 - 1)
-        })
+    /// The length of a [`ValueMap`].
+    #[inline]
+    pub fn value_count(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Every name, whether it is still in use or not.
+    #[inline]
+    pub fn values(&self) -> impl Iterator<Item = Value> + Clone + use<> {
+        (0..self.values.len() as u32).map(Value)
+    }
+
+    /// The length of a [`BlockMap`].
+    #[inline]
+    pub fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    #[inline]
+    pub fn def(&self, value: Value) -> Def {
+        self.values[value].def
+    }
+
+    /// All instructions, with those that are removed or unreachable. Those of one block lie together.
+    #[inline]
+    pub fn insts(&self) -> &[Inst] {
+        &self.insts
+    }
+
+    #[inline]
+    pub fn inst(&self, index: usize) -> &Inst {
+        &self.insts[index]
+    }
+
+    /// The indices of the instructions of a block.
+    #[inline]
+    pub fn inst_range(&self, block: BlockId) -> Range<usize> {
+        self.blocks[block].insts.range()
+    }
+
+    /// The operand in a slot of [`Inst::args`].
+    #[inline]
+    pub fn operand(&self, slot: usize) -> Value {
+        self.operands[slot]
+    }
+
+    /// False only if no block has a phi.
+    #[inline]
+    pub fn has_phis(&self) -> bool {
+        !self.phis.is_empty()
+    }
+
+    #[inline]
+    pub fn phi(&self, id: PhiId) -> Phi {
+        self.phis[id]
+    }
+
+    /// The phis of a block, with those that are removed.
+    #[inline]
+    pub fn phi_ids(&self, block: BlockId) -> impl Iterator<Item = PhiId> + Clone + use<> {
+        self.blocks[block]
+            .phis
+            .range()
+            .map(|index| PhiId(index as u32))
+    }
+
+    /// The value that a phi takes on the way from `block`.
+    pub fn input_from(&self, phi: &Phi, block: BlockId) -> Option<Value> {
+        let input = self
+            .inputs_of(phi)
+            .iter()
+            .find(|input| input.from == block)?;
+        Some(input.value)
+    }
+
+    /// Whether the last instruction of a block may throw to a handler.
+    #[inline]
+    pub fn has_handlers(&self, block: BlockId) -> bool {
+        self.blocks[block].handlers.len > 0
+    }
+
+    /// Whether exceptions lead to a block. Nothing else then does.
+    #[inline]
+    pub fn is_handler(&self, block: BlockId) -> bool {
+        self.blocks[block].is_handler
+    }
+
+    /// The position of the original instruction at which a block starts.
+    #[inline]
+    pub fn origin_of(&self, block: BlockId) -> u32 {
+        self.blocks[block].origin
+    }
+
+    /// The edges of all blocks. Blocks with one list of handlers share its edges.
+    #[inline]
+    pub fn edges(&self) -> &[Edge] {
+        &self.edges
+    }
+
+    /// Where in [`Function::edges`] the successors of a block lie.
+    #[inline]
+    pub fn successor_span(&self, block: BlockId) -> Span {
+        self.blocks[block].successors
+    }
+
+    /// Where in [`Function::edges`] the handlers of a block lie.
+    #[inline]
+    pub fn handler_span(&self, block: BlockId) -> Span {
+        self.blocks[block].handlers
+    }
+
+    /// The value that `value` is a copy of, through any number of copies, or else `value` itself.
+    pub fn original(&self, mut value: Value) -> Value {
+        while let Some(copy) = self.definition(value)
+            && copy.op == Opcode::MOVE
+        {
+            value = self.args(copy)[0];
+        }
+        value
+    }
+
+    /// The operand of each reachable `monitor-enter`.
+    pub fn locked_values<'a>(&'a self, cfg: &'a Cfg) -> impl Iterator<Item = Value> + 'a {
+        let insts = cfg.order().iter().flat_map(|&block| self.insts_of(block));
+        insts
+            .filter(|inst| inst.op == Opcode::MONITOR_ENTER)
+            .map(|lock| self.args(lock)[0])
     }
 
     #[inline]
@@ -196,80 +315,9 @@ impl Function {
         value
     }
 
-    /// Lets `by` stand for `value`. [`Function::resolve_operands`] finishes the job.
-    #[inline]
-    pub fn replace(&mut self, value: Value, by: Value) {
-        if value != Value::NONE {
-            self.values[value].def = Def::Replaced(by);
-        }
-    }
-
-    /// Makes every operand and phi input name the value that stands for it.
-    pub fn resolve_operands(&mut self) {
-        let inputs = self.phi_inputs.iter_mut().map(|input| &mut input.value);
-        for operand in self.operands.iter_mut().chain(inputs) {
-            let first = *operand;
-            while let Def::Replaced(other) = self.values[*operand].def {
-                *operand = other;
-                self.values[first].def = Def::Replaced(other);
-            }
-        }
-    }
-
     #[inline]
     pub fn args(&self, inst: &Inst) -> &[Value] {
         &self.operands[inst.args.range()]
-    }
-
-    /// A copy instruction, not yet in any block.
-    #[inline]
-    pub fn new_copy(
-        &mut self,
-        result: Value,
-        source: Value,
-        cause: CopyCause,
-        origin: u32,
-    ) -> Inst {
-        Inst {
-            cause,
-            ..Inst::new(
-                Opcode::MOVE,
-                result,
-                Span::append(&mut self.operands, [source]),
-                0,
-                origin,
-            )
-        }
-    }
-
-    /// Adds an empty block to the layout, behind `after`.
-    pub fn add_block(&mut self, after: BlockId, origin: u32) -> BlockId {
-        let id = BlockId(self.blocks.len() as u32);
-        let next = after.get().map_or(BlockId::NONE, |after| {
-            std::mem::replace(&mut self.blocks[after].next, id)
-        });
-        let none = Span::default();
-        self.blocks.push(Block {
-            insts: none,
-            phis: none,
-            successors: none,
-            handlers: none,
-            next,
-            is_handler: false,
-            origin,
-        });
-        id
-    }
-
-    pub fn set_successors(
-        &mut self,
-        block: BlockId,
-        successors: impl IntoIterator<Item = BlockId>,
-    ) {
-        self.blocks[block].successors = Span::append(
-            &mut self.edges,
-            successors.into_iter().map(|to| Edge { to, label: 0 }),
-        );
     }
 
     /// Every block, reachable or not, in the order of the code.
@@ -284,7 +332,7 @@ impl Function {
 
     #[inline]
     pub fn phis_of(&self, block: BlockId) -> impl Iterator<Item = &Phi> {
-        self.phis[self.blocks[block].phis.range()]
+        self.phis.raw[self.blocks[block].phis.range()]
             .iter()
             .filter(|phi| phi.result != Value::NONE)
     }
@@ -359,44 +407,6 @@ impl Function {
         }
     }
 
-    /// Replaces the branch that ends `block` by a jump to its successor number `successor`.
-    pub fn decide_branch(&mut self, block: BlockId, successor: usize) {
-        let block = &mut self.blocks[block];
-        block.successors = Span {
-            start: block.successors.start + successor as u32,
-            len: 1,
-        };
-        self.insts[block.insts.range().end - 1].remove();
-    }
-
-    /// Removes the instruction at `index` of `block` with its handlers, and tells whether it had any.
-    #[inline]
-    pub fn remove_inst(&mut self, block: BlockId, index: usize) -> bool {
-        self.insts[index].remove();
-        let block = &mut self.blocks[block];
-        index + 1 == block.insts.range().end && std::mem::take(&mut block.handlers.len) > 0
-    }
-
-    /// Gives the phis of `target` an input from `from`, equal to the one that they take from `like`.
-    pub fn add_phi_inputs(&mut self, target: BlockId, like: BlockId, from: BlockId) {
-        for phi in &mut self.phis[self.blocks[target].phis.range()] {
-            let inputs = &self.phi_inputs[phi.inputs.range()];
-            let model = inputs
-                .iter()
-                .find(|input| input.from == like)
-                .filter(|_| inputs.iter().all(|input| input.from != from));
-            if let Some(&model) = model {
-                let start = self.phi_inputs.len() as u32;
-                self.phi_inputs.extend_from_within(phi.inputs.range());
-                self.phi_inputs.push(PhiInput { from, ..model });
-                phi.inputs = Span {
-                    start,
-                    len: phi.inputs.len + 1,
-                };
-            }
-        }
-    }
-
     /// The bits of a value that is a constant, placed in the code or not.
     #[inline]
     pub fn known_bits(&self, value: Value) -> Option<i64> {
@@ -447,21 +457,6 @@ impl Function {
                 literal_form(inst.op, operand, self.known_bits(self.args(inst)[operand])?)?;
             Some((operand, op, literal))
         })
-    }
-
-    /// Turns an instruction into its literal form, if it has one.
-    pub fn use_literal(&mut self, index: usize) {
-        if let Some((operand, op, literal)) = self.literal_operand(&self.insts[index]) {
-            let inst = &mut self.insts[index];
-            (inst.op, inst.imm, inst.args) = (
-                op,
-                literal,
-                Span {
-                    start: inst.args.start + 1 - operand as u32,
-                    len: 1,
-                },
-            );
-        }
     }
 
     /// The number of registers that the operands of `inst` take.

@@ -1,31 +1,34 @@
 //! Many short lists in two flat arrays.
 
 use crate::refill;
+use std::marker::PhantomData;
 
 /// A list of items for each key in `0..keys`.
 #[derive(Debug, Clone)]
-pub struct Groups<T> {
+pub struct Groups<K, T> {
+    key: PhantomData<K>,
     bounds: Vec<u32>,
     items: Vec<T>,
 }
 
-impl<T> Default for Groups<T> {
+impl<K, T> Default for Groups<K, T> {
     fn default() -> Self {
         Groups {
+            key: PhantomData,
             bounds: Vec::new(),
             items: Vec::new(),
         }
     }
 }
 
-impl<T: Copy + Default> Groups<T> {
+impl<K: Into<u32>, T: Copy + Default> Groups<K, T> {
     /// Replaces the contents by `pairs`, keeping their order within each key.
     #[inline]
-    pub fn fill(&mut self, keys: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) {
+    pub fn fill(&mut self, keys: usize, pairs: impl Iterator<Item = (K, T)> + Clone) {
         refill(&mut self.bounds, keys + 2, 0);
         pairs
             .clone()
-            .for_each(|(key, _)| self.bounds[key as usize + 2] += 1);
+            .for_each(|(key, _)| self.bounds[key.into() as usize + 2] += 1);
         let mut total = 0;
         for bound in &mut self.bounds {
             total += *bound;
@@ -33,14 +36,15 @@ impl<T: Copy + Default> Groups<T> {
         }
         self.items.resize(total as usize, T::default());
         pairs.for_each(|(key, item)| {
-            let next = &mut self.bounds[key as usize + 1];
+            let next = &mut self.bounds[key.into() as usize + 1];
             self.items[*next as usize] = item;
             *next += 1;
         });
     }
 
     #[inline]
-    pub fn of(&self, key: u32) -> &[T] {
-        &self.items[self.bounds[key as usize] as usize..self.bounds[key as usize + 1] as usize]
+    pub fn of(&self, key: K) -> &[T] {
+        let key = key.into() as usize;
+        &self.items[self.bounds[key] as usize..self.bounds[key + 1] as usize]
     }
 }

@@ -20,7 +20,7 @@ pub struct Inst {
     /// The kind that renaming gives to the result; unknown for a copy.
     pub kind: Kind,
     pub result: Value,
-    /// Into [`Function::operands`](crate::Function::operands). A pair is one operand.
+    /// The slots of the operands, which [`Function::args`](crate::Function::args) reads. A pair is one operand.
     pub args: Span,
     /// The position of the original instruction that this comes from.
     pub origin: u32,

@@ -5,6 +5,7 @@
 mod bit_rows;
 mod cfg;
 mod device;
+mod edit;
 mod function;
 mod groups;
 mod ids;
@@ -17,9 +18,9 @@ mod ssa;
 pub use bit_rows::BitRows;
 pub use cfg::Cfg;
 pub use device::Device;
-pub use function::{Block, Def, Edge, Function, Kind, Phi, PhiInput, ValueData};
+pub use function::{Def, Edge, Function, Kind, Phi, PhiInput};
 pub use groups::Groups;
-pub use ids::{BlockId, Value};
+pub use ids::{BlockId, BlockMap, PhiId, Table, Value, ValueMap, refill};
 pub use inst::{CopyCause, Inst, Narrowing, constant_form};
 pub use lift::Lifter;
 pub use pass::{Ledger, Pass};
@@ -32,13 +33,6 @@ pub enum Unable {
     TooLarge,
     #[error("no allocation fits the registers that the instructions can name")]
     NoAllocation,
-}
-
-/// Empties `vector` and fills it with `length` copies of `value`, keeping its memory.
-#[inline]
-pub fn refill<T: Clone>(vector: &mut Vec<T>, length: usize, value: T) {
-    vector.clear();
-    vector.resize(length, value);
 }
 
 /// Empties a reused map. A map that one large method has grown would make each later call slow.

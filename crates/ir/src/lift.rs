@@ -1,8 +1,7 @@
 //! From an instruction list to blocks. The names `0..registers` stand for the registers until they are renamed.
 
-use crate::{
-    BlockId, CopyCause, Def, Edge, Function, Inst, Kind, Narrowing, Value, ValueData, refill,
-};
+use crate::function::ValueData;
+use crate::{BlockId, CopyCause, Def, Edge, Function, Inst, Kind, Narrowing, Value, refill};
 use dexalloc_dex::{Body, Insn, Opcode, OperandType, Span};
 use dexalloc_linking::{Method, Symbols};
 

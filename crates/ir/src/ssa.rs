@@ -5,8 +5,8 @@
 
 use crate::function::InstPlace;
 use crate::{
-    BitRows, BlockId, Cfg, CopyCause, Def, Function, Groups, Kind, Phi, PhiInput, Unable, Value,
-    refill,
+    BitRows, BlockId, BlockMap, Cfg, CopyCause, Def, Function, Groups, Kind, Phi, PhiInput, Unable,
+    Value, refill,
 };
 use dexalloc_dex::{NO_INDEX, Opcode, Span};
 use std::mem::replace;
@@ -39,15 +39,16 @@ pub struct Renamer {
     /// The variable of each new phi.
     phi_variables: Vec<u32>,
     /// For each block, the variables whose writes meet there.
-    meetings: Groups<u32>,
-    filled_inputs: Vec<(u32, BlockId)>,
+    meetings: Groups<BlockId, u32>,
+    filled_inputs: BlockMap<(u32, BlockId)>,
     live: BitRows,
     written: BitRows,
-    sites: Groups<BlockId>,
-    frontiers: Groups<BlockId>,
-    block_pairs: Vec<(u32, BlockId)>,
-    variable_pairs: Vec<(u32, u32)>,
-    marks: Vec<u32>,
+    sites: Groups<u32, BlockId>,
+    frontiers: Groups<BlockId, BlockId>,
+    site_pairs: Vec<(u32, BlockId)>,
+    block_pairs: Vec<(BlockId, BlockId)>,
+    variable_pairs: Vec<(BlockId, u32)>,
+    marks: BlockMap<u32>,
     pending: Vec<BlockId>,
     entry_names: Vec<Value>,
     written_names: Vec<Value>,
@@ -98,7 +99,7 @@ impl Renamer {
         let count = renaming.count as usize;
         self.live.reset(function.blocks.len(), count)?;
         self.written.reset(function.blocks.len(), count)?;
-        self.block_pairs.clear();
+        self.site_pairs.clear();
         let variable = |name: Value| {
             Some(name.0.wrapping_sub(renaming.threshold) as usize)
                 .filter(|&variable| variable < count)
@@ -110,7 +111,7 @@ impl Renamer {
                     variable(name).filter(|&variable| !written.contains(row, variable))
                 {
                     written.insert(row, variable);
-                    self.block_pairs.push((variable as u32, block));
+                    self.site_pairs.push((variable as u32, block));
                 }
             };
             if let Some(index) = function.inherited_inst(cfg, block) {
@@ -132,7 +133,7 @@ impl Renamer {
                 }
             }
         }
-        self.sites.fill(count, self.block_pairs.iter().copied());
+        self.sites.fill(count, self.site_pairs.iter().copied());
         self.live.propagate_backward(&self.written, function, cfg)
     }
 
@@ -144,7 +145,7 @@ impl Renamer {
                 let mut runner = predecessor;
                 while runner != cfg.dominator(join) && self.marks[runner] != join.0 {
                     self.marks[runner] = join.0;
-                    self.block_pairs.push((runner.0, join));
+                    self.block_pairs.push((runner, join));
                     runner = cfg.dominator(runner);
                 }
             }
@@ -160,15 +161,15 @@ impl Renamer {
     /// The iterated dominance frontier of each variable's writes.
     fn find_meetings(&mut self, function: &Function, renaming: Renaming) -> Result<(), Unable> {
         self.variable_pairs.clear();
-        self.marks.fill(NO_INDEX);
+        self.marks.raw.fill(NO_INDEX);
         for variable in 0..renaming.count {
             self.pending.extend_from_slice(self.sites.of(variable));
             while let Some(block) = self.pending.pop() {
-                for &join in self.frontiers.of(block.0) {
+                for &join in self.frontiers.of(block) {
                     if replace(&mut self.marks[join], variable) != variable {
                         self.pending.push(join);
                         if renaming.record || self.live.contains(join.index(), variable as usize) {
-                            self.variable_pairs.push((join.0, variable));
+                            self.variable_pairs.push((join, variable));
                         }
                     }
                 }
@@ -185,7 +186,7 @@ impl Renamer {
     fn add_phis(&mut self, function: &mut Function, cfg: &Cfg) -> Result<(), Unable> {
         for &block in cfg.order() {
             let is_live = |&&variable: &&u32| self.live.contains(block.index(), variable as usize);
-            let mut variables = self.meetings.of(block.0).iter().filter(is_live).peekable();
+            let mut variables = self.meetings.of(block).iter().filter(is_live).peekable();
             if variables.peek().is_none() {
                 continue;
             }
@@ -195,14 +196,13 @@ impl Renamer {
                 let phi = function.phis[index];
                 function.phis[index].result = Value::NONE;
                 if phi.result != Value::NONE {
-                    function.values[phi.result].def = Def::Phi(function.phis.len() as u32);
+                    function.values[phi.result].def = Def::Phi(function.phis.next_idx());
                     function.phis.push(phi);
                     self.phi_variables.push(NO_INDEX);
                 }
             }
             for &variable in variables {
-                let result =
-                    function.add_value(Def::Phi(function.phis.len() as u32), Kind::Unknown);
+                let result = function.add_value(Def::Phi(function.phis.next_idx()), Kind::Unknown);
                 let inputs =
                     std::iter::repeat_n(PhiInput::default(), cfg.predecessors(block).len());
                 function.phis.push(Phi {
@@ -292,8 +292,8 @@ impl Renamer {
             self.scopes.push((block, self.undo.len()));
             if renaming.record && has_joins {
                 // A dead variable gets no phi, but its last name must not outlive the meeting.
-                for index in 0..self.meetings.of(block.0).len() {
-                    let variable = self.meetings.of(block.0)[index];
+                for index in 0..self.meetings.of(block).len() {
+                    let variable = self.meetings.of(block)[index];
                     self.set_name(variable, Value(threshold + variable), None);
                 }
             }

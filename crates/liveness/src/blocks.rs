@@ -4,7 +4,7 @@
 
 use crate::paths::LiveLists;
 use dexalloc_dex::NO_INDEX;
-use dexalloc_ir::{BitRows, BlockId, Cfg, Function, Unable, Value, refill};
+use dexalloc_ir::{BitRows, BlockId, Cfg, Function, Unable, Value, ValueMap, refill};
 
 /// Past this size of all rows, lists are tried first.
 const MAX_PLAIN_BITS: usize = 1 << 20;
@@ -21,7 +21,7 @@ pub struct BlockLiveness {
     is_listed: bool,
     /// Only values that cross a border have a column, which keeps the rows short.
     values: Vec<Value>,
-    states: Vec<ValueState>,
+    states: ValueMap<ValueState>,
     uses: Vec<(u32, BlockId)>,
     writes: Vec<(BlockId, Value)>,
 }
@@ -46,7 +46,7 @@ impl BlockLiveness {
         self.writes.clear();
         refill(
             &mut self.states,
-            function.values.len(),
+            function.value_count(),
             ValueState {
                 column: NO_INDEX,
                 seen_in: BlockId::NONE,
@@ -61,7 +61,7 @@ impl BlockLiveness {
             .iter()
             .map(|&(block, value)| (self.states[value].column, block));
         let writes = writes.filter(|&(column, _)| column != NO_INDEX);
-        let (blocks, columns) = (function.blocks.len(), self.values.len());
+        let (blocks, columns) = (function.block_count(), self.values.len());
         self.is_listed = blocks * columns > MAX_PLAIN_BITS
             && self.lists.compute(
                 cfg,
@@ -89,7 +89,7 @@ impl BlockLiveness {
     ) {
         let inherited = function
             .inherited_inst(cfg, block)
-            .map(|index| function.insts[index].result);
+            .map(|index| function.inst(index).result);
         for result in function
             .phis_of(block)
             .map(|phi| phi.result)
@@ -98,7 +98,7 @@ impl BlockLiveness {
             self.write(block, result);
         }
         let insts = function.insts_of(block);
-        let own_results = insts.len() - usize::from(function.blocks[block].handlers.len > 0);
+        let own_results = insts.len() - usize::from(function.has_handlers(block));
         let is_variable =
             |&value: &Value| function.as_constant(value).is_none() && is_tracked(value);
         for (index, inst) in insts.iter().enumerate() {
@@ -111,7 +111,7 @@ impl BlockLiveness {
                 self.write(block, inst.result);
             }
         }
-        if !function.phis.is_empty() {
+        if function.has_phis() {
             for value in phi_uses(function, block).filter(is_variable) {
                 if self.states[value].seen_in != block {
                     self.read(block, value);
@@ -143,7 +143,7 @@ impl BlockLiveness {
     #[inline]
     pub fn live_in(&self, block: BlockId) -> impl Iterator<Item = Value> + '_ {
         let listed = if self.is_listed {
-            self.lists.live_in.of(block.0)
+            self.lists.live_in.of(block)
         } else {
             &[]
         };

@@ -60,7 +60,7 @@ impl CallLiveness {
             self.calls.extend(
                 routine
                     .function
-                    .insts
+                    .insts()
                     .iter()
                     .filter_map(callee)
                     .map(|callee| (callee, caller)),
@@ -74,12 +74,12 @@ impl CallLiveness {
         let mut steps_left = MAX_PASSES
             * routines
                 .iter()
-                .map(|routine| routine.function.insts.len())
+                .map(|routine| routine.function.insts().len())
                 .sum::<usize>();
         while let Some(current) = self.pending.pop_front() {
             self.is_pending[current] = false;
             let Routine { function, cfg, .. } = &mut routines[current];
-            let Some(rest) = steps_left.checked_sub(function.insts.len()) else {
+            let Some(rest) = steps_left.checked_sub(function.insts().len()) else {
                 unused.fill(Unused::NOTHING);
                 break;
             };
@@ -91,7 +91,7 @@ impl CallLiveness {
                 .drain(..)
                 .for_each(|hidden| hidden.restore(function));
 
-            let parameters = function.parameters.iter().enumerate();
+            let parameters = function.parameters().iter().enumerate();
             let live: u64 = parameters
                 .filter(|&(_, &value)| self.liveness.is_live(value))
                 .map(|(at, _)| Unused::bit(at))
@@ -138,7 +138,7 @@ impl CallLiveness {
         let liveness = &self.liveness;
         self.hidden.retain(|hidden| {
             let is_there_anyway = liveness.is_live(hidden.value)
-                || match function.values[hidden.value].def {
+                || match function.def(hidden.value) {
                     Def::Inst(index) => liveness.is_needed(index as usize),
                     Def::Constant(bits) => bits == 0,
                     Def::Phi(_) => false,
@@ -169,8 +169,8 @@ impl CallLiveness {
     ) {
         self.hidden.clear();
         for &block in cfg.order() {
-            for index in function.blocks[block].insts.range() {
-                let inst = function.insts[index];
+            for index in function.inst_range(block) {
+                let inst = *function.inst(index);
                 if is_result_unused && inst.op.is_return() && inst.args.len > 0 {
                     self.hide(function, index, 0, inst.op == Opcode::RETURN_WIDE);
                 } else if is_private_call(&inst) {
@@ -198,10 +198,9 @@ impl CallLiveness {
 
     fn hide(&mut self, function: &mut Function, inst: usize, number: u32, is_wide: bool) {
         let zero = function.constant(0, is_wide);
-        let value = std::mem::replace(
-            &mut function.operands[(function.insts[inst].args.start + number) as usize],
-            zero,
-        );
+        let slot = function.inst(inst).args.start + number;
+        let value = function.operand(slot as usize);
+        function.set_operand(slot as usize, zero);
         self.hidden.push(Hidden {
             inst,
             number,
@@ -212,7 +211,7 @@ impl CallLiveness {
 
 impl Hidden {
     fn restore(&self, function: &mut Function) {
-        function.operands[(function.insts[self.inst].args.start + self.number) as usize] =
-            self.value;
+        let slot = function.inst(self.inst).args.start + self.number;
+        function.set_operand(slot as usize, self.value);
     }
 }

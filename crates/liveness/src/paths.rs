@@ -3,17 +3,17 @@
 //! Each value is followed back from its reads to its writes, so the work is in proportion to the result.
 
 use dexalloc_dex::NO_INDEX;
-use dexalloc_ir::{BlockId, Cfg, Groups, refill};
+use dexalloc_ir::{BlockId, BlockMap, Cfg, Groups, refill};
 
 #[derive(Debug, Default)]
 pub(crate) struct LiveLists {
     /// The columns that are live on entry to each block, in order.
-    pub(crate) live_in: Groups<u32>,
-    readers: Groups<BlockId>,
-    writers: Groups<BlockId>,
-    found: Vec<(u32, u32)>,
+    pub(crate) live_in: Groups<BlockId, u32>,
+    readers: Groups<u32, BlockId>,
+    writers: Groups<u32, BlockId>,
+    found: Vec<(BlockId, u32)>,
     /// For each block, the last column that stops there: it is written there, or known to be live.
-    stops: Vec<u32>,
+    stops: BlockMap<u32>,
 }
 
 impl LiveLists {
@@ -37,12 +37,12 @@ impl LiveLists {
                 .chain(self.writers.of(column))
                 .for_each(|&block| self.stops[block] = column);
             self.found
-                .extend(readers.iter().map(|block| (block.0, column)));
+                .extend(readers.iter().map(|&block| (block, column)));
             while let Some(&(block, _)) = self.found.get(next) {
                 next += 1;
-                for &from in cfg.predecessors(BlockId(block)) {
+                for &from in cfg.predecessors(block) {
                     if std::mem::replace(&mut self.stops[from], column) != column {
-                        self.found.push((from.0, column));
+                        self.found.push((from, column));
                     }
                 }
             }

@@ -5,7 +5,7 @@
 //! are effects.
 
 use dexalloc_dex::Opcode;
-use dexalloc_ir::{BlockId, Cfg, Def, Function, Inst, Value, refill};
+use dexalloc_ir::{BlockId, BlockMap, Cfg, Def, Function, Inst, Value, ValueMap, refill};
 
 /// Why a value is live. Indices are into [`Function::insts`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,11 +28,11 @@ struct Arrival {
 /// The live values and needed instructions of a function in SSA form.
 #[derive(Debug, Default)]
 pub struct SparseLiveness {
-    reasons: Vec<Option<Reason>>,
+    reasons: ValueMap<Option<Reason>>,
     needed: Vec<bool>,
     pending: Vec<Value>,
     /// For a block that does nothing, where it leads.
-    arrivals: Vec<Option<Arrival>>,
+    arrivals: BlockMap<Option<Arrival>>,
 }
 
 impl SparseLiveness {
@@ -51,20 +51,20 @@ impl SparseLiveness {
     /// `is_root` picks the instructions that are needed for their own sake, such as those that [have an
     /// effect](Self::has_effect).
     pub fn compute(&mut self, function: &Function, cfg: &Cfg, is_root: impl Fn(&Inst) -> bool) {
-        refill(&mut self.reasons, function.values.len(), None);
-        refill(&mut self.needed, function.insts.len(), false);
+        refill(&mut self.reasons, function.value_count(), None);
+        refill(&mut self.needed, function.insts().len(), false);
         let mut has_branches = false;
         for &block in cfg.order() {
-            has_branches |= function.blocks[block].successors.len > 1;
-            for index in function.blocks[block].insts.range() {
-                if is_root(&function.insts[index]) {
+            has_branches |= function.successors(block).len() > 1;
+            for index in function.inst_range(block) {
+                if is_root(function.inst(index)) {
                     self.need(function, index, Reason::Effect(index as u32));
                 }
             }
         }
         self.propagate(function);
         if has_branches {
-            refill(&mut self.arrivals, function.blocks.len(), None);
+            refill(&mut self.arrivals, function.block_count(), None);
             while self.find_deciding_branches(function, cfg) {}
         }
     }
@@ -88,7 +88,7 @@ impl SparseLiveness {
     #[inline]
     fn need(&mut self, function: &Function, index: usize, reason: Reason) {
         self.needed[index] = true;
-        for &value in function.args(&function.insts[index]) {
+        for &value in function.args(function.inst(index)) {
             self.mark(value, reason);
         }
     }
@@ -103,12 +103,12 @@ impl SparseLiveness {
 
     fn propagate(&mut self, function: &Function) {
         while let Some(value) = self.pending.pop() {
-            match function.values[value].def {
+            match function.def(value) {
                 Def::Inst(index) if !self.needed[index as usize] => {
                     self.need(function, index as usize, Reason::Computes(value))
                 }
                 Def::Phi(index) => {
-                    for input in function.inputs_of(&function.phis[index as usize]) {
+                    for input in function.inputs_of(&function.phi(index)) {
                         self.mark(input.value, Reason::Computes(value));
                     }
                 }
@@ -132,7 +132,7 @@ impl SparseLiveness {
                 },
             };
             let first = successors.first().map(|edge| arrival(self, edge.to));
-            let insts = function.blocks[block].insts.range();
+            let insts = function.inst_range(block);
             if let Some(first) =
                 first.filter(|_| successors.len() > 1 && !self.needed[insts.end - 1])
             {

@@ -10,8 +10,8 @@ use dexalloc_typeflow::{Site, Type, TypeFlow, stated_type};
 pub fn cast_sites(function: &Function, cfg: &Cfg, sites: &mut Vec<Site>) {
     sites.clear();
     for &block in cfg.order() {
-        for index in function.blocks[block].insts.range() {
-            let inst = &function.insts[index];
+        for index in function.inst_range(block) {
+            let inst = function.inst(index);
             if inst.op == Opcode::CHECK_CAST {
                 sites.push(Site::new(block, index, function.args(inst)[0]));
             }
@@ -26,7 +26,7 @@ pub fn is_redundant_cast(function: &Function, method: Method<'_>, site: &Site) -
 }
 
 fn target_of(function: &Function, method: Method<'_>, site: &Site) -> TypeId {
-    method.symbols.types[function.insts[site.inst as usize].index() as usize]
+    method.symbols.types[function.inst(site.inst as usize).index() as usize]
 }
 
 pub(crate) fn remove_redundant(
@@ -48,7 +48,7 @@ pub(crate) fn remove_redundant(
     });
     let mut edges_changed = false;
     for site in sites.iter() {
-        let inst = subject.function.insts[site.inst as usize];
+        let inst = *subject.function.inst(site.inst as usize);
         subject.credit(Pass::Casts, &inst);
         subject.function.replace(inst.result, site.value);
         edges_changed |= subject.function.remove_inst(site.block, site.inst as usize);
@@ -63,7 +63,7 @@ pub(crate) fn mark_in_place(subject: &mut Subject<'_>, sites: &mut Vec<Site>) {
     let (function, method) = (&mut *subject.function, subject.method);
     // Android 6 forgets that a register is locked when it is cast.
     if function
-        .insts
+        .insts()
         .iter()
         .any(|inst| inst.op == Opcode::MONITOR_ENTER)
     {
@@ -89,13 +89,13 @@ pub(crate) fn mark_in_place(subject: &mut Subject<'_>, sites: &mut Vec<Site>) {
     for site in sites.iter() {
         let (rank, target) = (
             subject.cfg.rank(site.block),
-            function.insts[site.inst as usize].index(),
+            function.inst(site.inst as usize).index(),
         );
         let from_first = &tests[tests.partition_point(|test| test.0 < site.value)..];
         // A later test could replace the class of the cast, and the cast that of an earlier test.
         let mut own_tests = from_first.iter().take_while(|test| test.0 == site.value);
-        let is_this = !method.is_static() && site.value == function.parameters[0];
-        function.insts[site.inst as usize].casts_in_place = !is_this
+        let is_this = !method.is_static() && site.value == function.parameters()[0];
+        function.inst_mut(site.inst as usize).casts_in_place = !is_this
             && stated_type(function, method.symbols, site.value)
                 == Some(Type::Declared(TypeId::OBJECT))
             && own_tests.all(|&(_, test_rank, tested)| test_rank < rank && tested == target);

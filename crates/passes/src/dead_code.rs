@@ -32,19 +32,13 @@ pub(crate) fn remove(subject: &mut Subject<'_>, liveness: &mut SparseLiveness) {
 /// Tells whether edges have gone.
 fn sweep(subject: &mut Subject<'_>, liveness: &SparseLiveness, drops_results: bool) -> bool {
     let mut edges_changed = false;
-    for phi in &mut subject.function.phis {
-        if phi
-            .result
-            .get()
-            .is_some_and(|result| !liveness.is_live(result))
-        {
-            phi.result = Value::NONE;
-        }
-    }
+    subject
+        .function
+        .retain_phis(|result| liveness.is_live(result));
     for place in 0..subject.cfg.order().len() {
         let block = subject.cfg.order()[place];
-        for index in subject.function.blocks[block].insts.range() {
-            let inst = subject.function.insts[index];
+        for index in subject.function.inst_range(block) {
+            let inst = *subject.function.inst(index);
             if liveness.is_needed(index) {
                 if drops_results
                     && inst.op.has_arguments()
@@ -54,7 +48,7 @@ fn sweep(subject: &mut Subject<'_>, liveness: &SparseLiveness, drops_results: bo
                         .is_some_and(|result| !liveness.is_live(result))
                 {
                     subject.ledger.credit(Pass::DeadCode, 1);
-                    subject.function.insts[index].result = Value::NONE;
+                    subject.function.inst_mut(index).result = Value::NONE;
                 }
             } else if inst.is_branch() {
                 subject.credit(Pass::DeadCode, &inst);

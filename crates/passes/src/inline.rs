@@ -3,13 +3,14 @@
 //! A call whose target depends on its receiver goes on the watch list of the type flow. An inlined body may return a
 //! narrower type than its method declares, so the sites downstream of it get another look.
 
-use dexalloc_dex::{Body, IndexKind, NO_INDEX, Opcode, Span, access};
+use dexalloc_dex::{Body, IndexKind, Opcode, Span, access};
 use dexalloc_ir::{
-    BlockId, Cfg, CopyCause, Def, Function, Inst, Kind, Lifter, Renamer, Renaming, Unable, Value,
-    refill,
+    BlockId, BlockMap, Cfg, CopyCause, Def, Function, Inst, Kind, Lifter, Renamer, Renaming,
+    Unable, Value, refill,
 };
 use dexalloc_linking::{Method, ResolvedMethod};
 use dexalloc_typeflow::{Site, Type, TypeFlow};
+use smallvec::SmallVec;
 
 /// Each round reaches one call further down a chain of receivers.
 const MAX_ROUNDS: usize = 8;
@@ -70,7 +71,7 @@ impl Inliner {
             let mut chosen = Vec::new();
             self.changed.clear();
             self.sites.retain(|site| {
-                let call = &function.insts[site.inst as usize];
+                let call = function.inst(site.inst as usize);
                 let Some((inlinee, saved)) = choice(method, function, callees, site) else {
                     return true;
                 };
@@ -110,7 +111,7 @@ impl Inliner {
         callees: &impl Callees,
     ) {
         let needs_type = |site: &&Site| {
-            let call = &function.insts[site.inst as usize];
+            let call = function.inst(site.inst as usize);
             matches!(call.op, Opcode::INVOKE_VIRTUAL | Opcode::INVOKE_INTERFACE)
                 && callees.choose(call, Type::Unknown).is_none()
         };
@@ -142,14 +143,13 @@ impl Inliner {
 fn call_sites(function: &Function, cfg: &Cfg, callees: &impl Callees, sites: &mut Vec<Site>) {
     sites.clear();
     for &block in cfg.order() {
-        for index in function.blocks[block]
-            .insts
-            .range()
-            .filter(|&index| callees.may_inline(&function.insts[index]))
+        for index in function
+            .inst_range(block)
+            .filter(|&index| callees.may_inline(function.inst(index)))
         {
             // A call without arguments has no use for a value.
             let receiver = function
-                .args(&function.insts[index])
+                .args(function.inst(index))
                 .first()
                 .copied()
                 .unwrap_or_default();
@@ -165,7 +165,7 @@ fn call_sites(function: &Function, cfg: &Cfg, callees: &impl Callees, sites: &mu
 fn has_one_target(function: &Function, callees: &impl Callees, site: &Site) -> bool {
     matches!(site.ty, Type::Unreached | Type::Null)
         || callees
-            .choose(&function.insts[site.inst as usize], site.ty)
+            .choose(function.inst(site.inst as usize), site.ty)
             .is_some()
 }
 
@@ -176,7 +176,7 @@ fn choice<'a>(
     callees: &'a impl Callees,
     site: &Site,
 ) -> Option<(Inlinee<'a>, u32)> {
-    let call = &function.insts[site.inst as usize];
+    let call = function.inst(site.inst as usize);
     let inlinee = callees.choose(call, site.ty)?;
     let reads_result = call.result != Value::NONE;
     let steps = inlinee
@@ -196,14 +196,9 @@ fn choice<'a>(
 }
 
 /// Whether a reference is certainly not null.
-pub fn is_object(method: Method<'_>, function: &Function, mut value: Value) -> bool {
-    while let Some(copy) = function
-        .definition(value)
-        .filter(|inst| inst.op == Opcode::MOVE)
-    {
-        value = function.args(copy)[0];
-    }
-    (!method.is_static() && value == function.parameters[0])
+pub fn is_object(method: Method<'_>, function: &Function, value: Value) -> bool {
+    let value = function.original(value);
+    (!method.is_static() && value == function.parameters()[0])
         || function
             .definition(value)
             .is_some_and(|inst| inst.op == Opcode::NEW_INSTANCE)
@@ -219,7 +214,7 @@ struct Splicer {
     pool: Vec<Inst>,
     replacements: Vec<Option<Span>>,
     /// By block, the instructions that go first in it.
-    prefixes: Vec<Span>,
+    prefixes: BlockMap<Span>,
     /// By old instruction.
     new_indices: Vec<u32>,
     old_insts: Vec<Inst>,
@@ -234,7 +229,7 @@ impl Splicer {
         chosen: &[(Site, Inlinee<'_>)],
     ) -> Result<(), Unable> {
         // Each body writes a register before it reads it, so they can all use the same variables.
-        let threshold = function.values.len() as u32;
+        let threshold = function.value_count() as u32;
         let count = chosen
             .iter()
             .map(|(_, inlinee)| inlinee.body.registers)
@@ -244,16 +239,17 @@ impl Splicer {
             function.add_value(Def::Variable, Kind::Unknown);
         }
         self.pool.clear();
-        refill(&mut self.replacements, function.insts.len(), None);
-        refill(&mut self.prefixes, function.blocks.len(), Span::default());
+        refill(&mut self.replacements, function.insts().len(), None);
+        refill(&mut self.prefixes, function.block_count(), Span::default());
         let mut results = Vec::new();
         let mut edges_changed = false;
         for (site, inlinee) in chosen {
-            let call = function.insts[site.inst as usize];
+            let call = *function.inst(site.inst as usize);
             let mut insts = self.copy_body(method, function, &call, inlinee, threshold);
             results.extend(call.result.get());
-            let block = function.blocks[site.block];
-            if block.handlers.len > 0 && site.inst as usize + 1 == block.insts.range().end {
+            if function.has_handlers(site.block)
+                && site.inst as usize + 1 == function.inst_range(site.block).end
+            {
                 // Only the last instruction of a block has handlers.
                 if let Some(throwing) = self.pool[insts.range()]
                     .iter()
@@ -266,13 +262,13 @@ impl Splicer {
                     };
                     insts.len = head;
                 } else {
-                    function.blocks[site.block].handlers.len = 0;
+                    function.remove_handlers(site.block);
                     edges_changed = true;
                 }
             }
             self.replacements[site.inst as usize] = Some(insts);
         }
-        self.rebuild(function, threshold);
+        self.rebuild(function);
         if edges_changed {
             cfg.update(function);
         }
@@ -287,9 +283,9 @@ impl Splicer {
             },
         )?;
         for result in results {
-            if let Def::Inst(index) = function.values[result].def {
-                function.replace(result, function.args(&function.insts[index as usize])[0]);
-                function.insts[index as usize].remove();
+            if let Def::Inst(index) = function.def(result) {
+                function.replace(result, function.args(function.inst(index as usize))[0]);
+                function.inst_mut(index as usize).remove();
             }
         }
         function.resolve_operands();
@@ -313,12 +309,12 @@ impl Splicer {
         };
         self.lifter.lift(callee, inlinee.body, &mut self.callee);
         let start = self.pool.len();
-        for inst in &self.callee.insts {
-            let first = function.operands.len() as u32;
+        for inst in self.callee.insts() {
+            let mut operands = SmallVec::<[Value; 4]>::new();
             for &operand in self.callee.args(inst) {
                 let value = match self
                     .callee
-                    .parameters
+                    .parameters()
                     .iter()
                     .position(|&parameter| parameter == operand)
                 {
@@ -330,12 +326,9 @@ impl Splicer {
                         None => Value(threshold + operand.0),
                     },
                 };
-                function.operands.push(value);
+                operands.push(value);
             }
-            let args = Span {
-                start: first,
-                len: inst.args.len,
-            };
+            let args = function.add_operands(operands);
             if !inst.op.is_return() {
                 let result = inst
                     .result
@@ -365,45 +358,18 @@ impl Splicer {
     }
 
     /// Lays the instructions out anew, and mends all that points to one.
-    fn rebuild(&mut self, function: &mut Function, threshold: u32) {
-        std::mem::swap(&mut self.old_insts, &mut function.insts);
-        function.insts.clear();
-        refill(&mut self.new_indices, self.old_insts.len(), NO_INDEX);
-        let mut next = Some(BlockId::ENTRY);
-        while let Some(block) = next {
-            let start = function.insts.len() as u32;
-            function
-                .insts
-                .extend_from_slice(&self.pool[self.prefixes[block].range()]);
-            for index in function.blocks[block].insts.range() {
-                self.new_indices[index] = function.insts.len() as u32;
+    fn rebuild(&mut self, function: &mut Function) {
+        refill(&mut self.new_indices, function.insts().len(), 0);
+        function.rebuild_insts(&mut self.old_insts, |block, range, old, new| {
+            new.extend_from_slice(&self.pool[self.prefixes[block].range()]);
+            for index in range {
+                self.new_indices[index] = new.len() as u32;
                 match self.replacements[index] {
-                    Some(insts) => function.insts.extend_from_slice(&self.pool[insts.range()]),
-                    None => function.insts.push(self.old_insts[index]),
+                    Some(insts) => new.extend_from_slice(&self.pool[insts.range()]),
+                    None => new.push(old[index]),
                 }
             }
-            function.blocks[block].insts = Span {
-                start,
-                len: function.insts.len() as u32 - start,
-            };
-            next = function.blocks[block].next.get();
-        }
-        for (inst, index) in function
-            .insts
-            .iter()
-            .zip(0..)
-            .filter(|(inst, _)| inst.result.0 < threshold)
-        {
-            if let Def::Inst(old) = &mut function.values[inst.result].def {
-                *old = index;
-            }
-        }
-        for (_, index) in function
-            .phi_inputs
-            .iter_mut()
-            .filter_map(|input| input.copy.as_mut())
-        {
-            *index = self.new_indices[*index as usize];
-        }
+        });
+        function.move_phi_copies(&self.new_indices);
     }
 }

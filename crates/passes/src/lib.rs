@@ -72,7 +72,7 @@ struct Census {
 impl Census {
     fn of(function: &Function) -> Census {
         let mut census = Census::default();
-        for inst in &function.insts {
+        for inst in function.insts() {
             match inst.op {
                 Opcode::CHECK_CAST => census.casts = true,
                 Opcode::INSTANCE_OF => census.type_tests = true,
@@ -100,7 +100,7 @@ impl Passes {
     /// Runs all that the ledger allows, and leaves each value with its kind.
     pub fn run(&mut self, subject: &mut Subject<'_>) {
         let census = Census::of(subject.function);
-        if !subject.function.phis.is_empty() {
+        if subject.function.has_phis() {
             subject.settle(false);
         }
         if census.type_tests {

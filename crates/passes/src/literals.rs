@@ -20,12 +20,12 @@ pub(crate) fn choose(subject: &mut Subject<'_>, uses: &mut UseCounts) {
     let function = &mut *subject.function;
     let mut candidates: SmallVec<[Candidate; 8]> = SmallVec::new();
     for &block in subject.cfg.order() {
-        for index in function.blocks[block].insts.range() {
-            if let Some((operand, ..)) = function.literal_operand(&function.insts[index]) {
+        for index in function.inst_range(block) {
+            if let Some((operand, ..)) = function.literal_operand(function.inst(index)) {
                 if candidates.is_empty() {
                     uses.count(function, subject.cfg);
                 }
-                let inst = &function.insts[index];
+                let inst = function.inst(index);
                 let (constant, other) = (
                     function.args(inst)[operand],
                     function.args(inst)[1 - operand],
@@ -60,7 +60,7 @@ pub(crate) fn choose(subject: &mut Subject<'_>, uses: &mut UseCounts) {
             .iter()
             .filter(|candidate| !(keeps_register && candidate.is_in_place))
         {
-            let original = &subject.body.insns[function.insts[candidate.index].origin as usize];
+            let original = &subject.body.insns[function.inst(candidate.index).origin as usize];
             subject.ledger.credit(
                 Pass::Literals,
                 u32::from(original.op < Opcode::ADD_INT_LIT16),
@@ -72,11 +72,11 @@ pub(crate) fn choose(subject: &mut Subject<'_>, uses: &mut UseCounts) {
 
 /// Whether `inst` computes the next value of the phi `variable`, as in `i += 1`.
 fn steps_variable(function: &Function, inst: &Inst, variable: Value) -> bool {
-    let Def::Phi(index) = function.values[variable].def else {
+    let Def::Phi(index) = function.def(variable) else {
         return false;
     };
     function
-        .inputs_of(&function.phis[index as usize])
+        .inputs_of(&function.phi(index))
         .iter()
         .rev()
         .take(4)

@@ -1,7 +1,7 @@
 //! Which fields and array elements hold a known value.
 
 use dexalloc_dex::{Opcode, Span, access};
-use dexalloc_ir::{BlockId, Cfg, Function, Inst, Value, refill};
+use dexalloc_ir::{BlockId, BlockMap, Cfg, Function, Inst, Value, refill};
 use dexalloc_linking::{Method, ResolvedField, TypeId};
 use dexalloc_typeflow::stated_type;
 
@@ -24,21 +24,21 @@ enum Place {
 #[derive(Debug, Default)]
 pub(crate) struct KnownMemory {
     known: Vec<(Place, Value)>,
-    at_exit: Vec<Span>,
+    at_exit: BlockMap<Span>,
     saved: Vec<(Place, Value)>,
 }
 
 impl KnownMemory {
     pub(crate) fn reset(&mut self, function: &Function) {
         self.saved.clear();
-        refill(&mut self.at_exit, function.blocks.len(), Span::default());
+        refill(&mut self.at_exit, function.block_count(), Span::default());
     }
 
     /// Keeps what holds on all ways in. Nothing holds at a handler, or on a way that has not been seen yet.
     pub(crate) fn enter(&mut self, function: &Function, cfg: &Cfg, block: BlockId) {
         self.known.clear();
         if let [first, others @ ..] = cfg.predecessors(block)
-            && !function.blocks[block].is_handler
+            && !function.is_handler(block)
         {
             self.known
                 .extend_from_slice(&self.saved[self.at_exit[*first].range()]);

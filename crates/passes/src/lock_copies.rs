@@ -4,8 +4,8 @@
 //! locks. That takes an object that is locked twice; for any other, the copy can go.
 
 use crate::Subject;
-use dexalloc_dex::Opcode;
-use dexalloc_ir::{CopyCause, Def, Function, Value};
+
+use dexalloc_ir::{CopyCause, Def, Value};
 
 pub(crate) fn remove_needless(subject: &mut Subject<'_>) {
     let function = &mut *subject.function;
@@ -14,20 +14,16 @@ pub(crate) fn remove_needless(subject: &mut Subject<'_>) {
             .cfg
             .order()
             .iter()
-            .flat_map(|&block| function.blocks[block].insts.range())
+            .flat_map(|&block| function.inst_range(block))
     };
-    let locks = places()
-        .map(|index| &function.insts[index])
-        .filter(|inst| inst.op == Opcode::MONITOR_ENTER);
-    let mut locked: Vec<Value> = locks
-        .map(|lock| original(function, function.args(lock)[0]))
-        .collect();
+    let locked = function.locked_values(subject.cfg);
+    let mut locked: Vec<Value> = locked.map(|value| function.original(value)).collect();
     locked.sort_unstable();
     // A phi may be any of the others.
     if locked.len() > 1
         && locked
             .iter()
-            .any(|&value| matches!(function.values[value].def, Def::Phi(_)))
+            .any(|&value| matches!(function.def(value), Def::Phi(_)))
     {
         return;
     }
@@ -35,26 +31,16 @@ pub(crate) fn remove_needless(subject: &mut Subject<'_>) {
         |value| locked.get(locked.partition_point(|&other| other < value) + 1) == Some(&value);
     let needless: Vec<usize> = places()
         .filter(|&index| {
-            let inst = &function.insts[index];
+            let inst = function.inst(index);
             inst.cause == CopyCause::Lock
                 && !inst.is_removed()
-                && !is_locked_twice(original(function, inst.result))
+                && !is_locked_twice(function.original(inst.result))
         })
         .collect();
     for index in needless {
-        let copy = function.insts[index];
+        let copy = *function.inst(index);
         function.replace(copy.result, function.args(&copy)[0]);
-        function.insts[index].remove();
+        function.inst_mut(index).remove();
     }
     subject.settle(false);
-}
-
-fn original(function: &Function, mut value: Value) -> Value {
-    while let Some(copy) = function
-        .definition(value)
-        .filter(|inst| inst.op == Opcode::MOVE)
-    {
-        value = function.args(copy)[0];
-    }
-    value
 }

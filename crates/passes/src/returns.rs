@@ -3,8 +3,7 @@
 //! Where that fails nothing is lost: the emitter turns a move and a jump to a return back into a return.
 
 use crate::Subject;
-use dexalloc_dex::Span;
-use dexalloc_ir::{Def, Inst, Kind, Phi, PhiInput};
+use dexalloc_ir::{Inst, PhiInput};
 use dexalloc_linking::TypeId;
 use dexalloc_typeflow::{Type, stated_type};
 
@@ -40,19 +39,14 @@ pub(crate) fn unite(subject: &mut Subject<'_>) {
     if inputs.iter().all(|input| input.value == first.value) {
         return;
     }
-    let model = function.insts[function.blocks[last.from].insts.range().end - 1];
+    let model = *function.inst(function.inst_range(last.from).end - 1);
     let exit = function.add_block(last.from, model.origin);
     for input in &inputs {
-        function.remove_inst(
-            input.from,
-            function.blocks[input.from].insts.range().end - 1,
-        );
+        function.remove_inst(input.from, function.inst_range(input.from).end - 1);
         function.set_successors(input.from, [exit]);
     }
-    let result = function.add_value(Def::Phi(function.phis.len() as u32), Kind::Unknown);
-    let inputs = Span::append(&mut function.phi_inputs, inputs);
-    let args = Span::append(&mut function.operands, [result]);
-    function.blocks[exit].phis = Span::append(&mut function.phis, [Phi { result, inputs }]);
-    function.blocks[exit].insts = Span::append(&mut function.insts, [Inst { args, ..model }]);
+    let result = function.set_only_phi(exit, inputs);
+    let args = function.add_operands([result]);
+    function.set_only_inst(exit, Inst { args, ..model });
     subject.cfg.compute(function);
 }

@@ -28,15 +28,17 @@ impl Simplifier {
         for place in 0..subject.cfg.tree_order().len() {
             let block = subject.cfg.tree_order()[place];
             self.memory.enter(subject.function, subject.cfg, block);
-            for index in subject.function.blocks[block].insts.range() {
-                let inst = subject.function.insts[index];
+            for index in subject.function.inst_range(block) {
+                let inst = *subject.function.inst(index);
                 if inst.is_removed() {
                     continue;
                 }
                 if replaced {
                     for operand in inst.args.range() {
-                        subject.function.operands[operand] =
-                            subject.function.resolve(subject.function.operands[operand]);
+                        subject.function.set_operand(
+                            operand,
+                            subject.function.resolve(subject.function.operand(operand)),
+                        );
                     }
                 }
                 if inst.is_branch() {
@@ -63,7 +65,7 @@ impl Simplifier {
                     subject
                         .function
                         .replace(inst.result, subject.function.args(&inst)[0]);
-                    subject.function.insts[index].result = Value::NONE;
+                    subject.function.inst_mut(index).result = Value::NONE;
                     replaced = true;
                 }
             }
@@ -82,7 +84,7 @@ impl Simplifier {
         block: BlockId,
         index: usize,
     ) -> Option<(Value, Pass)> {
-        let inst = subject.function.insts[index];
+        let inst = *subject.function.inst(index);
         if inst.is_arithmetic()
             && subject.ledger.allows(Pass::Fold)
             && let Some(value) = folded(subject.function, &inst)
@@ -114,8 +116,8 @@ impl Simplifier {
         if !subject.ledger.allows(pass) {
             return None;
         }
-        let has_handlers = function.blocks[block].handlers.len > 0
-            && index + 1 == function.blocks[block].insts.range().end;
+        let has_handlers =
+            function.has_handlers(block) && index + 1 == function.inst_range(block).end;
         let own = (
             inst.result,
             if has_handlers {
@@ -140,7 +142,7 @@ impl Simplifier {
     /// Tells whether the branch is gone.
     fn simplify_branch(&mut self, subject: &mut Subject<'_>, block: BlockId, index: usize) -> bool {
         compare_with_zero(subject.function, index);
-        let inst = subject.function.insts[index];
+        let inst = *subject.function.inst(index);
         let constant = |value| subject.function.as_constant(value);
         let Some(successor) = decided_successor(subject.function, block, constant)
             .or_else(|| self.repeated_test(subject, block, &inst))
@@ -210,7 +212,7 @@ pub(crate) fn decided_successor(
 
 /// Turns an `if` on two registers into the form with one, if the other is zero.
 fn compare_with_zero(function: &mut Function, index: usize) {
-    let inst = function.insts[index];
+    let inst = *function.inst(index);
     if let &[a, b] = function.args(&inst) {
         let condition = fold::condition(inst.op);
         let (condition, skipped) = match (function.as_constant(a), function.as_constant(b)) {
@@ -218,7 +220,7 @@ fn compare_with_zero(function: &mut Function, index: usize) {
             (Some(0), _) => ([0, 1, 4, 5, 2, 3][usize::from(condition)], 1),
             _ => return,
         };
-        let inst = &mut function.insts[index];
+        let inst = function.inst_mut(index);
         (inst.op, inst.args.start, inst.args.len) = (
             Opcode(Opcode::IF_EQZ.0 + condition),
             inst.args.start + skipped,
@@ -252,9 +254,9 @@ fn returns_receiver(subject: &Subject<'_>, inst: &Inst) -> bool {
     let function = &*subject.function;
     let is_declared =
         |value| stated_type(function, symbols, value).and_then(|ty| ty.id()) == Some(callee.class);
-    let is_builder = |&receiver: &Value| match function.values[receiver].def {
+    let is_builder = |&receiver: &Value| match function.def(receiver) {
         Def::Phi(index) => {
-            let inputs = function.inputs_of(&function.phis[index as usize]).iter();
+            let inputs = function.inputs_of(&function.phi(index)).iter();
             inputs
                 .map(|input| function.resolve(input.value))
                 .all(|value| value == receiver || is_declared(value))

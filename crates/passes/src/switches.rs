@@ -1,7 +1,7 @@
 //! Switches that are shorter as a chain of branches.
 
 use crate::Subject;
-use dexalloc_dex::{Opcode, Span};
+use dexalloc_dex::Opcode;
 use dexalloc_ir::{BlockId, Function, Inst, Pass, Value, constant_form};
 
 /// A longer chain would be slower than the switch.
@@ -130,13 +130,10 @@ fn make_chain(function: &mut Function, block: BlockId, switch: &Inst, runs: &[Ru
         } else {
             op
         };
-        let args = Span::append(
-            &mut function.operands,
-            std::iter::once(value).chain(constant),
-        );
-        function.blocks[links[index]].insts = Span::append(
-            &mut function.insts,
-            [Inst::new(op, Value::NONE, args, 0, switch.origin)],
+        let args = function.add_operands(std::iter::once(value).chain(constant));
+        function.set_only_inst(
+            links[index],
+            Inst::new(op, Value::NONE, args, 0, switch.origin),
         );
         let to = to.unwrap_or_else(|| links[index + 2]);
         function.set_successors(links[index], [links[index + 1], to]);

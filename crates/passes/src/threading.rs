@@ -10,7 +10,7 @@ const MAX_WAYS_IN: usize = 256;
 
 /// Tells whether any edge has changed.
 pub(crate) fn thread_constants(subject: &mut Subject<'_>, uses: &mut UseCounts) -> bool {
-    if subject.function.phis.is_empty() {
+    if !subject.function.has_phis() {
         return false;
     }
     let mut changed = false;
@@ -63,7 +63,7 @@ fn lone_phi(function: &Function, cfg: &Cfg, block: BlockId) -> Option<Phi> {
         return None;
     };
     let (branch, others) = function.insts_of(block).split_last()?;
-    let is_plain = !function.blocks[block].is_handler
+    let is_plain = !function.is_handler(block)
         && !cfg.is_loop_header(block)
         && cfg.predecessors(block).len() <= MAX_WAYS_IN;
     (is_plain
@@ -100,15 +100,11 @@ fn thread(
     {
         return false;
     }
-    if function.blocks[input.from].handlers.len > 0 {
+    if function.has_handlers(input.from) {
         return false;
     }
     function.add_phi_inputs(target, block, input.from);
-    for edge in &mut function.edges[function.blocks[input.from].successors.range()] {
-        if edge.to == block {
-            edge.to = target;
-        }
-    }
+    function.redirect(input.from, block, target);
     // Its inputs are out of date until the round ends.
     if has_phis {
         touched.push(target);

@@ -17,14 +17,14 @@ pub(crate) fn remove_needless_pins(subject: &mut Subject<'_>) {
     let (function, symbols) = (&mut *subject.function, subject.method.symbols);
     for &block in subject.cfg.order() {
         let mut pin = None;
-        for index in function.blocks[block].insts.range() {
-            let inst = function.insts[index];
+        for index in function.inst_range(block) {
+            let inst = *function.inst(index);
             if inst.op == Opcode::MOVE && inst.cause == CopyCause::TypeTest {
                 pin = Some(index);
             } else if let Some(pin) = pin.take_if(|_| inst.op == Opcode::INSTANCE_OF) {
                 let (copy, source) = (
-                    function.insts[pin].result,
-                    function.args(&function.insts[pin])[0],
+                    function.inst(pin).result,
+                    function.args(function.inst(pin))[0],
                 );
                 if !may_lose_type(
                     function,
@@ -33,9 +33,9 @@ pub(crate) fn remove_needless_pins(subject: &mut Subject<'_>) {
                     symbols.types[inst.index() as usize],
                 ) {
                     function.replace(copy, source);
-                    function.insts[pin].remove();
+                    function.inst_mut(pin).remove();
                 } else if inst.narrowing == Narrowing::Harmless {
-                    function.insts[index].narrowing = Narrowing::Avoid;
+                    function.inst_mut(index).narrowing = Narrowing::Avoid;
                 }
             }
         }
@@ -57,18 +57,15 @@ fn may_lose_type(function: &Function, symbols: &Symbols<'_>, value: Value, teste
                 sources.push(source);
             }
         };
-        match (
-            function.values[source].def,
-            stated_type(function, symbols, source),
-        ) {
+        match (function.def(source), stated_type(function, symbols, source)) {
             (Def::Constant(_), _) => return true,
             (Def::Phi(index), _) => function
-                .inputs_of(&function.phis[index as usize])
+                .inputs_of(&function.phi(index))
                 .iter()
                 .for_each(|input| add(input.value, loads)),
             // An element of a null array is null to the verifier.
             (Def::Inst(index), None) => {
-                let inst = &function.insts[index as usize];
+                let inst = function.inst(index as usize);
                 add(
                     function.args(inst)[0],
                     loads + usize::from(inst.op == Opcode::AGET_OBJECT),

@@ -1,13 +1,13 @@
 //! How often each value is read.
 
-use dexalloc_ir::{Cfg, Function, Value, refill};
+use dexalloc_ir::{Cfg, Function, Value, ValueMap, refill};
 
 #[derive(Debug, Default)]
-pub(crate) struct UseCounts(Vec<u32>);
+pub(crate) struct UseCounts(ValueMap<u32>);
 
 impl UseCounts {
     pub(crate) fn count(&mut self, function: &Function, cfg: &Cfg) {
-        refill(&mut self.0, function.values.len(), 0);
+        refill(&mut self.0, function.value_count(), 0);
         for &block in cfg.order() {
             let inputs = function
                 .phis_of(block)

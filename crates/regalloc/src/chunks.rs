@@ -8,7 +8,7 @@ use crate::interference::{Interference, Tie};
 use crate::lower::Lowered;
 use crate::search::Strategy;
 use crate::{LOW, NO_REGISTER, Request};
-use dexalloc_ir::{Groups, Value, refill};
+use dexalloc_ir::{Groups, Value, ValueMap, refill};
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Member {
@@ -25,13 +25,13 @@ pub(crate) struct Member {
 
 #[derive(Debug, Default)]
 pub(crate) struct Chunks {
-    pub(crate) members: Vec<Member>,
+    pub(crate) members: ValueMap<Member>,
     /// The affinities of each value.
-    pub(crate) ties: Groups<u32>,
+    pub(crate) ties: Groups<Value, u32>,
     /// Whether each affinity has merged two chunks.
     pub(crate) is_merged: Vec<bool>,
     /// Values that must follow each other.
-    followers: Vec<Value>,
+    followers: ValueMap<Value>,
     order: Vec<(u32, u32)>,
     reserved: u32,
     pub(crate) frame: Frame,
@@ -56,22 +56,22 @@ impl Chunks {
         refill(&mut self.followers, graph.nodes.len(), Value::NONE);
         let ranges = graph
             .range_calls()
-            .map(|(index, _)| function.args(&function.insts[index]));
+            .map(|(index, _)| function.args(function.inst(index)));
         for pair in ranges
-            .chain([&function.parameters[..]])
+            .chain([function.parameters()])
             .flat_map(|row| row.windows(2))
         {
             self.followers[pair[0]] = pair[1];
             self.join(pair[0], pair[1], graph.nodes[pair[0]].width() as i32);
         }
-        if let Some(&first) = function.parameters.first() {
+        if let Some(&first) = function.parameters().first() {
             self.fix(first);
         }
         let ends = graph
             .affinities
             .iter()
             .zip(0..)
-            .flat_map(|(affinity, number)| [(affinity.a.0, number), (affinity.b.0, number)]);
+            .flat_map(|(affinity, number)| [(affinity.a, number), (affinity.b, number)]);
         self.ties.fill(graph.nodes.len(), ends);
         refill(&mut self.is_merged, graph.affinities.len(), false);
         self.order.clear();
@@ -190,7 +190,7 @@ impl Chunks {
 
     /// The tie that a chunk would give up first.
     pub(crate) fn weakest_tie(&self, graph: &Interference, root: Value) -> Option<Tie> {
-        let numbers = self.ring(root).flat_map(|value| self.ties.of(value.0));
+        let numbers = self.ring(root).flat_map(|value| self.ties.of(value));
         numbers
             .filter(|&&number| self.is_merged[number as usize])
             .map(|&number| graph.affinities[number as usize].tie)
@@ -209,8 +209,8 @@ impl Chunks {
             if let Some(follower) = self.followers[value].get() {
                 self.join(value, follower, graph.nodes[value].width() as i32);
             }
-            for place in 0..self.ties.of(value.0).len() {
-                let number = self.ties.of(value.0)[place] as usize;
+            for place in 0..self.ties.of(value).len() {
+                let number = self.ties.of(value)[place] as usize;
                 let affinity = graph.affinities[number];
                 self.is_merged[number] &= affinity.tie < tie;
                 if self.is_merged[number] && affinity.a == value {

@@ -6,7 +6,7 @@ use crate::interference::{Affinity, Interference, Tie};
 use crate::lower::Lowered;
 use crate::search::Strategy;
 use crate::{LOW, MIDDLE, NO_REGISTER};
-use dexalloc_ir::{Def, Kind, Value, refill};
+use dexalloc_ir::{Def, Kind, Value, ValueMap, refill};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -25,7 +25,7 @@ enum Class {
 
 #[derive(Debug, Default)]
 pub(crate) struct Colouring {
-    pub(crate) colours: Vec<u32>,
+    pub(crate) colours: ValueMap<u32>,
     /// The values that found no register.
     pub(crate) failed: Vec<Value>,
     /// The class, the rank and the complement of the root, as one number that compares quickly.
@@ -106,7 +106,7 @@ impl Colouring {
         let is_beyond_reach =
             |&&parameter: &&Value| self.colours[parameter] > graph.nodes[parameter].limit;
         self.failed
-            .extend(code.function.parameters.iter().filter(is_beyond_reach));
+            .extend(code.function.parameters().iter().filter(is_beyond_reach));
     }
 
     #[inline]
@@ -129,7 +129,7 @@ impl Colouring {
             is_constant &= !node.is_temporary && code.function.known_bits(value).is_some();
             is_planned |= code.traits[value].hint <= LOW;
             span = span.max(chunks.members[value].offset.unsigned_abs());
-            if let Def::Inst(index) = code.function.values[value].def {
+            if let Def::Inst(index) = code.function.def(value) {
                 first = first.min(index);
             }
         }
@@ -192,7 +192,7 @@ impl Colouring {
                     ruled_out[(register as usize).min(BEYOND)] = choice;
                 }
             }
-            for &number in chunks.ties.of(value.0) {
+            for &number in chunks.ties.of(value) {
                 let affinity = &graph.affinities[number as usize];
                 let colour = self.colours[affinity.other(value)];
                 if colour != NO_REGISTER && (affinity.tie != Tie::TwoAddress || colour <= LOW) {

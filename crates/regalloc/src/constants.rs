@@ -4,7 +4,9 @@ use crate::Request;
 use crate::edits::Edits;
 use crate::lower::{Lowered, needs_range};
 use dexalloc_dex::{NO_INDEX, Opcode, OperandType};
-use dexalloc_ir::{BlockId, Cfg, CopyCause, Function, Inst, Kind, Narrowing, Value, refill};
+use dexalloc_ir::{
+    BlockId, Cfg, CopyCause, Function, Inst, Kind, Narrowing, Value, ValueMap, refill,
+};
 use dexalloc_linking::TypeId;
 use dexalloc_typeflow::stated_type;
 
@@ -86,7 +88,7 @@ struct Use {
 pub(crate) struct Constants {
     uses: Vec<Use>,
     /// On Dalvik, what each value is used as.
-    flavours: Vec<Flavour>,
+    flavours: ValueMap<Flavour>,
 }
 
 impl Constants {
@@ -120,7 +122,7 @@ impl Constants {
                 .find(|site| site.block == block)
                 .map(|site| site.index as usize);
             let index = first.unwrap_or(usize::MAX).min(exit);
-            let origin = first.map_or(NO_INDEX, |index| code.function.insts[index].origin);
+            let origin = first.map_or(NO_INDEX, |index| code.function.inst(index).origin);
             let load = code.duplicate(
                 constant,
                 code.function.as_constant(constant),
@@ -129,28 +131,29 @@ impl Constants {
             );
             code.traits[load.result].number = flavour.number(constant, load.result);
             code.traits[load.result].is_temporary = group.len() == 1;
-            group
-                .iter()
-                .for_each(|site| code.function.operands[site.operand as usize] = load.result);
+            group.iter().for_each(|site| {
+                code.function
+                    .set_operand(site.operand as usize, load.result)
+            });
             edits.insert(block, index, load);
         }
     }
 
     fn find_uses(&mut self, function: &Function, cfg: &Cfg, request: &Request) {
         self.uses.clear();
-        let tracks_flavours = request.device.may_be_dalvik() && !function.phis.is_empty();
+        let tracks_flavours = request.device.may_be_dalvik() && function.has_phis();
         refill(
             &mut self.flavours,
             if tracks_flavours {
-                function.values.len()
+                function.value_count()
             } else {
                 0
             },
             Flavour::Unknown,
         );
         for &block in cfg.order() {
-            for index in function.blocks[block].insts.range() {
-                let inst = &function.insts[index];
+            for index in function.inst_range(block) {
+                let inst = function.inst(index);
                 for (position, &value) in function.args(inst).iter().enumerate() {
                     if function.as_constant(value).is_some() {
                         if !(inst.op.has_arguments()
@@ -213,14 +216,14 @@ pub(crate) fn load_point(
     // In a try range, the test ends a block of its own.
     if function
         .inherited_inst(cfg, block)
-        .is_some_and(|test| function.insts[test].narrowing == Narrowing::Keep)
+        .is_some_and(|test| function.inst(test).narrowing == Narrowing::Keep)
     {
         return (
             cfg.dominator(block),
             function.exit_point(cfg.dominator(block)),
         );
     }
-    let range = function.blocks[block].insts.range();
+    let range = function.inst_range(block);
     if request.device.may_be_lollipop()
         && function
             .insts_of(block)
@@ -228,9 +231,9 @@ pub(crate) fn load_point(
             .is_some_and(|last| last.op.is_if())
     {
         let is_real =
-            |&index: &usize| !matches!(function.insts[index].op, Opcode::NOP | Opcode::MOVE);
+            |&index: &usize| !matches!(function.inst(index).op, Opcode::NOP | Opcode::MOVE);
         let before = range.clone().rev().skip(1).find(is_real);
-        if let Some(compare) = before.filter(|&index| function.insts[index].is_float_compare()) {
+        if let Some(compare) = before.filter(|&index| function.inst(index).is_float_compare()) {
             return (block, compare);
         }
     }

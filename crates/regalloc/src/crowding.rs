@@ -7,7 +7,7 @@ use crate::frame::FAR_LOCALS;
 use crate::lower::Lowered;
 use crate::walk::Walker;
 use dexalloc_dex::Opcode;
-use dexalloc_ir::{Cfg, Value};
+use dexalloc_ir::{Cfg, Value, ValueMap};
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
@@ -17,20 +17,21 @@ const KEPT: usize = 48;
 /// The first and last point of each value in the order of the code, sorted by the first.
 fn extents(code: &Lowered, cfg: &Cfg, walker: &Walker) -> Vec<(u32, u32, Value)> {
     let function = &code.function;
-    let mut extents: Vec<_> = (0..function.values.len() as u32)
-        .map(|value| (u32::MAX, 0, Value(value)))
+    let mut extents: ValueMap<_> = function
+        .values()
+        .map(|value| (u32::MAX, 0, value))
         .collect();
     let mut cover = |value: Value, point: usize| {
         let (first, last, _) = &mut extents[value];
         (*first, *last) = ((*first).min(point as u32), (*last).max(point as u32));
     };
     for &block in cfg.order() {
-        let insts = function.blocks[block].insts.range();
+        let insts = function.inst_range(block);
         // The range of a value that is live on an edge spans both its ends.
         let ends = cfg
             .predecessors(block)
             .iter()
-            .map(|&from| function.blocks[from].insts.range().end);
+            .map(|&from| function.inst_range(from).end);
         let (first, last) = ends.fold((insts.start, insts.start), |(first, last), end| {
             (first.min(end), last.max(end))
         });
@@ -39,7 +40,7 @@ fn extents(code: &Lowered, cfg: &Cfg, walker: &Walker) -> Vec<(u32, u32, Value)>
             cover(value, last);
         }
         for index in insts {
-            let inst = &function.insts[index];
+            let inst = function.inst(index);
             function
                 .args(inst)
                 .iter()
@@ -52,14 +53,14 @@ fn extents(code: &Lowered, cfg: &Cfg, walker: &Walker) -> Vec<(u32, u32, Value)>
         // A result that appears in the next block is written before that block's start.
         if let Some(result) = function
             .inherited_inst(cfg, block)
-            .and_then(|index| function.insts[index].result.get())
+            .and_then(|index| function.inst(index).result.get())
         {
-            cover(result, function.blocks[block].insts.start as usize);
+            cover(result, function.inst_range(block).start);
         }
     }
     extents.retain(|&(first, last, _)| first <= last);
     extents.sort_unstable();
-    extents
+    extents.raw
 }
 
 /// The values to park with their registers, and the number of registers that they take.
@@ -69,24 +70,24 @@ pub(crate) fn choose_parked(
     walker: &Walker,
 ) -> (Vec<(Value, u32)>, u32) {
     let function = &code.function;
-    let mut must_stay: Vec<bool> = code
+    let mut must_stay: ValueMap<bool> = code
         .traits
         .iter()
         .map(|traits| traits.is_temporary)
         .collect();
     function
-        .parameters
+        .parameters()
         .iter()
         .for_each(|&parameter| must_stay[parameter] = true);
     for inst in function
-        .insts
+        .insts()
         .iter()
         .filter(|inst| inst.op == Opcode::MONITOR_ENTER)
     {
         must_stay[function.args(inst)[0]] = true;
     }
     let extents = extents(code, cfg, walker);
-    let mut is_parked = vec![false; function.values.len()];
+    let mut is_parked = ValueMap::from_vec(vec![false; function.value_count()]);
     let mut active = BTreeSet::new();
     for &(first, last, value) in extents.iter().filter(|&&(.., value)| !must_stay[value]) {
         while active.first().is_some_and(|&(end, _)| end < first) {

@@ -1,13 +1,12 @@
 //! Instructions waiting to be inserted.
 
-use dexalloc_dex::Span;
-use dexalloc_ir::{BlockId, Cfg, Def, Function, Groups, Inst, Value};
+use dexalloc_ir::{BlockId, Cfg, Function, Groups, Inst};
 
 #[derive(Debug, Default)]
 pub(crate) struct Edits {
     /// The place is four times the index, plus the turn among the insertions there.
     insertions: Vec<(BlockId, u32, Inst)>,
-    by_block: Groups<(u32, u32)>,
+    by_block: Groups<BlockId, (u32, u32)>,
     order: Vec<(u32, u32)>,
     rebuilt: Vec<Inst>,
 }
@@ -42,41 +41,25 @@ impl Edits {
         let keyed = self
             .order
             .iter()
-            .map(|&entry| (self.insertions[entry.1 as usize].0.0, entry));
-        self.by_block.fill(function.blocks.len(), keyed);
-        self.rebuilt.clear();
-        let mut next = Some(BlockId::ENTRY);
-        while let Some(block) = next {
-            let start = self.rebuilt.len() as u32;
-            if cfg.is_reachable(block) {
-                let mut keep = |inst: &Inst| {
-                    if !inst.is_removed() {
-                        if inst.result != Value::NONE
-                            && function.values[inst.result].def != Def::Variable
-                        {
-                            function.values[inst.result].def = Def::Inst(self.rebuilt.len() as u32);
-                        }
-                        self.rebuilt.push(*inst);
-                    }
-                };
-                let mut rest = function.blocks[block].insts.range();
-                for &(place, number) in self.by_block.of(block.0) {
-                    let index = place / 4;
-                    function.insts[rest.start..index as usize]
-                        .iter()
-                        .for_each(&mut keep);
-                    keep(&self.insertions[number as usize].2);
-                    rest.start = index as usize;
-                }
-                function.insts[rest].iter().for_each(keep);
+            .map(|&entry| (self.insertions[entry.1 as usize].0, entry));
+        self.by_block.fill(function.block_count(), keyed);
+        function.rebuild_insts(&mut self.rebuilt, |block, mut rest, old, new| {
+            if !cfg.is_reachable(block) {
+                return;
             }
-            function.blocks[block].insts = Span {
-                start,
-                len: self.rebuilt.len() as u32 - start,
+            let mut keep = |inst: &Inst| {
+                if !inst.is_removed() {
+                    new.push(*inst);
+                }
             };
-            next = function.blocks[block].next.get();
-        }
-        std::mem::swap(&mut function.insts, &mut self.rebuilt);
+            for &(place, number) in self.by_block.of(block) {
+                let index = place as usize / 4;
+                old[rest.start..index].iter().for_each(&mut keep);
+                keep(&self.insertions[number as usize].2);
+                rest.start = index;
+            }
+            old[rest].iter().for_each(keep);
+        });
         self.insertions.clear();
     }
 

@@ -3,7 +3,7 @@
 use crate::interference::Interference;
 use crate::lower::Lowered;
 use crate::{HIGH, LOW, MIDDLE, Request};
-use dexalloc_ir::{Unable, Value, refill};
+use dexalloc_ir::{Unable, Value, ValueMap, refill};
 use dexalloc_linking::TypeId;
 
 /// The registers below this are for the graph's values in a frame past 256; parked values and parameters follow.
@@ -54,7 +54,7 @@ impl Frame {
 /// The register of each value.
 #[derive(Debug, Default, Clone)]
 pub struct Allocation {
-    pub(crate) registers: Vec<u32>,
+    pub(crate) registers: ValueMap<u32>,
     pub frame_size: u32,
     packed: Vec<u32>,
 }
@@ -78,7 +78,7 @@ impl Allocation {
         graph: &Interference,
         request: &Request,
         frame: Frame,
-        colours: &[u32],
+        colours: &ValueMap<u32>,
     ) -> Result<(), Unable> {
         refill(&mut self.packed, (frame.base + request.ins) as usize, 0);
         self.packed[..request
@@ -117,7 +117,7 @@ impl Allocation {
 fn needs_a_local(code: &Lowered, request: &Request) -> bool {
     let method = request.method;
     request.device.may_be_lollipop()
-        && code.function.parameters.len() == 4
+        && code.function.parameters().len() == 4
         && matches!(method.symbols.parameters_of(method.proto()), [TypeId::DOUBLE, TypeId::DOUBLE, last] if last.is_reference())
         && method.name() == b"<init>"
 }

@@ -12,7 +12,8 @@ use crate::walk::{LiveSet, Moment, Walker};
 use bitvec::vec::BitVec;
 use dexalloc_dex::{NO_INDEX, Opcode, Span};
 use dexalloc_ir::{
-    BlockId, Cfg, CopyCause, Def, Function, Groups, Inst, Kind, Narrowing, Unable, Value, refill,
+    BlockId, Cfg, CopyCause, Def, Function, Groups, Inst, Kind, Narrowing, Unable, Value, ValueMap,
+    refill,
 };
 use std::ops::ControlFlow;
 
@@ -77,12 +78,12 @@ pub(crate) enum Obstacle {
 
 #[derive(Debug, Default)]
 pub struct Interference {
-    pub(crate) nodes: Vec<Node>,
-    neighbours: Groups<Neighbour>,
+    pub(crate) nodes: ValueMap<Node>,
+    neighbours: Groups<Value, Neighbour>,
     edges: Vec<(Value, Neighbour)>,
     /// Only a phi's variable is defined more than once, so only those have a row here to keep their edges apart.
     matrix: BitVec,
-    rows: Vec<u32>,
+    rows: ValueMap<u32>,
     pub(crate) affinities: Vec<Affinity>,
     /// The calls whose arguments form a range, and what is live across each.
     range_calls: Vec<(u32, Span)>,
@@ -98,7 +99,7 @@ impl Interference {
 
     #[inline]
     pub fn neighbours(&self, value: Value) -> &[Neighbour] {
-        self.neighbours.of(value.0)
+        self.neighbours.of(value)
     }
 
     /// The index of each call whose arguments form a range, and the values that are live across it.
@@ -126,7 +127,7 @@ impl Interference {
         self.live_at_ranges.clear();
         self.loads.clear();
         self.matrix.clear();
-        refill(&mut self.rows, code.function.values.len(), NO_INDEX);
+        refill(&mut self.rows, code.function.value_count(), NO_INDEX);
         let outcome = walker.walk(code, cfg, |moment, block, index, inst, live| {
             if moment == Moment::After {
                 if live.members().len() > MAX_LIVE {
@@ -163,7 +164,7 @@ impl Interference {
         let both_ways = self
             .edges
             .iter()
-            .flat_map(|&(a, b)| [(a.0, b), (b.value().0, Neighbour(a.0 << 1 | b.0 & 1))]);
+            .flat_map(|&(a, b)| [(a, b), (b.value(), Neighbour(a.0 << 1 | b.0 & 1))]);
         self.neighbours.fill(self.nodes.len(), both_ways);
         Ok(())
     }
@@ -184,7 +185,7 @@ impl Interference {
         };
         let first_edge = self.edges.len();
         self.add_edges(code, inst.result, live, equal, code.traits[equal].number);
-        if code.function.values[inst.result].def == Def::Variable {
+        if code.function.def(inst.result) == Def::Variable {
             self.drop_known_edges(inst.result, first_edge);
         }
     }
@@ -330,7 +331,7 @@ fn copy_tie(function: &Function, block: BlockId, copy: &Inst) -> (u32, Tie) {
     match copy.cause {
         CopyCause::Reach => (Affinity::UNIT, Tie::Wish),
         CopyCause::Range => (Affinity::UNIT + 2, Tie::Range),
-        CopyCause::Phi if function.values[copy.result].def == Def::Variable => {
+        CopyCause::Phi if function.def(copy.result) == Def::Variable => {
             match function.successors(block) {
                 // A move and a jump to a return become a return.
                 [only]

@@ -8,7 +8,8 @@ use crate::edits::Edits;
 use crate::{LOW, NO_REGISTER, Request};
 use dexalloc_dex::{NO_INDEX, Opcode, Span};
 use dexalloc_ir::{
-    BlockId, Cfg, CopyCause, Def, Function, Inst, Kind, Phi, PhiInput, Value, refill,
+    BlockId, BlockMap, Cfg, CopyCause, Def, Function, Inst, Kind, Phi, PhiInput, Value, ValueMap,
+    refill,
 };
 
 /// What the allocator remembers of a value from round to round.
@@ -45,7 +46,7 @@ impl Traits {
 #[derive(Debug, Default)]
 pub struct Lowered {
     pub function: Function,
-    pub(crate) traits: Vec<Traits>,
+    pub(crate) traits: ValueMap<Traits>,
 }
 
 impl Lowered {
@@ -98,7 +99,7 @@ pub(crate) struct Lowering {
     variables: Vec<(BlockId, Phi, Value)>,
     inputs: Vec<PhiInput>,
     /// What each block has last been seen to give to which variable.
-    given: Vec<(Value, Value)>,
+    given: BlockMap<(Value, Value)>,
 }
 
 impl Lowering {
@@ -112,32 +113,27 @@ impl Lowering {
         edits.clear();
         code.traits.clear();
         code.traits
-            .extend((0..code.function.values.len() as u32).map(Traits::new));
+            .extend((0..code.function.value_count() as u32).map(Traits::new));
         self.variables.clear();
         keep_relocked_whole(code, cfg, edits);
-        if !code.function.phis.is_empty() {
+        if code.function.has_phis() {
             self.read_variables(code, cfg, edits);
         }
         self.constants.place(code, cfg, request, edits);
         if !self.variables.is_empty() {
             refill(
                 &mut self.given,
-                code.function.blocks.len(),
+                code.function.block_count(),
                 (Value::NONE, Value::NONE),
             );
             for index in 0..self.variables.len() {
                 self.write_variable(code, cfg, request, edits, index);
             }
         }
-        code.function.phis.clear();
-        code.function.phi_inputs.clear();
-        code.function
-            .blocks
-            .iter_mut()
-            .for_each(|block| block.phis = Span::default());
+        code.function.clear_phis();
         for &block in cfg.order() {
-            for index in code.function.blocks[block].insts.range() {
-                let inst = &code.function.insts[index];
+            for index in code.function.inst_range(block) {
+                let inst = code.function.inst(index);
                 if inst.op.has_arguments() && needs_range(&code.function, inst, request.reserved) {
                     self.gather_range(code, request, edits, block, index);
                 }
@@ -148,23 +144,22 @@ impl Lowering {
 
     fn read_variables(&mut self, code: &mut Lowered, cfg: &Cfg, edits: &mut Edits) {
         for &block in cfg.order() {
-            let data = code.function.blocks[block];
             let catches = code
                 .function
                 .insts_of(block)
                 .first()
                 .is_some_and(|inst| inst.op == Opcode::MOVE_EXCEPTION);
-            for index in data.phis.range() {
-                let phi = code.function.phis[index];
+            for index in code.function.phi_ids(block) {
+                let phi = code.function.phi(index);
                 if phi.result != Value::NONE {
                     let variable = code.add_value(code.function.kind(phi.result), NO_INDEX);
-                    code.function.values[variable].def = Def::Variable;
+                    code.function.make_variable(variable);
                     let copy =
                         code.function
                             .new_copy(phi.result, variable, CopyCause::Phi, NO_INDEX);
                     edits.insert(
                         block,
-                        data.insts.start as usize + usize::from(catches),
+                        code.function.inst_range(block).start + usize::from(catches),
                         copy,
                     );
                     self.variables.push((block, phi, variable));
@@ -188,7 +183,7 @@ impl Lowering {
             .for_each(|input| self.given[input.from] = (variable, input.value));
         // Along a row of throwing instructions the variable already holds what the one before gave it.
         let is_given = |input: &PhiInput| matches!(cfg.predecessors(input.from), &[only] if self.given[only] == (variable, input.value) && input.from != target);
-        let is_defined = |input: &PhiInput| code.function.values[input.value].def != Def::Variable;
+        let is_defined = |input: &PhiInput| code.function.def(input.value) != Def::Variable;
         self.inputs.clear();
         self.inputs.extend(
             inputs
@@ -253,9 +248,9 @@ impl Lowering {
         block: BlockId,
         index: usize,
     ) {
-        let inst = code.function.insts[index];
+        let inst = *code.function.inst(index);
         for (position, operand) in inst.args.range().enumerate() {
-            let source = code.function.operands[operand];
+            let source = code.function.operand(operand);
             let copy = code.duplicate(
                 source,
                 code.function.as_constant(source),
@@ -267,7 +262,7 @@ impl Lowering {
                 code.traits[copy.result].number = flavour.number(source, copy.result);
             }
             code.traits[copy.result].is_temporary = true;
-            code.function.operands[operand] = copy.result;
+            code.function.set_operand(operand, copy.result);
             edits.insert(block, index, copy);
         }
     }
@@ -278,14 +273,14 @@ impl Lowering {
 pub(crate) fn stage_range_constants(code: &mut Lowered, cfg: &Cfg, edits: &mut Edits) -> bool {
     let mut has_any = false;
     for &block in cfg.order() {
-        for index in code.function.blocks[block].insts.range() {
-            let inst = code.function.insts[index];
+        for index in code.function.inst_range(block) {
+            let inst = *code.function.inst(index);
             if inst.op == Opcode::CONST && inst.cause == CopyCause::Range {
                 let load =
                     code.duplicate(inst.result, Some(inst.imm), CopyCause::Reach, inst.origin);
                 code.traits[load.result].is_temporary = true;
                 edits.insert(block, index, load);
-                code.function.insts[index] =
+                *code.function.inst_mut(index) =
                     code.function
                         .new_copy(inst.result, load.result, CopyCause::Reach, inst.origin);
                 has_any = true;
@@ -299,33 +294,21 @@ pub(crate) fn stage_range_constants(code: &mut Lowered, cfg: &Cfg, edits: &mut E
 /// The verifier loses track of an object that is copied between two nested locks on it, so it must never be split. A
 /// parameter may be out of reach, and gets one copy that stands for it.
 fn keep_relocked_whole(code: &mut Lowered, cfg: &Cfg, edits: &mut Edits) {
-    let function = &code.function;
-    let locks = cfg
-        .order()
-        .iter()
-        .flat_map(|&block| function.insts_of(block));
-    let mut locked: Vec<Value> = locks
-        .filter(|inst| inst.op == Opcode::MONITOR_ENTER)
-        .map(|inst| function.args(inst)[0])
-        .collect();
+    let mut locked: Vec<Value> = code.function.locked_values(cfg).collect();
     locked.sort_unstable();
     for mut value in locked
         .chunk_by(Value::eq)
         .filter(|same| same.len() > 1)
         .map(|same| same[0])
     {
-        if matches!(code.function.values[value].def, Def::Parameter(_)) {
-            let operands = code.function.operands.len();
+        if matches!(code.function.def(value), Def::Parameter(_)) {
             let copy = code.duplicate(value, None, CopyCause::Input, NO_INDEX);
-            for operand in code.function.operands[..operands]
-                .iter_mut()
-                .filter(|operand| **operand == value)
-            {
-                *operand = copy.result;
-            }
+            code.function.replace_operands(value, copy.result);
+            // The copy itself still reads the parameter.
+            code.function.set_operand(copy.args.start as usize, value);
             edits.insert_first(
                 BlockId::ENTRY,
-                code.function.blocks[BlockId::ENTRY].insts.start as usize,
+                code.function.inst_range(BlockId::ENTRY).start,
                 copy,
             );
             value = copy.result;
@@ -340,7 +323,7 @@ fn branch_above(function: &Function, cfg: &Cfg, block: BlockId) -> BlockId {
     if function.is_empty(above) {
         above = cfg.dominator(above);
     }
-    if function.blocks[above].successors.len > 1 {
+    if function.successors(above).len() > 1 {
         above
     } else {
         block
@@ -352,10 +335,10 @@ fn branch_above(function: &Function, cfg: &Cfg, block: BlockId) -> BlockId {
 fn revive_copy(code: &mut Lowered, cfg: &Cfg, input: &PhiInput) -> Option<Value> {
     let (block, index) = input
         .copy
-        .filter(|_| matches!(code.function.values[input.value].def, Def::Phi(_)))?;
+        .filter(|_| matches!(code.function.def(input.value), Def::Phi(_)))?;
     let function = &code.function;
-    let inst = function.insts[index as usize];
-    let mut later = function.insts[index as usize + 1..function.blocks[block].insts.range().end]
+    let inst = *function.inst(index as usize);
+    let mut later = function.insts()[index as usize + 1..function.inst_range(block).end]
         .iter()
         .filter(|inst| !inst.is_removed());
     let is_early = later
@@ -364,13 +347,13 @@ fn revive_copy(code: &mut Lowered, cfg: &Cfg, input: &PhiInput) -> Option<Value>
     if !is_early
         || !cfg.is_reachable(block)
         || !cfg.dominates(block, input.from)
-        || function.operands[inst.args.start as usize] != input.value
+        || function.operand(inst.args.start as usize) != input.value
     {
         return None;
     }
     if inst.is_removed() {
-        code.function.insts[index as usize] =
+        *code.function.inst_mut(index as usize) =
             code.duplicate(input.value, None, CopyCause::Input, inst.origin);
     }
-    Some(code.function.insts[index as usize].result)
+    Some(code.function.inst(index as usize).result)
 }

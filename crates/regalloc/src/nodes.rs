@@ -3,7 +3,7 @@
 use crate::lower::{Lowered, needs_range};
 use crate::{HIGH, LOW, MIDDLE, Request};
 use dexalloc_dex::Opcode;
-use dexalloc_ir::{Def, Function, Inst, Kind, Narrowing, Value, constant_form};
+use dexalloc_ir::{Def, Function, Inst, Kind, Narrowing, Value, ValueMap, constant_form};
 use dexalloc_linking::TypeId;
 
 /// Stands in for the harm of splitting a value that a device or the verifier wants in one register.
@@ -73,9 +73,9 @@ fn plain_limit(inst: &Inst) -> u32 {
 fn passes_parameters(function: &Function, inst: &Inst) -> bool {
     let args = function.args(inst);
     args.first()
-        .is_some_and(|&first| matches!(function.values[first].def, Def::Parameter(_)))
+        .is_some_and(|&first| matches!(function.def(first), Def::Parameter(_)))
         && function
-            .parameters
+            .parameters()
             .windows(args.len())
             .any(|window| window == args)
 }
@@ -89,29 +89,23 @@ pub(crate) fn reload_units(function: &Function, value: Value) -> u32 {
     })
 }
 
-pub(crate) fn describe(code: &Lowered, request: &Request, nodes: &mut Vec<Node>) {
+pub(crate) fn describe(code: &Lowered, request: &Request, nodes: &mut ValueMap<Node>) {
     let function = &code.function;
     nodes.clear();
-    nodes.extend(
-        function
-            .values
-            .iter()
-            .zip(&code.traits)
-            .map(|(value, traits)| {
-                let is_parameter = matches!(value.def, Def::Parameter(_));
-                let is_temporary = traits.is_temporary;
-                Node {
-                    kind: value.kind,
-                    limit: HIGH,
-                    benefit: if traits.is_relocked { KEEP_WHOLE } else { 0 },
-                    is_present: is_parameter,
-                    is_parameter,
-                    is_in_range: false,
-                    is_temporary,
-                }
-            }),
-    );
-    for inst in &function.insts {
+    nodes.extend(function.values().zip(&code.traits).map(|(value, traits)| {
+        let is_parameter = matches!(function.def(value), Def::Parameter(_));
+        let is_temporary = traits.is_temporary;
+        Node {
+            kind: function.kind(value),
+            limit: HIGH,
+            benefit: if traits.is_relocked { KEEP_WHOLE } else { 0 },
+            is_present: is_parameter,
+            is_parameter,
+            is_in_range: false,
+            is_temporary,
+        }
+    }));
+    for inst in function.insts() {
         let limit = operand_limit(function, inst, request.reserved);
         let is_call = inst.op.has_arguments();
         let is_range = is_call && limit == HIGH && needs_range(function, inst, request.reserved);

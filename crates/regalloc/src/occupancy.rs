@@ -4,7 +4,7 @@ use crate::LOW;
 use crate::interference::Interference;
 use crate::lower::Lowered;
 use crate::walk::{Moment, Walker};
-use dexalloc_ir::{BlockId, Cfg, Groups, Value, refill};
+use dexalloc_ir::{BlockId, BlockMap, Cfg, Groups, Value, ValueMap, refill};
 use std::ops::{ControlFlow, RangeInclusive};
 
 const REGISTERS: usize = LOW as usize + 1;
@@ -42,12 +42,12 @@ impl Point {
 pub(crate) struct Occupancy {
     pub(crate) points: Vec<Point>,
     /// What to add to an instruction's index to get its point, for each block.
-    shifts: Vec<u32>,
+    shifts: BlockMap<u32>,
     /// The first and last point of each value that has a low register.
-    extents: Vec<(u32, u32)>,
+    extents: ValueMap<(u32, u32)>,
     /// The points of the values that have no register.
-    unplaced: Groups<u32>,
-    pairs: Vec<(u32, u32)>,
+    unplaced: Groups<Value, u32>,
+    pairs: Vec<(Value, u32)>,
 }
 
 impl Occupancy {
@@ -57,11 +57,11 @@ impl Occupancy {
         cfg: &Cfg,
         graph: &Interference,
         walker: &mut Walker,
-        colours: &[u32],
+        colours: &ValueMap<u32>,
         open: u16,
     ) {
         let function = &code.function;
-        refill(&mut self.shifts, function.blocks.len(), 0);
+        refill(&mut self.shifts, function.block_count(), 0);
         function
             .layout()
             .zip(0..)
@@ -73,14 +73,14 @@ impl Occupancy {
         };
         refill(
             &mut self.points,
-            function.insts.len() + function.blocks.len(),
+            function.insts().len() + function.block_count(),
             empty,
         );
-        refill(&mut self.extents, function.values.len(), (u32::MAX, 0));
+        refill(&mut self.extents, function.value_count(), (u32::MAX, 0));
         self.pairs.clear();
-        let note = |this: &mut Self, point: usize, value: Value| match colours[value.index()] {
+        let note = |this: &mut Self, point: usize, value: Value| match colours[value] {
             register @ ..=LOW => this.take(point, value, register, graph.nodes[value].width()),
-            crate::NO_REGISTER => this.pairs.push((value.0, point as u32)),
+            crate::NO_REGISTER => this.pairs.push((value, point as u32)),
             _ => {}
         };
         let _: ControlFlow<()> = walker.walk(code, cfg, |moment, block, index, inst, live| {
@@ -90,7 +90,7 @@ impl Occupancy {
                     .iter()
                     .for_each(|&value| note(self, point, value));
             } else if moment == Moment::After {
-                let is_last = index + 1 == function.blocks[block].insts.range().end;
+                let is_last = index + 1 == function.inst_range(block).end;
                 let live_out = if is_last { live.members() } else { &[] };
                 live_out
                     .iter()
@@ -103,16 +103,16 @@ impl Occupancy {
         for &block in cfg
             .order()
             .iter()
-            .filter(|&&block| function.blocks[block].insts.len == 0)
+            .filter(|&&block| function.inst_range(block).is_empty())
         {
-            let point = self.point(block, function.blocks[block].insts.start as usize);
+            let point = self.point(block, function.inst_range(block).start);
             walker
                 .blocks
                 .live_in(block)
                 .for_each(|value| note(self, point, value));
         }
         self.unplaced
-            .fill(function.values.len(), self.pairs.iter().copied());
+            .fill(function.value_count(), self.pairs.iter().copied());
     }
 
     #[inline]
@@ -129,9 +129,9 @@ impl Occupancy {
 
     /// Gives a register to a value that had none, for its whole live range.
     pub(crate) fn place(&mut self, value: Value, register: u32, width: u32) {
-        for place in 0..self.unplaced.of(value.0).len() {
+        for place in 0..self.unplaced.of(value).len() {
             self.take(
-                self.unplaced.of(value.0)[place] as usize,
+                self.unplaced.of(value)[place] as usize,
                 value,
                 register,
                 width,

@@ -101,7 +101,7 @@ impl Allocator {
         self.walker.pinned = self
             .whole
             .function
-            .parameters
+            .parameters()
             .first()
             .copied()
             .filter(|_| !request.method.is_static() && request.device.pins_this());
@@ -299,7 +299,7 @@ impl Allocator {
             let own = self
                 .chunks
                 .ties
-                .of(affinity.a.0)
+                .of(affinity.a)
                 .iter()
                 .map(|&number| &graph.affinities[number as usize]);
             affinity.tie == Tie::TwoAddress

@@ -2,7 +2,7 @@
 
 use crate::lower::Lowered;
 use dexalloc_dex::NO_INDEX;
-use dexalloc_ir::{BlockId, Cfg, Inst, Value, refill};
+use dexalloc_ir::{BlockId, Cfg, Inst, Value, ValueMap, refill};
 use dexalloc_liveness::BlockLiveness;
 use std::ops::ControlFlow;
 
@@ -21,7 +21,7 @@ pub(crate) enum Moment {
 #[derive(Debug, Default)]
 pub(crate) struct LiveSet {
     members: Vec<Value>,
-    places: Vec<u32>,
+    places: ValueMap<u32>,
 }
 
 impl LiveSet {
@@ -79,12 +79,12 @@ impl Walker {
     ) -> ControlFlow<B> {
         let (function, live) = (&code.function, &mut self.live);
         live.members.clear();
-        refill(&mut live.places, function.values.len(), NO_INDEX);
+        refill(&mut live.places, function.value_count(), NO_INDEX);
         for &block in cfg
             .order()
             .iter()
             .rev()
-            .filter(|&&block| function.blocks[block].insts.len > 0)
+            .filter(|&&block| !function.inst_range(block).is_empty())
         {
             live.clear();
             self.pinned.into_iter().for_each(|value| live.insert(value));
@@ -94,8 +94,8 @@ impl Walker {
                     .for_each(|value| live.insert(value));
             }
             let mut handlers = function.handlers(block);
-            for index in function.blocks[block].insts.range().rev() {
-                let inst = &function.insts[index];
+            for index in function.inst_range(block).rev() {
+                let inst = function.inst(index);
                 if inst.result != Value::NONE {
                     live.remove(inst.result);
                 }

@@ -2,7 +2,7 @@
 
 use crate::{Type, stated_type};
 use dexalloc_dex::Opcode;
-use dexalloc_ir::{BlockId, Cfg, Function, Value, refill};
+use dexalloc_ir::{BlockId, BlockMap, Cfg, Function, Value, ValueMap, refill};
 use dexalloc_linking::Symbols;
 
 /// A place where the type of a value decides something: a cast that may be redundant, a call that may be inlined.
@@ -30,8 +30,8 @@ impl Site {
 /// The types of the values of a function in SSA form.
 #[derive(Debug, Default)]
 pub struct TypeFlow {
-    types: Vec<Type>,
-    relevant: Vec<bool>,
+    types: ValueMap<Type>,
+    relevant: BlockMap<bool>,
     pending: Vec<BlockId>,
     /// The number of block visits so far.
     pub visits: u64,
@@ -40,8 +40,8 @@ pub struct TypeFlow {
 impl TypeFlow {
     /// Finds the type of every value.
     pub fn analyse(&mut self, function: &Function, cfg: &Cfg, symbols: &Symbols<'_>) {
-        refill(&mut self.types, function.values.len(), Type::Unreached);
-        refill(&mut self.relevant, function.blocks.len(), true);
+        refill(&mut self.types, function.value_count(), Type::Unreached);
+        refill(&mut self.relevant, function.block_count(), true);
         while self.round(function, cfg, symbols) && cfg.has_cycle() {}
     }
 
@@ -111,7 +111,7 @@ impl TypeFlow {
         if open.is_empty() {
             return;
         }
-        refill(&mut self.types, function.values.len(), Type::Unreached);
+        refill(&mut self.types, function.value_count(), Type::Unreached);
         let mut watched = 0;
         while !open.is_empty() {
             if std::mem::replace(&mut watched, open.len()) != open.len() {
@@ -135,7 +135,7 @@ impl TypeFlow {
 
     /// Marks the pending blocks and all that `follow` leads to from them.
     fn mark_relevant(&mut self, function: &Function, follow: impl Fn(BlockId, &mut Vec<BlockId>)) {
-        refill(&mut self.relevant, function.blocks.len(), false);
+        refill(&mut self.relevant, function.block_count(), false);
         while let Some(block) = self.pending.pop() {
             if !std::mem::replace(&mut self.relevant[block], true) {
                 follow(block, &mut self.pending);

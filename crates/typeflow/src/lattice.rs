@@ -78,7 +78,7 @@ fn common_superclass(classes: &ClassTable, a: TypeId, b: TypeId) -> Option<TypeI
 
 /// The type that the definition of `value` states by itself; none for a phi, a copy or an array element.
 pub fn stated_type(function: &Function, symbols: &Symbols<'_>, value: Value) -> Option<Type> {
-    let inst = match function.values[value].def {
+    let inst = match function.def(value) {
         Def::Parameter(ty) => {
             return Some(if ty.is_reference() {
                 Type::Declared(ty)
@@ -87,7 +87,7 @@ pub fn stated_type(function: &Function, symbols: &Symbols<'_>, value: Value) -> 
             });
         }
         Def::Constant(0) => return Some(Type::Null),
-        Def::Inst(index) => &function.insts[index as usize],
+        Def::Inst(index) => function.inst(index as usize),
         Def::Phi(_) => return None,
         _ => return Some(Type::Unknown),
     };

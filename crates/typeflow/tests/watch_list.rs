@@ -63,15 +63,13 @@ fn random_method(random: &mut Random) -> String {
 }
 
 fn cast_sites(function: &Function, cfg: &Cfg) -> Vec<Site> {
-    let indices = cfg.order().iter().flat_map(|&block| {
-        function.blocks[block]
-            .insts
-            .range()
-            .map(move |at| (block, at))
-    });
-    let casts = indices.filter(|&(_, at)| function.insts[at].op == Opcode::CHECK_CAST);
+    let indices = cfg
+        .order()
+        .iter()
+        .flat_map(|&block| function.inst_range(block).map(move |at| (block, at)));
+    let casts = indices.filter(|&(_, at)| function.inst(at).op == Opcode::CHECK_CAST);
     casts
-        .map(|(block, at)| Site::new(block, at, function.args(&function.insts[at])[0]))
+        .map(|(block, at)| Site::new(block, at, function.args(function.inst(at))[0]))
         .collect()
 }
 
@@ -140,7 +138,7 @@ fn watched_sites_get_the_types_of_the_full_analysis() {
             continue;
         };
         let TypeId(class) = symbols.classes.find(b"LD;").unwrap();
-        function.insts[changed.inst as usize].imm = class.into();
+        function.inst_mut(changed.inst as usize).imm = class.into();
         let cached = |site: &Site| {
             sites
                 .iter()

@@ -97,7 +97,7 @@ impl Observer for Counter<'_> {
 
         let callees = Surroundings::new(self.linker, self.source);
         self.call_sites = function
-            .insts
+            .insts()
             .iter()
             .filter(|inst| callees.may_inline(inst))
             .count();

@@ -1,7 +1,7 @@
 //! The analyses themselves: dominators, renaming, both kinds of liveness, and the two graphs.
 
 use crate::{MODERN, method};
-use dexalloc_dex::{Opcode, Span};
+use dexalloc_dex::Opcode;
 use dexalloc_ir::{
     BlockId, Cfg, Def, Device, Function, Inst, Kind, Lifter, Renamer, Renaming, Value,
 };
@@ -29,20 +29,17 @@ fn in_ssa_form(header: &str, body: &str) -> (Program, Function, Cfg) {
 
 /// The block and index of the first instruction with this opcode.
 fn place(function: &Function, op: Opcode) -> (BlockId, usize) {
-    let places = function.layout().flat_map(|block| {
-        function.blocks[block]
-            .insts
-            .range()
-            .map(move |at| (block, at))
-    });
+    let places = function
+        .layout()
+        .flat_map(|block| function.inst_range(block).map(move |at| (block, at)));
     places
         .into_iter()
-        .find(|&(_, index)| function.insts[index].op == op)
+        .find(|&(_, index)| function.inst(index).op == op)
         .unwrap()
 }
 
 fn result(function: &Function, op: Opcode) -> Value {
-    function.insts[place(function, op).1].result
+    function.inst(place(function, op).1).result
 }
 
 #[test]
@@ -79,13 +76,21 @@ fn a_block_dominates_those_that_cannot_be_reached_without_it() {
     }
 }
 
+fn phis(function: &Function) -> Vec<dexalloc_ir::Phi> {
+    function
+        .layout()
+        .flat_map(|block| function.phis_of(block))
+        .copied()
+        .collect()
+}
+
 const DIAMOND: &str = ".locals 2 | if-eqz p0, :other | neg-int v0, p0 | neg-int v1, v0 | goto :join
     :other | not-int v0, p0 | not-int v1, v0 | :join | return v0";
 
 #[test]
 fn only_a_live_register_gets_a_phi() {
     let (_, function, _) = in_ssa_form("static m(I)I", DIAMOND);
-    let [phi] = function.phis[..] else {
+    let [phi] = phis(&function)[..] else {
         panic!("{function}")
     };
     let inputs: Vec<Value> = function
@@ -101,9 +106,10 @@ fn only_a_live_register_gets_a_phi() {
         ]
     );
     assert!(
-        function.values[..3]
-            .iter()
-            .all(|value| value.def == Def::Variable)
+        function
+            .values()
+            .take(3)
+            .all(|value| function.def(value) == Def::Variable)
     );
 }
 
@@ -111,16 +117,16 @@ fn only_a_live_register_gets_a_phi() {
 fn renaming_leaves_the_names_below_the_threshold_alone() {
     let (_, mut function, cfg) = in_ssa_form("static m(I)I", DIAMOND);
     let (old_phi, variable) = (
-        function.phis[0].result,
+        phis(&function)[0].result,
         function.add_value(Def::Variable, Kind::Unknown),
     );
     let writes = [Opcode::NEG_INT, Opcode::NOT_INT].map(|op| place(&function, op).1 + 1);
     writes
         .iter()
-        .for_each(|&index| function.insts[index].result = variable);
+        .for_each(|&index| function.inst_mut(index).result = variable);
     let (join, exit) = place(&function, Opcode::RETURN);
-    function.insts[exit].args = Span::append(&mut function.operands, [variable, old_phi]);
-    let before: Vec<Inst> = function.insts.clone();
+    function.inst_mut(exit).args = function.add_operands([variable, old_phi]);
+    let before: Vec<Inst> = function.insts().to_vec();
 
     let renaming = Renaming {
         threshold: variable.0,
@@ -135,18 +141,18 @@ fn renaming_leaves_the_names_below_the_threshold_alone() {
     let [kept, new] = function.phis_of(join).collect::<Vec<_>>()[..] else {
         panic!("{function}")
     };
-    assert_eq!(function.args(&function.insts[exit]), [new.result, old_phi]);
+    assert_eq!(function.args(function.inst(exit)), [new.result, old_phi]);
     assert_eq!(kept.result, old_phi);
     assert!(
         function
             .inputs_of(new)
             .iter()
             .map(|input| input.value)
-            .eq(writes.map(|index| function.insts[index].result))
+            .eq(writes.map(|index| function.inst(index).result))
     );
     assert!(
         (0..before.len())
-            .all(|index| (before[index] == function.insts[index]) != writes.contains(&index))
+            .all(|index| (before[index] == *function.inst(index)) != writes.contains(&index))
     );
 }
 
@@ -225,7 +231,7 @@ fn the_graphs_have_the_edges_of_casts_pairs_and_nested_ranges() {
     };
     let [cast, long, int] =
         [Opcode::CHECK_CAST, Opcode::NEG_LONG, Opcode::LONG_TO_INT].map(|op| result(&function, op));
-    let [source, thrown, wide] = function.parameters[..] else {
+    let [source, thrown, wide] = function.parameters()[..] else {
         unreachable!()
     };
     let mut allocator = Allocator::default();

@@ -36,7 +36,7 @@ impl Splitter {
                 .for_each(|&value| self.is_victim[value] = is_busy(round, value));
             self.containment
                 .build(round.code, round.cfg, walker, |value| self.is_victim[value]);
-            self.is_victim.fill(false);
+            self.is_victim.raw.fill(false);
         }
         for &value in failed {
             if !(round.chunks.frame.can_spill()
@@ -95,7 +95,7 @@ impl Splitter {
             let merged = round
                 .chunks
                 .ties
-                .of(member.0)
+                .of(member)
                 .iter()
                 .filter(|&&number| round.chunks.is_merged[number as usize]);
             let copies = merged

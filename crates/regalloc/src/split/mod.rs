@@ -19,7 +19,7 @@ use crate::lower::Lowered;
 use crate::occupancy::Occupancy;
 use crate::walk::Walker;
 use crate::{LOW, MIDDLE, NO_REGISTER, Request};
-use dexalloc_ir::{Cfg, Value, refill};
+use dexalloc_ir::{Cfg, Value, ValueMap, refill};
 use pieces::Pieces;
 
 /// The state of a round that has failed.
@@ -63,7 +63,7 @@ pub(crate) struct Splitter {
     pieces: Pieces,
     /// The values to split.
     victims: Vec<Value>,
-    is_victim: Vec<bool>,
+    is_victim: ValueMap<bool>,
     web: Vec<Value>,
 }
 

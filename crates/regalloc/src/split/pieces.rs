@@ -7,7 +7,9 @@ use crate::lower::Lowered;
 use crate::occupancy::Occupancy;
 use crate::{LOW, MIDDLE, NO_REGISTER, Request};
 use dexalloc_dex::{NO_INDEX, Opcode};
-use dexalloc_ir::{BlockId, Cfg, CopyCause, Function, Kind, Narrowing, Value, constant_form};
+use dexalloc_ir::{
+    BlockId, BlockMap, Cfg, CopyCause, Function, Kind, Narrowing, Value, constant_form,
+};
 
 /// How many of the latest pieces a use tries to join.
 const CANDIDATES: usize = 3;
@@ -40,7 +42,7 @@ pub(super) struct Pieces {
     /// The piece of each use.
     readers: Vec<(usize, Site)>,
     /// For each block, the last piece that covers it from its start, and up to which instruction.
-    covered: Vec<(u32, u32)>,
+    covered: BlockMap<(u32, u32)>,
     last_stamp: u32,
     /// The piece of the latest `instance-of` that narrows the value.
     last_type_test: Option<usize>,
@@ -73,13 +75,13 @@ impl Pieces {
         };
         let constant = code.function.known_bits(value).filter(is_cheap);
         let is_load = definition
-            .is_some_and(|site| code.function.insts[site.slot as usize].op == Opcode::MOVE)
+            .is_some_and(|site| code.function.inst(site.slot as usize).op == Opcode::MOVE)
             && code.traits[value].home != Value::NONE;
         self.pieces.clear();
         self.stretches.clear();
         self.readers.clear();
         self.last_type_test = None;
-        self.covered.resize(code.function.blocks.len(), (0, 0));
+        self.covered.resize(code.function.block_count(), (0, 0));
         if let Some(occupancy) = occupancy.as_deref_mut() {
             for (block, index) in sites.demands(value, reach) {
                 let point = occupancy.point(block, index);
@@ -99,7 +101,7 @@ impl Pieces {
         let mut has_far_uses = false;
         let mut literals = Vec::new();
         for &site in sites.uses(value) {
-            let inst = &planner.function.insts[site.index as usize];
+            let inst = planner.function.inst(site.index as usize);
             if constant.is_some()
                 && request.uses_literals
                 && planner
@@ -122,7 +124,7 @@ impl Pieces {
             .for_each(|index| code.function.use_literal(index));
         if let Some(site) = definition.filter(|_| (constant.is_some() || is_load) && !has_far_uses)
         {
-            code.function.insts[site.slot as usize].remove();
+            code.function.inst_mut(site.slot as usize).remove();
         }
         self.write(code, edits, value, constant, definition, has_far_uses);
         if let Some(occupancy) = occupancy {
@@ -155,7 +157,7 @@ impl Pieces {
 
     /// Stretches an earlier piece to a use, if there is room.
     fn join(&mut self, planner: &Planner<'_>, site: Site) -> Option<usize> {
-        let inst = &planner.function.insts[site.index as usize];
+        let inst = planner.function.inst(site.index as usize);
         if self
             .readers
             .last()
@@ -187,7 +189,7 @@ impl Pieces {
     /// The verifier follows a lock by its register, so all monitor instructions share a piece.
     fn join_lock(&mut self, planner: &Planner<'_>, site: Site) -> Option<usize> {
         let is_monitor =
-            |site: &Site| planner.function.insts[site.index as usize].op == Opcode::MONITOR_ENTER;
+            |site: &Site| planner.function.inst(site.index as usize).op == Opcode::MONITOR_ENTER;
         let &(piece, _) = self.readers.iter().rev().find(|(piece, other)| {
             is_monitor(other) && planner.cfg.dominates(self.pieces[*piece].block, site.block)
         })?;
@@ -218,7 +220,7 @@ impl Pieces {
             let top = if block == piece.block {
                 piece.index
             } else {
-                function.blocks[block].insts.start
+                function.inst_range(block).start as u32
             };
             // The block of the old load is covered only from that load on.
             let was_load = block == self.pieces[number].block
@@ -248,7 +250,7 @@ impl Pieces {
                         .cfg
                         .predecessors(block)
                         .iter()
-                        .map(|&from| (from, function.blocks[from].insts.range().end as u32));
+                        .map(|&from| (from, function.inst_range(from).end as u32));
                     self.pending.extend(ends);
                 }
             }
@@ -284,7 +286,7 @@ impl Pieces {
         for piece in &mut self.pieces {
             let origin = code
                 .function
-                .insts
+                .insts()
                 .get(piece.index as usize)
                 .map_or(NO_INDEX, |inst| inst.origin);
             match definition.filter(|_| piece.is_definition) {
@@ -293,7 +295,7 @@ impl Pieces {
                 Some(site) => {
                     piece.value =
                         code.add_value(code.function.kind(value), code.traits[value].number);
-                    code.function.insts[site.slot as usize].result = piece.value;
+                    code.function.inst_mut(site.slot as usize).result = piece.value;
                     edits.insert_first(
                         piece.block,
                         piece.index as usize,
@@ -321,7 +323,8 @@ impl Pieces {
             traits.is_temporary = !piece.is_extended;
         }
         for &(piece, site) in &self.readers {
-            code.function.operands[site.slot as usize] = self.pieces[piece].value;
+            code.function
+                .set_operand(site.slot as usize, self.pieces[piece].value);
         }
     }
 

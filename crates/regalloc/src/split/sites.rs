@@ -4,7 +4,7 @@ use crate::Request;
 use crate::lower::Lowered;
 use crate::nodes::{operand_limit, result_limit};
 use dexalloc_dex::NO_INDEX;
-use dexalloc_ir::{BlockId, Cfg, Function, Groups, Value, refill};
+use dexalloc_ir::{BlockId, Cfg, Function, Groups, Value, ValueMap, refill};
 
 /// One operand or result.
 #[derive(Debug, Clone, Copy, Default)]
@@ -20,9 +20,9 @@ pub(super) struct Site {
 
 #[derive(Debug, Default)]
 pub(super) struct Sites {
-    uses: Groups<Site>,
-    definitions: Vec<Site>,
-    pairs: Vec<(u32, Site)>,
+    uses: Groups<Value, Site>,
+    definitions: ValueMap<Site>,
+    pairs: Vec<(Value, Site)>,
 }
 
 impl Sites {
@@ -31,19 +31,19 @@ impl Sites {
         self.pairs.clear();
         refill(
             &mut self.definitions,
-            function.values.len(),
+            function.value_count(),
             Site {
                 slot: NO_INDEX,
                 ..Site::default()
             },
         );
         for &block in cfg.order() {
-            for index in function.blocks[block].insts.range() {
-                let inst = &function.insts[index];
+            for index in function.inst_range(block) {
+                let inst = function.inst(index);
                 let limit = operand_limit(function, inst, request.reserved);
                 for slot in inst.args.range() {
                     self.pairs.push((
-                        function.operands[slot].0,
+                        function.operand(slot),
                         Site {
                             block,
                             index: index as u32,
@@ -64,12 +64,12 @@ impl Sites {
             }
         }
         self.uses
-            .fill(function.values.len(), self.pairs.iter().copied());
+            .fill(function.value_count(), self.pairs.iter().copied());
     }
 
     /// In reverse postorder.
     pub(super) fn uses(&self, value: Value) -> &[Site] {
-        self.uses.of(value.0)
+        self.uses.of(value)
     }
 
     pub(super) fn definition(&self, value: Value) -> Option<Site> {
@@ -96,10 +96,9 @@ impl Sites {
 
 /// Where the result of the instruction at `index` first exists.
 fn place_after(function: &Function, block: BlockId, index: usize) -> (BlockId, u32) {
-    let data = &function.blocks[block];
-    if data.handlers.len > 0 && index + 1 == data.insts.range().end {
+    if function.has_handlers(block) && index + 1 == function.inst_range(block).end {
         let next = function.successors(block)[0].to;
-        return (next, function.blocks[next].insts.start);
+        return (next, function.inst_range(next).start as u32);
     }
     (block, index as u32 + 1)
 }
