@@ -131,10 +131,17 @@ impl Oracle {
         })
     }
 
-    /// Verifies a DEX, JAR or APK.
+    /// Verifies a DEX, JAR or APK as dex2oat does: all of its code, with no verdict where a class is missing.
     #[track_caller]
     pub fn verify(&self, file: &Path) -> Verdict {
+        self.verify_with(file, &[])
+    }
+
+    /// Verifies a DEX, JAR or APK with options of `art-verify`. `--run-time` judges as a device does.
+    #[track_caller]
+    pub fn verify_with(&self, file: &Path, options: &[&str]) -> Verdict {
         let outcome = run(Command::new(self.commands.join("art-verify"))
+            .args(options)
             .arg("--soft")
             .arg(file));
         assert!(
