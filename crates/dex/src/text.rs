@@ -29,6 +29,7 @@ pub fn printable(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control()
+            || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
             || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
         {
             escaped.extend(character.escape_default());

@@ -1,6 +1,6 @@
 //! One method from text to text.
 
-use crate::{Error, Options};
+use crate::{Error, ErrorKind, Options};
 use dexalloc_checker::{Checker, Lines, Rewrite};
 use dexalloc_compile::{Compiler, Route, Source};
 use dexalloc_smali::{Program, body_text};
@@ -53,10 +53,10 @@ pub fn allocate_method(smali: &str, options: &Options) -> Result<String, Error> 
             Route::Plain,
             &mut (),
         )
-        .map_err(Error::new)?
+        .map_err(internal)?
         .code;
     let mut code_item = Vec::new();
-    compiled.body.encode(&mut code_item).map_err(Error::new)?;
+    compiled.body.encode(&mut code_item).map_err(internal)?;
     let stands_for = &compiled.stands_for;
     let rewrite = Rewrite {
         original: body,
@@ -67,6 +67,10 @@ pub fn allocate_method(smali: &str, options: &Options) -> Result<String, Error> 
     };
     checker
         .check(&method, &rewrite)
-        .map_err(|fault| Error::new(format!("the checker refuses the result: {fault}")))?;
+        .map_err(|fault| internal(format!("the checker refuses the result: {fault}")))?;
     Ok(body_text(&symbols, &compiled.body))
+}
+
+fn internal(cause: impl std::fmt::Display) -> Error {
+    Error::of(ErrorKind::Internal, cause)
 }

@@ -4,17 +4,40 @@ use dexalloc_dex::DexError;
 use dexalloc_dex::printable;
 use std::fmt;
 
-/// Bad input or bad options. Its text gives the place and the cause, with control characters escaped.
+/// What a caller can do about an [`Error`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file or text is damaged, of an unsupported kind, or past a limit.
+    InvalidInput,
+    /// The options are out of range, or contradict each other.
+    InvalidOptions,
+    /// A file that goes with the app, such as a mapping or a profile, describes another build.
+    Mismatch,
+    /// The system failed to read, to write or to start a thread.
+    Io,
+    /// dexalloc could not make a result that passes its own checks, though the input is valid.
+    Internal,
+}
+
+/// Why a run failed. Its text gives the place and the cause, with control characters escaped.
 #[derive(Debug, Clone)]
 pub struct Error {
+    kind: ErrorKind,
     file: Option<String>,
     entry: Option<String>,
     message: String,
 }
 
 impl Error {
+    /// An error of the kind [`ErrorKind::InvalidInput`].
     pub(crate) fn new(message: impl fmt::Display) -> Self {
+        Error::of(ErrorKind::InvalidInput, message)
+    }
+
+    pub(crate) fn of(kind: ErrorKind, message: impl fmt::Display) -> Self {
         Error {
+            kind,
             file: None,
             entry: None,
             message: message.to_string(),
@@ -32,6 +55,11 @@ impl Error {
     pub(crate) fn in_file(mut self, file: &str) -> Self {
         self.file.get_or_insert_with(|| file.to_owned());
         self
+    }
+
+    /// The kind of cause, for a program to act on.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
     }
 
     /// The name of the [`NamedFile`](crate::NamedFile) at fault, with which the text starts. `None` stands for the

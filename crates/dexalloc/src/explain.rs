@@ -47,7 +47,7 @@ pub fn explain(
                 text = study(&rewriter, bytes, &place, stages)
                     .map_err(|error| error.in_entry(entry))?
                     .render(format)
-                    .map_err(Error::new)?;
+                    .map_err(|error| Error::of(crate::ErrorKind::Internal, error))?;
             }
             Ok(())
         })?;

@@ -37,7 +37,7 @@ pub mod verify;
 pub use allocate::allocate_method;
 pub use dexalloc_dex::printable;
 pub use edit::MethodEditor;
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 pub use options::{DebugInfo, Effort, NamedFile, Options, Pass};
 pub use report::Report;
 pub use run::{Output, optimize, optimize_file};

@@ -1,7 +1,7 @@
 //! What a caller can choose.
 
 use crate::stopwatch::Stopwatch;
-use crate::{Error, MethodEditor};
+use crate::{Error, ErrorKind, MethodEditor};
 pub use dexalloc_compile::Effort;
 use dexalloc_compile::Settings;
 pub use dexalloc_ir::Pass;
@@ -83,12 +83,14 @@ impl Options {
     pub(crate) fn check(&self) -> Result<(), Error> {
         let (wanted, limit) = (self.reserved_registers, Self::MAX_RESERVED_REGISTERS);
         if wanted > limit {
-            return Err(Error::new(format!(
-                "cannot reserve {wanted} registers: at most {limit} can be spared"
-            )));
+            return Err(Error::of(
+                ErrorKind::InvalidOptions,
+                format!("cannot reserve {wanted} registers: at most {limit} can be spared"),
+            ));
         }
         if self.whole_program && self.instruments() {
-            return Err(Error::new(
+            return Err(Error::of(
+                ErrorKind::InvalidOptions,
                 "a whole-program run cannot make room for other code: inlining would bypass it",
             ));
         }

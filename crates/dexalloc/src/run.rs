@@ -1,6 +1,6 @@
 //! The entry points of a whole run.
 
-use crate::{Error, Options, Report, archive};
+use crate::{Error, ErrorKind, Options, Report, archive};
 use std::fs::File;
 use std::io::Write;
 use std::num::NonZeroUsize;
@@ -46,6 +46,6 @@ pub(crate) fn on_threads<T: Send>(
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(options.jobs.map_or(0, NonZeroUsize::get))
         .build();
-    pool.map_err(|error| Error::new(format!("cannot start threads: {error}")))?
+    pool.map_err(|error| Error::of(ErrorKind::Io, format!("cannot start threads: {error}")))?
         .install(run)
 }

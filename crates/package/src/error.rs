@@ -28,6 +28,8 @@ pub struct Error {
     pub entry: Option<String>,
     pub place: Place,
     pub reason: String,
+    /// Whether the system failed to read or write, as against the input being at fault.
+    pub is_io: bool,
 }
 
 impl Error {
@@ -36,6 +38,14 @@ impl Error {
             entry: None,
             place,
             reason: reason.to_string(),
+            is_io: false,
+        }
+    }
+
+    pub(crate) fn io(place: Place, error: std::io::Error) -> Self {
+        Error {
+            is_io: true,
+            ..Error::new(place, error)
         }
     }
 
@@ -57,6 +67,6 @@ impl Error {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Error::new(Place::Nowhere, error)
+        Error::io(Place::Nowhere, error)
     }
 }

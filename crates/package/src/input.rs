@@ -65,7 +65,7 @@ impl<'a> Input<'a> {
             Storage::File(file) => {
                 let mut bytes = vec![0; (range.end - range.start) as usize];
                 file.read_exact_at(&mut bytes, range.start)
-                    .map_err(|error| Error::at(range.start, error))?;
+                    .map_err(|error| Error::io(Place::Offset(range.start), error))?;
                 Ok(Cow::Owned(bytes))
             }
         }

@@ -1,8 +1,8 @@
 //! `dexalloc explain`.
 
 use crate::console::{self, message, number};
-use crate::files;
 use crate::rewrite::CompilerFlags;
+use crate::{files, json};
 use anyhow::bail;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ValueEnum, ValueHint};
@@ -77,7 +77,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     );
     let (file, method) = (args.file.display(), &args.method);
     match answer.map_err(|error| files::blame(&args.file, error))? {
-        Answer::Explained(text) => console::data(text).map(|()| ExitCode::SUCCESS),
+        Answer::Explained(text) => {
+            console::data(match args.format {
+                Format::Json => json::escape(&text),
+                _ => text,
+            })?;
+            Ok(ExitCode::SUCCESS)
+        }
         Answer::Matches(matches) if matches.is_empty() => {
             bail!("{file}: no method with code matches '{method}'")
         }

@@ -1,12 +1,12 @@
 //! What `optimize` and `reserve` share: their flags, and the way from the input to the outputs.
 
-use crate::{files, summary};
+use crate::{console, files, json, summary};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{ValueEnum, ValueHint};
 use dexalloc::{Options, Pass, Report};
 use dexalloc_package::StagedFile;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -53,7 +53,7 @@ pub struct Flags {
     /// A .dex, .apk, .jar, .zip or .aab, told by its content
     #[arg(value_name = "IN", value_hint = ValueHint::FilePath)]
     input: PathBuf,
-    /// Where to write the result; may be IN
+    /// Where to write the result; may be IN, or - for standard output
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     #[command(flatten)]
@@ -76,6 +76,9 @@ pub struct Flags {
     /// Write a report: JSON, or one self-contained page if FILE ends in .html
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// Fail, and write nothing, if the checker rejects a method
+    #[arg(long)]
+    strict: bool,
     /// The number of threads [default: one for each core]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
@@ -99,6 +102,19 @@ fn pass_parser() -> impl TypedValueParser<Value = Pass> {
             .ok_or("no such pass")
     };
     PossibleValuesParser::new(names).try_map(by_name)
+}
+
+/// What `--strict` asks for.
+fn refuse_rejected(report: &Report) -> anyhow::Result<()> {
+    for kept in &report.rejected {
+        let (method, reason) = (&kept.method, &kept.reason);
+        console::message(format_args!("error: {method} is rejected: {reason}"));
+    }
+    anyhow::ensure!(
+        report.rejected.is_empty(),
+        "nothing is written, because of --strict; without it a rejected method keeps its original code"
+    );
+    Ok(())
 }
 
 impl CompilerFlags {
@@ -137,6 +153,10 @@ impl Flags {
         let input = files::open(&self.input)?;
         self.check_side_outputs()?;
         let mut app = StagedFile::create(&self.output)?;
+        anyhow::ensure!(
+            !(app.is_standard_output() && io::stdout().is_terminal()),
+            "standard output is a terminal, and the result is binary: redirect it, or name a file"
+        );
         let side_paths = self.mapping_out.iter().chain(&self.dm).chain(&self.report);
         let mut side_files: Vec<StagedFile> = side_paths
             .map(|path| StagedFile::create(path))
@@ -146,6 +166,9 @@ impl Flags {
         let result = dexalloc::optimize_file(input, &mut app, &options);
         bar.finish_and_clear();
         let output = result.map_err(|error| files::blame(&self.input, error))?;
+        if self.strict {
+            refuse_rejected(&output.report)?;
+        }
 
         let report = self.render_report(&output.report)?;
         for (file, bytes) in side_files.iter_mut().zip(
@@ -231,8 +254,26 @@ impl Flags {
             Some(_) if self.wants_page() => {
                 report.to_html(&self.input.file_name().unwrap_or_default().to_string_lossy())
             }
-            Some(_) => serde_json::to_string_pretty(report)? + "\n",
+            Some(_) => json::document(report)?,
         };
         Ok(Some(text.into_bytes()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// No known input makes the checker reject a method, so a skipped method stands in for a rejected one.
+    #[test]
+    fn strict_refuses_rejected_methods_only() {
+        let dex = std::fs::read(dexalloc_testkit::testdata("sample/sample.dex")).unwrap();
+        let mut options = Options::default();
+        options.edit_methods(|_| panic!("this skips the method"));
+        let mut report = dexalloc::optimize(&dex, &options).unwrap().report;
+        assert!(!report.skipped.is_empty() && refuse_rejected(&report).is_ok());
+        report.rejected.extend(report.skipped.pop());
+        let error = refuse_rejected(&report).unwrap_err();
+        assert!(error.to_string().contains("--strict"));
     }
 }

@@ -1,7 +1,7 @@
 //! `dexalloc stats`.
 
 use crate::console::{self, number, percent};
-use crate::files;
+use crate::{files, json};
 use dexalloc::{Stats, printable};
 use std::fmt::{self, Write};
 use std::path::PathBuf;
@@ -20,7 +20,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let stats = dexalloc::stats(&files::read(&args.file)?)
         .map_err(|error| files::blame(&args.file, error))?;
     let text = if args.json {
-        serde_json::to_string_pretty(&stats)? + "\n"
+        json::document(&stats)?
     } else {
         tables(&stats, &args.file.display().to_string())?
     };

@@ -2,7 +2,7 @@
 
 use crate::report::Report;
 use crate::rewrite::{Rewriter, RewrittenDex};
-use crate::{Error, NamedFile, Options};
+use crate::{Error, ErrorKind, NamedFile, Options};
 use dexalloc_dex::class_name;
 use dexalloc_dex::{Container, DebugInfo, DebugKind, DexFile, Marker, MethodItem, decode_mutf8};
 use dexalloc_package::mapping::{Mapping, MovedLines};
@@ -44,7 +44,7 @@ impl<'a> MappingUpdate<'a> {
         };
         if mapping.is_rewritten_from(crc32fast::hash(container.bytes())) {
             let fault = "it was written by an earlier run on this input, and describes that run's output; pass R8's own";
-            return Err(Error::new(fault).in_file(name));
+            return Err(Error::of(ErrorKind::Mismatch, fault).in_file(name));
         }
         for dex in container.files() {
             let classes = dex.methods().chunk_by(|a, b| a.class_def == b.class_def);
@@ -81,7 +81,11 @@ impl<'a> MappingUpdate<'a> {
                 format!("the code has only {found} of its {} classes", classes.len())
             }
         };
-        Err(Error::new(format!("the mapping belongs to another build: {fault}")).in_file(name))
+        Err(Error::of(
+            ErrorKind::Mismatch,
+            format!("the mapping belongs to another build: {fault}"),
+        )
+        .in_file(name))
     }
 
     /// Rewrites one DEX file, letting the lines move wherever the mapping can follow.

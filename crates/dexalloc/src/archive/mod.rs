@@ -8,7 +8,7 @@ mod spool;
 
 use crate::program::{Program, parse};
 use crate::rewrite::Rewriter;
-use crate::{Error, Options, Output};
+use crate::{Error, ErrorKind, Options, Output};
 use dexalloc_dex::is_dex;
 use dexalloc_linking::is_class_file;
 use dexalloc_package::Input;
@@ -24,7 +24,12 @@ use std::io::Write;
 #[doc(hidden)]
 impl From<dexalloc_package::Error> for Error {
     fn from(error: dexalloc_package::Error) -> Self {
-        Error::new(&error).in_entry(error.entry.as_deref().unwrap_or(""))
+        let kind = if error.is_io {
+            ErrorKind::Io
+        } else {
+            ErrorKind::InvalidInput
+        };
+        Error::of(kind, &error).in_entry(error.entry.as_deref().unwrap_or(""))
     }
 }
 
@@ -184,7 +189,7 @@ fn optimize_dex(
     let mapping = mapping.finish(options, &mut report);
     out.write_all(&done.bytes)
         .and_then(|()| out.flush())
-        .map_err(Error::new)?;
+        .map_err(|error| Error::of(ErrorKind::Io, error))?;
     Ok(Output {
         bytes: Vec::new(),
         mapping,

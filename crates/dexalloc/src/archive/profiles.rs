@@ -1,6 +1,6 @@
 //! Fits baseline profiles and `.dm` files to the new DEX files, and says what could not be fitted.
 
-use crate::{Error, NamedFile, Options, Report};
+use crate::{Error, ErrorKind, NamedFile, Options, Report};
 use dexalloc_dex::Container;
 use dexalloc_package::profile::{self, Checksums, Findings};
 
@@ -51,7 +51,8 @@ pub(super) fn patch_dex_metadata(
     let mut patch = |file: &NamedFile| {
         let (bytes, findings) = profile::patch_dex_metadata(&file.bytes, checksums)?;
         if findings.matched == 0 && !findings.unmatched.is_empty() {
-            return Err(Error::new(
+            return Err(Error::of(
+                ErrorKind::Mismatch,
                 "it belongs to another build: none of its checksums is that of a DEX file here",
             ));
         }

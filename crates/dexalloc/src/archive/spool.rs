@@ -1,7 +1,7 @@
 //! Holds finished DEX entries until the archive is written. They cannot go straight out, because a profile that
 //! needs their checksums may come before them.
 
-use crate::Error;
+use crate::{Error, ErrorKind};
 use dexalloc_package::zip::{Packed, Sums};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::{Mutex, PoisonError};
@@ -54,10 +54,13 @@ impl Spool {
         action: impl FnOnce(&mut SpooledTempFile) -> io::Result<T>,
     ) -> Result<T, Error> {
         action(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner)).map_err(|error| {
-            Error::new(format!(
-                "cannot use a temporary file in {}: {error}",
-                std::env::temp_dir().display()
-            ))
+            Error::of(
+                ErrorKind::Io,
+                format!(
+                    "cannot use a temporary file in {}: {error}",
+                    std::env::temp_dir().display()
+                ),
+            )
         })
     }
 }

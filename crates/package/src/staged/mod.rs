@@ -1,0 +1,136 @@
+//! Output that appears whole or not at all.
+//!
+//! All bytes first go to a temporary file. A commit renames that over a regular file, or copies it into a stream.
+
+mod destination;
+mod temporary;
+
+use destination::Destination;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use temporary::{Temporary, Unfinished};
+
+/// A file that takes its place only when it is committed. Dropping it leaves no trace.
+pub struct StagedFile {
+    path: PathBuf,
+    destination: Destination,
+    /// Made at the first write, so that a run which is killed while it computes leaves nothing behind.
+    temporary: Option<Temporary>,
+}
+
+impl StagedFile {
+    /// Fails at once if `path` is a folder, or lies in one that cannot be written. `-` is standard output.
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let file = StagedFile::unwritten(path)?;
+        Temporary::new(&file.destination).map_err(|error| blame(path, &error))?;
+        Ok(file)
+    }
+
+    fn unwritten(path: &Path) -> io::Result<Self> {
+        let destination = Destination::of(path).map_err(|error| blame(path, &error))?;
+        Ok(StagedFile {
+            path: path.to_owned(),
+            destination,
+            temporary: None,
+        })
+    }
+
+    pub fn with_contents(path: &Path, contents: &[u8]) -> io::Result<Self> {
+        let mut file = StagedFile::unwritten(path)?;
+        file.write_all(contents)?;
+        Ok(file)
+    }
+
+    pub fn is_standard_output(&self) -> bool {
+        self.destination == Destination::StandardOutput
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        StagedFile::commit_all([self])
+    }
+
+    /// Puts the files in place, after all of them are fully written.
+    pub fn commit_all(files: impl IntoIterator<Item = StagedFile>) -> io::Result<()> {
+        let mut files: Vec<_> = files.into_iter().collect();
+        let mut targets = hashbrown::HashSet::new();
+        for file in &mut files {
+            file.flush()?;
+            if let Some(target) = file.destination.exclusive_name()
+                && !targets.insert(target.to_owned())
+            {
+                let error = io::Error::other("two outputs have this path");
+                return Err(blame(&file.path, &error));
+            }
+        }
+        // Writing to a stream can still fail or block, so the streams go first.
+        for file in &mut files {
+            file.copy_to_stream()
+                .map_err(|error| blame(&file.path, &error))?;
+        }
+        // An interrupt waits for this lock, so it cannot leave a new app beside an old mapping.
+        let mut unfinished = Unfinished::lock();
+        for file in &mut files {
+            if let (Destination::File(target, _), Some(temporary)) =
+                (&file.destination, &mut file.temporary)
+            {
+                temporary
+                    .rename(target, &mut unfinished)
+                    .map_err(|error| blame(&file.path, &error))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the temporary files of all threads, and keeps them from making or committing any while `exit` runs.
+    /// This is for a process that is about to end without unwinding.
+    pub fn abandon_all<T>(exit: impl FnOnce() -> T) -> T {
+        let mut unfinished = Unfinished::lock();
+        unfinished.remove_all();
+        exit()
+    }
+
+    fn copy_to_stream(&mut self) -> io::Result<()> {
+        let Some(temporary) = &mut self.temporary else {
+            return Ok(());
+        };
+        match self.destination {
+            Destination::File(..) => Ok(()),
+            Destination::StandardOutput => temporary.copy_to(io::stdout().lock()),
+            Destination::StandardError => temporary.copy_to(io::stderr().lock()),
+            Destination::Stream => {
+                temporary.copy_to(File::options().append(true).open(&self.path)?)
+            }
+        }
+    }
+
+    fn with_temporary<T>(
+        &mut self,
+        action: impl FnOnce(&mut dyn Write) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let temporary = match self.temporary.take() {
+            Some(temporary) => Ok(temporary),
+            None => Temporary::new(&self.destination),
+        };
+        temporary
+            .and_then(|temporary| action(self.temporary.insert(temporary).writer()))
+            .map_err(|error| blame(&self.path, &error))
+    }
+}
+
+impl Write for StagedFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.with_temporary(|temporary| temporary.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.with_temporary(|temporary| temporary.flush())
+    }
+}
+
+fn blame(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(
+        error.kind(),
+        format!("cannot write {}: {error}", path.display()),
+    )
+}

@@ -1,0 +1,44 @@
+//! JSON that is safe to show in a terminal or a build log.
+
+use serde::Serialize;
+use std::fmt::Write;
+
+/// An indented document that ends with a new line.
+pub fn document(value: &impl Serialize) -> anyhow::Result<String> {
+    Ok(escape(&serde_json::to_string_pretty(value)?) + "\n")
+}
+
+/// Spells as `\uXXXX` the characters that steer a terminal or reorder a line, which JSON allows to stand raw. They can
+/// only be inside strings, so a parser reads the same values as before.
+pub fn escape(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        let is_raw_control = character > '~' && {
+            let text = character.to_string();
+            dexalloc::printable(&text) != text
+        };
+        if is_raw_control {
+            for unit in character.encode_utf16(&mut [0; 2]) {
+                // Writing to a string cannot fail.
+                let _ = write!(escaped, "\\u{unit:04x}");
+            }
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn controls_are_escaped_and_the_value_stays() {
+        let name = "é名\u{1b}\u{7f}\u{9b}\\\u{202e}\u{200f}\u{2066}";
+        let json = super::document(&name).unwrap();
+        assert_eq!(
+            json.trim_end(),
+            r#""é名\u001b\u007f\u009b\\\u202e\u200f\u2066""#
+        );
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), name);
+    }
+}

@@ -1,0 +1,106 @@
+//! The dexalloc command, as one function that the executable and the Python package call.
+//!
+//! This crate is internal to `dexalloc` and its interface may change in any release.
+
+mod completions;
+mod console;
+mod explain;
+mod files;
+mod json;
+mod man;
+mod optimize;
+mod reserve;
+mod rewrite;
+mod signals;
+mod smali;
+mod stats;
+mod summary;
+mod verify;
+
+use clap::{Parser, Subcommand};
+use std::ffi::OsString;
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
+
+const DONE: u8 = 0;
+const FAILED: u8 = 1;
+const BAD_USAGE: u8 = 2;
+
+/// Re-allocates the registers of DEX bytecode, and checks every method it rewrites
+#[derive(Parser)]
+#[command(name = "dexalloc", version)]
+#[command(
+    after_help = "Exit status: 0 done; 1 bad input, a failed check or an I/O error; 2 bad usage."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make the code of a DEX, APK, JAR or bundle smaller
+    Optimize(optimize::Args),
+    /// Check the structure, types and locks of every method
+    Verify(verify::Args),
+    /// Show where the bytes are, and what the choice of registers costs
+    Stats(stats::Args),
+    /// Show what each stage makes of one method, and why each move remains
+    Explain(explain::Args),
+    /// Repair registers that are out of reach in smali files, in place
+    Smali(smali::Args),
+    /// Keep the lowest registers of methods free for an instrumenting tool
+    Reserve(reserve::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
+    /// Print the manual page in roff
+    Man,
+}
+
+fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
+    signals::clean_up_on_interrupt()?;
+    match command {
+        Command::Optimize(args) => optimize::run(args),
+        Command::Verify(args) => verify::run(args),
+        Command::Stats(args) => stats::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Smali(args) => smali::run(args),
+        Command::Reserve(args) => reserve::run(args),
+        Command::Completions(args) => completions::run(args),
+        Command::Man => man::run(),
+    }
+}
+
+/// Runs a command line, which starts with the program's name, and returns the exit status.
+///
+/// It sets the panic hook and the handlers of interrupts, so it is meant to be the whole of a process.
+pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    let command = match Cli::try_parse_from(args.into_iter().map(Into::into)) {
+        Ok(cli) => cli.command,
+        Err(usage) => {
+            // A reader of the help text that has gone away is no error.
+            let _ = usage.print();
+            return if usage.use_stderr() { BAD_USAGE } else { DONE };
+        }
+    };
+    match catching_panics(|| dispatch(command)) {
+        Ok(status) if status == ExitCode::SUCCESS => DONE,
+        Ok(_) => FAILED,
+        Err(error) => {
+            console::message(format_args!("error: {error:#}"));
+            FAILED
+        }
+    }
+}
+
+/// A panic within one method is reported with that method, so only one that gets this far is printed.
+fn catching_panics(work: impl FnOnce() -> anyhow::Result<ExitCode>) -> anyhow::Result<ExitCode> {
+    static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+    let last_panic = || LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner);
+    panic::set_hook(Box::new(move |panic| {
+        *last_panic() = panic.to_string().replace('\n', " ");
+    }));
+    panic::catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(anyhow::anyhow!("internal error: {}", last_panic())))
+}
