@@ -1,6 +1,7 @@
 //! The live ranges of the registers of a DEX body, instruction by instruction, for drawing.
 
-use dexalloc_dex::{Body, Insn, Opcode};
+use dexalloc_dex::{Body, Insn};
+use dexalloc_flow::{Predecessors, live_out};
 use std::cmp::Reverse;
 
 /// One bit for each lane.
@@ -89,46 +90,12 @@ impl Ranges {
     }
 }
 
-/// A handler sees the registers as they were before the instruction that throws.
 fn propagate(body: &Body, steps: &mut [Step]) {
-    let mut ways_in: Vec<Vec<(usize, bool)>> = vec![Vec::new(); steps.len() + 1];
-    for (position, insn) in body.insns.iter().enumerate() {
-        let cases = if insn.op.is_switch() {
-            body.cases_of(insn)
-        } else {
-            &[]
-        };
-        let next = (insn.op.falls_through() && insn.op != Opcode::PAYLOAD).then_some(position + 1);
-        let target = (insn.op.is_goto() || insn.op.is_if()).then(|| insn.target());
-        for to in cases
-            .iter()
-            .map(|case| case.target as usize)
-            .chain(next)
-            .chain(target)
-        {
-            ways_in[to].push((position, false));
-        }
-        for catch in body
-            .handlers_at(position)
-            .iter()
-            .filter(|_| insn.op.can_throw())
-        {
-            ways_in[catch.target as usize].push((position, true));
-        }
-    }
-    steps.iter_mut().for_each(|step| step.live_in = step.reads);
-    let mut pending: Vec<usize> = (0..steps.len()).collect();
-    while let Some(position) = pending.pop() {
-        let live = steps[position].live_in;
-        for &(from, is_thrown) in &ways_in[position] {
-            let step = &mut steps[from];
-            step.live_out |= if is_thrown { 0 } else { live };
-            let added = (if is_thrown { live } else { live & !step.writes }) & !step.live_in;
-            if added != 0 {
-                step.live_in |= added;
-                pending.push(from);
-            }
-        }
+    let reads = steps.iter().map(|step| step.reads).collect();
+    let live_in = Predecessors::new(body).live_in(reads, |position| steps[position].writes);
+    for (position, step) in steps.iter_mut().enumerate() {
+        step.live_in = live_in[position];
+        step.live_out = live_out(body, &live_in, position);
     }
 }
 

@@ -3,50 +3,11 @@
 use super::code::Code;
 use super::registers::{NearSet, Value};
 use dexalloc_dex::{DebugKind, Opcode};
+use dexalloc_flow::{Edge, Path, Predecessors, edges_from};
 use hashbrown::{HashMap, HashSet};
 
 /// Bounds a search for the uses of one value. Past it the value counts as used, which at worst costs a move.
 const SEARCH_STEPS: usize = 200;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Path {
-    Next,
-    Jump,
-    /// The instruction has written nothing.
-    Throw,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Edge {
-    pub(super) to: usize,
-    pub(super) path: Path,
-    pub(super) from: usize,
-}
-
-pub(super) fn edges_from<'a>(code: &'a Code<'_>, from: usize) -> impl Iterator<Item = Edge> + 'a {
-    let insn = &code.body.insns[from];
-    let next = (insn.op.falls_through() && from + 1 < code.len()).then_some((from + 1, Path::Next));
-    let branch = (insn.op.is_goto() || insn.op.is_if()).then_some((insn.target(), Path::Jump));
-    let cases = if insn.op.is_switch() {
-        code.body.cases_of(insn)
-    } else {
-        &[]
-    };
-    let handlers = if insn.op.can_throw() {
-        code.body.handlers_at(from)
-    } else {
-        &[]
-    };
-    next.into_iter()
-        .chain(branch)
-        .chain(cases.iter().map(|case| (case.target as usize, Path::Jump)))
-        .chain(
-            handlers
-                .iter()
-                .map(|catch| (catch.target as usize, Path::Throw)),
-        )
-        .map(move |(to, path)| Edge { to, path, from })
-}
 
 /// An `instance-of` and the branch behind it, where later code may rely on the type that the verifier infers from them.
 #[derive(Debug, Clone, Copy)]
@@ -59,10 +20,7 @@ pub(super) struct Narrowing {
 }
 
 pub(super) struct Flow {
-    /// Sorted by target.
-    edges: Vec<Edge>,
-    /// Where the edges into each position start.
-    first_edge: Vec<usize>,
+    predecessors: Predecessors,
     /// Before each instruction: what code will read or a debugger will show.
     live: Vec<NearSet>,
     /// By the position of the `instance-of`.
@@ -71,20 +29,16 @@ pub(super) struct Flow {
 
 impl Flow {
     pub(super) fn new(code: &Code<'_>) -> Flow {
-        let mut edges: Vec<Edge> = (0..code.len())
-            .flat_map(|from| edges_from(code, from))
-            .collect();
-        edges.sort_unstable();
-        let first_edge = (0..=code.len())
-            .map(|to| edges.partition_point(|edge| edge.to < to))
-            .collect();
+        let predecessors = Predecessors::new(code.body);
+        let mut reads = visible(code);
+        for (position, set) in reads.iter_mut().enumerate() {
+            *set |= code.reads(position);
+        }
         let mut flow = Flow {
-            edges,
-            first_edge,
-            live: Vec::new(),
+            live: predecessors.live_in(reads, |position| code.writes(position)),
+            predecessors,
             narrowings: HashMap::new(),
         };
-        flow.live = flow.solve(code);
         flow.narrowings = (0..code.len())
             .filter_map(|test| Some((test, flow.narrowing(code, test)?)))
             .collect();
@@ -92,7 +46,7 @@ impl Flow {
     }
 
     pub(super) fn edges_into(&self, position: usize) -> &[Edge] {
-        &self.edges[self.first_edge[position]..self.first_edge[position + 1]]
+        self.predecessors.edges_into(position)
     }
 
     /// Whether control comes here only from the instruction before.
@@ -124,28 +78,6 @@ impl Flow {
         is_object_move.then(|| [0, 1].map(|operand| code.operands(before)[operand].value))
     }
 
-    fn solve(&self, code: &Code<'_>) -> Vec<NearSet> {
-        let mut live = visible(code);
-        live.iter_mut()
-            .enumerate()
-            .for_each(|(position, set)| *set |= code.reads(position));
-        let mut pending: Vec<usize> = (0..code.len()).collect();
-        while let Some(position) = pending.pop() {
-            for edge in self.edges_into(position) {
-                let written = if edge.path == Path::Throw {
-                    NearSet::default()
-                } else {
-                    code.writes(edge.from)
-                };
-                let needed = live[edge.from] | (live[position] - written);
-                if std::mem::replace(&mut live[edge.from], needed) != needed {
-                    pending.push(edge.from);
-                }
-            }
-        }
-        live
-    }
-
     fn narrowing(&self, code: &Code<'_>, test: usize) -> Option<Narrowing> {
         let branch = test + 1;
         let path = match (code.op(test), code.op(branch)) {
@@ -156,7 +88,7 @@ impl Flow {
         let [result, tested] = [0, 1].map(|operand| code.operands(test)[operand].value);
         let is_pair =
             code.operands(branch)[0].value == result && result.register != tested.register;
-        let target = edges_from(code, branch)
+        let target = edges_from(code.body, branch)
             .find(|edge| edge.path == path && is_pair && self.is_straight(branch))?
             .to;
         let source = self
@@ -243,8 +175,8 @@ pub(super) fn is_used(code: &Code<'_>, start: usize, register: u32, way: Use) ->
                 .map(|copy| (position + 1, copy.register)),
         );
         let is_overwritten = result.is_some_and(|result| result.words().contains(&register));
-        let edges =
-            edges_from(code, position).filter(|edge| edge.path == Path::Throw || !is_overwritten);
+        let edges = edges_from(code.body, position)
+            .filter(|edge| edge.path == Path::Throw || !is_overwritten);
         pending.extend(edges.map(|edge| (edge.to, register)).take(SEARCH_STEPS + 1));
     }
     false

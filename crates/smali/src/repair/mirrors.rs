@@ -4,10 +4,11 @@
 //! the place is copied to a register of its own, the mirror. Labels and try ranges stay as they are.
 
 use super::code::Code;
-use super::flow::{Flow, Path};
+use super::flow::Flow;
 use super::plan::{Move, Plan};
 use super::registers::{NEAR_REGISTERS, NearSet, Value};
 use dexalloc_dex::Opcode;
+use dexalloc_flow::Path;
 use hashbrown::{HashMap, HashSet};
 
 /// Outweighs any number of lines.

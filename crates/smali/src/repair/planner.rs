@@ -1,13 +1,14 @@
 //! One walk over a method that brings each operand into reach.
 
 use super::code::{Code, Operand};
-use super::flow::{Flow, Narrowing, Path, Use, edges_from, is_used};
+use super::flow::{Flow, Narrowing, Use, is_used};
 use super::forms::{self, LIST_REACH, LIST_WORDS, RANGE_WORDS};
 use super::plan::{Change, Move, Obstacle, Plan, Ranges, Room};
 use super::registers::{Kind, NearSet, Value};
 use super::scratch::{Scratch, Site};
 use dexalloc_checker::Checker;
 use dexalloc_dex::Opcode;
+use dexalloc_flow::{Path, edges_from};
 
 pub(super) struct Planner<'a> {
     code: &'a Code<'a>,
@@ -302,7 +303,7 @@ impl<'a> Planner<'a> {
         if let Some(result) = result {
             self.change(branch).form = Some((self.code.op(branch), vec![result.from.register]));
         }
-        for edge in edges_from(self.code, branch) {
+        for edge in edges_from(self.code.body, branch) {
             let is_shown = |home: u32| {
                 self.code
                     .variables()

@@ -1,5 +1,6 @@
 //! Values in registers, and sets of the registers that can serve as scratch.
 
+use dexalloc_flow::RegisterSet;
 use std::ops::{BitAnd, BitOr, BitOrAssign, Range, Sub};
 
 /// Only moves and ranges reach further.
@@ -80,6 +81,16 @@ impl NearSet {
             [0, high] => Some(128 + high.trailing_zeros()),
             [low, _] => Some(low.trailing_zeros()),
         }
+    }
+}
+
+impl RegisterSet for NearSet {
+    fn union(self, other: NearSet) -> NearSet {
+        self | other
+    }
+
+    fn without(self, other: NearSet) -> NearSet {
+        self - other
     }
 }
 

@@ -3,13 +3,14 @@
 mod ranges;
 
 use super::code::Code;
-use super::flow::{Flow, Path, edges_from};
+use super::flow::Flow;
 use super::forms::LIST_REACH;
 use super::mirrors::Mirrors;
 use super::plan::{Change, Move, Obstacle, Plan, Room};
 use super::registers::{Kind, NEAR_REGISTERS, NearSet, Value};
 use dexalloc_checker::{Checker, RegisterKind};
 use dexalloc_dex::Opcode;
+use dexalloc_flow::{Path, edges_from};
 use hashbrown::HashMap;
 use std::ops::{Range, RangeInclusive};
 
@@ -330,7 +331,8 @@ impl<'a> Scratch<'a> {
 
     /// The instructions other than the next to which the site may lead.
     fn exits(&self, site: &Site) -> Vec<usize> {
-        let edges = (site.first..=site.last).flat_map(|position| edges_from(self.code, position));
+        let edges =
+            (site.first..=site.last).flat_map(|position| edges_from(self.code.body, position));
         edges
             .filter(|edge| edge.path != Path::Next)
             .map(|edge| edge.to)
