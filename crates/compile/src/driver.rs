@@ -4,9 +4,9 @@ use crate::across_calls::{AcrossCalls, Crossing};
 use crate::observer::{Observer, Step};
 use crate::settings::{Settings, Source};
 use dexalloc_checker::whole_program::Linker;
-use dexalloc_dex::Body;
+use dexalloc_dex::{Body, decode_mutf8, printable};
 use dexalloc_emit::{Emitted, Emitter, Job, LocalScopes};
-use dexalloc_ir::{Cfg, Function, Ledger, Lifter, Pass, Renamer, Renaming, Unable};
+use dexalloc_ir::{Cfg, Form, Function, Ledger, Lifter, Pass, Renamer, Renaming, Unable};
 use dexalloc_layout::DeflateModel;
 use dexalloc_passes::{Passes, Subject};
 use dexalloc_regalloc::Allocator;
@@ -88,12 +88,16 @@ impl Compiler {
             return Err(NoCandidate::NothingCrossesCalls);
         }
 
+        log::debug!("compiling {}", log_name(source));
         self.lifter
             .lift(source.method, source.body, &mut self.function);
         self.cfg.compute(&self.function);
+        self.function
+            .debug_verify(&self.cfg, Form::Variables, "lift");
         self.show(Step::Lift, observer);
 
         self.rename(source, settings)?;
+        self.function.debug_verify(&self.cfg, Form::Ssa, "rename");
         self.show(Step::Rename, observer);
 
         if let Route::AcrossCalls(linker) = route {
@@ -104,6 +108,8 @@ impl Compiler {
                 source,
                 settings,
             )?;
+            self.function
+                .debug_verify(&self.cfg, Form::Ssa, "cross calls");
             self.show(Step::CrossCalls, observer);
             if !has_changed {
                 return Err(NoCandidate::NothingCrossesCalls);
@@ -219,6 +225,10 @@ impl Compiler {
                 };
                 emitter.emit(&job, ledger, candidate);
                 let units = candidate.body.units;
+                log::debug!(
+                    "an allocation takes {units} code units, against {} before",
+                    original.units
+                );
                 // Only code that is shorter than the original is likely to be kept.
                 let is_tie =
                     first_units.is_some() && units == best.body.units && units < original.units;
@@ -237,6 +247,12 @@ impl Compiler {
         }
         Ok(())
     }
+}
+
+fn log_name(source: Source<'_>) -> String {
+    let method = source.method;
+    let class = method.symbols.classes.descriptor(method.id().class);
+    printable(&decode_mutf8(&[class, b"->", method.name()].concat()))
 }
 
 fn move_units(body: &Body) -> u32 {

@@ -51,16 +51,8 @@ impl Settings {
     }
 
     pub(crate) fn ledger(&self) -> Ledger {
-        let mut ledger = Ledger {
-            enabled: self.enabled,
-            saved: [0; Pass::ALL.len()],
-        };
-        if self.effort == Effort::Fast {
-            SLOW_PASSES
-                .iter()
-                .for_each(|&pass| ledger.enabled[pass as usize] = false);
-        }
-        ledger
+        let is_too_slow = |pass| self.effort == Effort::Fast && SLOW_PASSES.contains(&pass);
+        Ledger::new(|pass| self.enabled[pass as usize] && !is_too_slow(pass))
     }
 
     /// `--effort fast` passes over methods that have next to no moves and long forms.

@@ -1,6 +1,6 @@
 //! What each stage of the compiler makes of one method.
 
-use crate::program::{Program, parse};
+use crate::program::parse;
 use crate::rewrite::Rewriter;
 use crate::run::on_threads;
 use crate::{Error, Options, archive};
@@ -28,7 +28,7 @@ pub fn explain(
     options: &Options,
 ) -> Result<Answer, Error> {
     on_threads(options, || {
-        let (mut program, mut lookup) = (Program::new(options)?, Lookup::new(method));
+        let (mut program, mut lookup) = (archive::start_program(options)?, Lookup::new(method));
         archive::for_each_dex(input, |entry, bytes| {
             let container = parse(entry, bytes)?;
             program.add(&container);

@@ -21,6 +21,7 @@ pub mod explain;
 #[cfg(test)]
 mod mutation_tests;
 mod options;
+mod output;
 mod program;
 pub mod report;
 mod report_page;
@@ -39,7 +40,8 @@ pub use dexalloc_dex::printable;
 pub use edit::MethodEditor;
 pub use error::{Error, ErrorKind};
 pub use options::{DebugInfo, Effort, NamedFile, Options, Pass};
+pub use output::Output;
 pub use report::Report;
-pub use run::{Output, optimize, optimize_file};
+pub use run::{optimize, optimize_file};
 pub use stats::{Stats, stats};
 pub use verify::{Verification, verify};

@@ -1,7 +1,7 @@
 //! What must be known of the whole app before any method is touched.
 
 use crate::report::{MinSdk, MinSdkSource};
-use crate::{Error, Options, archive};
+use crate::{Error, Options};
 use dexalloc_dex::{Container, Marker};
 use dexalloc_linking::{ClassTable, Origin, define_class_file, is_class_file};
 
@@ -23,22 +23,16 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// Starts with the classes of the classpath.
-    pub(crate) fn new(options: &Options) -> Result<Program, Error> {
-        let mut program = Program {
+    /// A program with no classes, not even those of the classpath.
+    pub(crate) fn empty(options: &Options) -> Program {
+        Program {
             originals: options.whole_program.then(Vec::new),
             ..Program::default()
-        };
-        for library in &options.classpath {
-            archive::for_each_library_entry(&library.bytes, |entry, bytes| {
-                program.add_library(entry, bytes)
-            })
-            .map_err(|error| error.in_file(&library.name))?;
         }
-        Ok(program)
     }
 
-    fn add_library(&mut self, entry: &str, bytes: &[u8]) -> Result<(), Error> {
+    /// Adds a DEX file or a class file of the classpath.
+    pub(crate) fn add_library(&mut self, entry: &str, bytes: &[u8]) -> Result<(), Error> {
         if is_class_file(bytes) || entry.ends_with(".class") {
             return define_class_file(bytes, &mut self.classes)
                 .map_err(|error| Error::from(error).in_entry(entry));

@@ -1,23 +1,9 @@
 //! The entry points of a whole run.
 
-use crate::{Error, ErrorKind, Options, Report, archive};
+use crate::{Error, ErrorKind, Options, Output, archive};
 use std::fs::File;
 use std::io::Write;
 use std::num::NonZeroUsize;
-
-/// What a run gives.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Output {
-    /// The new file, of the same kind as the input. An archive needs signing again.
-    pub bytes: Vec<u8>,
-    /// The new mapping file, if [`Options::mapping`] is set.
-    pub mapping: Option<Vec<u8>>,
-    /// One new file for each of [`Options::dex_metadata`].
-    pub dex_metadata: Vec<Vec<u8>>,
-    /// What was done.
-    pub report: Report,
-}
 
 /// Rewrites a DEX file, or those in an APK, JAR or bundle; which it is, is told by its content.
 ///

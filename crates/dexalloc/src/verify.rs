@@ -1,6 +1,6 @@
 //! The structure, types and locks of every method of an app.
 
-use crate::program::{Program, parse};
+use crate::program::parse;
 use crate::run::on_threads;
 use crate::{Error, Options, archive};
 use dexalloc_checker::{Checker, FaultKind};
@@ -51,7 +51,7 @@ pub enum Severity {
 /// A damaged file is an error; a faulty method is a finding.
 pub fn verify(input: &[u8], options: &Options) -> Result<Verification, Error> {
     on_threads(options, || {
-        let mut program = Program::new(options)?;
+        let mut program = archive::start_program(options)?;
         archive::for_each_dex(input, |entry, bytes| {
             parse(entry, bytes).map(|container| program.add(&container))
         })?;

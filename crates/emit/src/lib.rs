@@ -68,6 +68,6 @@ impl Emitter {
             }
         }
         self.layout.lay_out(job, &self.graph, out);
-        out.saved = ledger.saved;
+        out.saved = ledger.saved();
     }
 }

@@ -6,7 +6,7 @@ use crate::graph::{Graph, Node, NodeId};
 use crate::locals::Tracker;
 use dexalloc_dex::{Insn, NO_INDEX, Opcode, Span};
 use dexalloc_ir::{
-    BlockId, BlockMap, CopyCause, Inst, Kind, Ledger, Narrowing, Pass, Value, constant_form, refill,
+    BlockId, BlockMap, CopyCause, Inst, Kind, Ledger, Narrowing, Pass, Value, refill,
 };
 
 const LOW: u32 = 15;
@@ -369,7 +369,7 @@ impl Writer<'_> {
             self.job.code.function.kind(value),
             self.job.code.number(value),
         );
-        let op = constant_form(bits, kind == Kind::Wide, to);
+        let op = Opcode::for_constant(bits, kind == Kind::Wide, to);
         let units = op.info().format.units();
         if self.ledger.allows(Pass::Constants) {
             if self.contents.holds(to, number) {

@@ -4,7 +4,7 @@ use crate::inst::literal_form;
 use crate::{
     BlockId, BlockMap, Cfg, CopyCause, Inst, Narrowing, PhiId, Value, ValueMap, reset_map,
 };
-use dexalloc_dex::{Opcode, Span};
+use dexalloc_dex::{Opcode, OperandType, Span};
 use dexalloc_linking::TypeId;
 use hashbrown::HashMap;
 use index_vec::IndexVec;
@@ -29,6 +29,14 @@ impl Kind {
         match ty {
             _ if ty.is_reference() => Kind::Ref,
             _ if ty.is_wide() => Kind::Wide,
+            _ => Kind::Narrow,
+        }
+    }
+
+    pub(crate) fn of_operand(operand: OperandType) -> Kind {
+        match operand {
+            OperandType::Ref => Kind::Ref,
+            _ if operand.is_wide() => Kind::Wide,
             _ => Kind::Narrow,
         }
     }

@@ -138,20 +138,10 @@ impl Inst {
     }
 }
 
-/// The shortest instruction that loads a constant into a register.
+/// The fewest code units in which a constant can be loaded.
 #[inline]
-pub fn constant_form(bits: i64, wide: bool, register: u32) -> Opcode {
-    let is_short = i16::try_from(bits).is_ok();
-    match wide {
-        false if register < 16 && (-8..8).contains(&bits) => Opcode::CONST_4,
-        false if is_short => Opcode::CONST_16,
-        false if bits.trailing_zeros() >= 16 => Opcode::CONST_HIGH16,
-        false => Opcode::CONST,
-        true if is_short => Opcode::CONST_WIDE_16,
-        true if bits.trailing_zeros() >= 48 => Opcode::CONST_WIDE_HIGH16,
-        true if i32::try_from(bits).is_ok() => Opcode::CONST_WIDE_32,
-        true => Opcode::CONST_WIDE,
-    }
+pub fn constant_units(bits: i64, wide: bool) -> u32 {
+    Opcode::for_constant(bits, wide, 0).info().format.units()
 }
 
 /// The opcode and literal that stand for the int operation `op` when its operand number `operand` is `constant`.

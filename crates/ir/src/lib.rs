@@ -12,8 +12,9 @@ mod ids;
 mod inst;
 mod lift;
 mod pass;
-mod print;
 mod ssa;
+mod text;
+mod verify;
 
 pub use bit_rows::BitRows;
 pub use cfg::Cfg;
@@ -21,10 +22,12 @@ pub use device::Device;
 pub use function::{Def, Edge, Function, Kind, Phi, PhiInput};
 pub use groups::Groups;
 pub use ids::{BlockId, BlockMap, PhiId, Table, Value, ValueMap, refill};
-pub use inst::{CopyCause, Inst, Narrowing, constant_form};
+pub use inst::{CopyCause, Inst, Narrowing, constant_units};
 pub use lift::Lifter;
 pub use pass::{Ledger, Pass};
 pub use ssa::{Renamer, Renaming};
+pub use text::{IdTable, ParseError};
+pub use verify::{Form, Violation};
 
 /// Why a method cannot be rewritten.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]

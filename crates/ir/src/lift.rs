@@ -2,7 +2,7 @@
 
 use crate::function::ValueData;
 use crate::{BlockId, CopyCause, Def, Edge, Function, Inst, Kind, Narrowing, Value, refill};
-use dexalloc_dex::{Body, Insn, Opcode, OperandType, Span};
+use dexalloc_dex::{Body, Insn, Opcode, Span};
 use dexalloc_linking::{Method, Symbols};
 
 /// Turns verified bodies into functions.
@@ -271,7 +271,7 @@ impl Builder<'_> {
         let result = insn
             .op
             .writes_first()
-            .then(|| (insn.regs[0], kind_of(types[0])));
+            .then(|| (insn.regs[0], Kind::of_operand(types[0])));
         let read = &insn.regs[usize::from(!insn.op.reads_first()).min(types.len())..types.len()];
         let op = match insn.op {
             Opcode::CONST_STRING_JUMBO => Opcode::CONST_STRING,
@@ -335,7 +335,8 @@ impl Builder<'_> {
             .insns
             .get(position + 1)
             .filter(|next| next.op.is_move_result());
-        let result = result.map(|next| (next.regs[0], kind_of(next.op.info().operands[0])));
+        let result =
+            result.map(|next| (next.regs[0], Kind::of_operand(next.op.info().operands[0])));
         let proto = op
             .is_invoke()
             .then(|| self.symbols.proto_of_call(insn))
@@ -400,13 +401,5 @@ impl Builder<'_> {
             position as u32,
         )
         .cause = CopyCause::TypeTest;
-    }
-}
-
-fn kind_of(operand: OperandType) -> Kind {
-    match operand {
-        OperandType::Ref => Kind::Ref,
-        _ if operand.is_wide() => Kind::Wide,
-        _ => Kind::Narrow,
     }
 }

@@ -52,11 +52,26 @@ passes! {
 #[derive(Debug, Clone, Copy)]
 pub struct Ledger {
     /// Indexed by `Pass as usize`.
-    pub enabled: [bool; Pass::ALL.len()],
-    pub saved: [u32; Pass::ALL.len()],
+    enabled: [bool; Pass::ALL.len()],
+    saved: [u32; Pass::ALL.len()],
 }
 
 impl Ledger {
+    /// A ledger with no savings, in which the passes run that `is_enabled` accepts.
+    #[inline]
+    pub fn new(is_enabled: impl Fn(Pass) -> bool) -> Ledger {
+        Ledger {
+            enabled: std::array::from_fn(|index| is_enabled(Pass::ALL[index])),
+            saved: [0; Pass::ALL.len()],
+        }
+    }
+
+    /// The code units that each pass has removed, in the order of [`Pass::ALL`].
+    #[inline]
+    pub fn saved(&self) -> [u32; Pass::ALL.len()] {
+        self.saved
+    }
+
     #[inline]
     pub fn allows(&self, pass: Pass) -> bool {
         self.enabled[pass as usize]

@@ -21,7 +21,7 @@ pub use casts::{cast_sites, is_redundant_cast};
 pub use inline::{Callees, Inlinee, Inliner, is_object};
 
 use dexalloc_dex::{Body, Opcode};
-use dexalloc_ir::{Cfg, Device, Function, Inst, Ledger, Pass};
+use dexalloc_ir::{Cfg, Device, Form, Function, Inst, Ledger, Pass};
 use dexalloc_linking::Method;
 use dexalloc_liveness::SparseLiveness;
 use dexalloc_typeflow::{Site, TypeFlow};
@@ -45,7 +45,21 @@ impl Subject<'_> {
             .insns
             .get(inst.origin as usize)
             .map_or(0, |insn| insn.op.info().format.units());
+        log::debug!(
+            "{}: removes the {:?} at position {}",
+            pass.name(),
+            inst.op,
+            inst.origin
+        );
         self.ledger.credit(pass, units);
+    }
+
+    /// Runs one pass. A debug build then verifies the function, so that a fault is laid at the pass that made it.
+    #[inline]
+    fn apply<T>(&mut self, name: &str, pass: impl FnOnce(&mut Self) -> T) -> T {
+        let result = pass(self);
+        self.function.debug_verify(self.cfg, Form::Ssa, name);
+        result
     }
 
     /// Brings the operands, the control flow facts and the phis up to date after values were replaced.
@@ -104,33 +118,47 @@ impl Passes {
             subject.settle(false);
         }
         if census.type_tests {
-            type_tests::remove_needless_pins(subject);
+            subject.apply("type tests", type_tests::remove_needless_pins);
         }
-        self.simplifier.run(subject);
+        subject.apply("simplify", |subject| self.simplifier.run(subject));
         if census.locks {
-            lock_copies::remove_needless(subject);
+            subject.apply("lock copies", lock_copies::remove_needless);
         }
         if census.casts && subject.ledger.allows(Pass::Casts) {
-            casts::remove_redundant(subject, &mut self.types, &mut self.sites);
+            subject.apply("casts", |subject| {
+                casts::remove_redundant(subject, &mut self.types, &mut self.sites)
+            });
         }
-        dead_code::remove(subject, &mut self.liveness);
+        subject.apply("dead code", |subject| {
+            dead_code::remove(subject, &mut self.liveness)
+        });
         if subject.ledger.allows(Pass::Branches)
-            && threading::thread_constants(subject, &mut self.uses)
+            && subject.apply("threading", |subject| {
+                threading::thread_constants(subject, &mut self.uses)
+            })
         {
-            dead_code::remove(subject, &mut self.liveness);
+            subject.apply("dead code", |subject| {
+                dead_code::remove(subject, &mut self.liveness)
+            });
         }
         if census.switches && subject.ledger.allows(Pass::Switches) {
-            switches::shorten(subject);
+            subject.apply("switches", switches::shorten);
         }
         if census.returns > 1 && subject.ledger.allows(Pass::Tails) {
-            returns::unite(subject);
+            subject.apply("returns", returns::unite);
         }
-        phis::infer_kinds(subject.function, subject.cfg);
+        subject.apply("kinds", |subject| {
+            phis::infer_kinds(subject.function, subject.cfg)
+        });
         if census.casts && subject.ledger.allows(Pass::Casts) {
-            casts::mark_in_place(subject, &mut self.sites);
+            subject.apply("casts in place", |subject| {
+                casts::mark_in_place(subject, &mut self.sites)
+            });
         }
         if census.int_arithmetic && subject.ledger.allows(Pass::Literals) {
-            literals::choose(subject, &mut self.uses);
+            subject.apply("literals", |subject| {
+                literals::choose(subject, &mut self.uses)
+            });
         }
     }
 }

@@ -6,7 +6,7 @@
 use crate::Subject;
 use crate::uses::UseCounts;
 use dexalloc_dex::Opcode;
-use dexalloc_ir::{Def, Function, Inst, Pass, Value, constant_form};
+use dexalloc_ir::{Def, Function, Inst, Pass, Value, constant_units};
 use smallvec::SmallVec;
 
 struct Candidate {
@@ -49,7 +49,7 @@ pub(crate) fn choose(subject: &mut Subject<'_>, uses: &mut UseCounts) {
         let load_units = if has_other_uses {
             0
         } else {
-            constant_form(bits, false, 0).info().format.units()
+            constant_units(bits, false)
         };
         let in_place = group
             .iter()

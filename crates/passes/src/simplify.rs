@@ -3,7 +3,7 @@
 use crate::loads::KnownMemory;
 use crate::{Subject, fold};
 use dexalloc_dex::Opcode;
-use dexalloc_ir::{BlockId, Def, Function, Inst, Kind, Pass, Value, constant_form, reset_map};
+use dexalloc_ir::{BlockId, Def, Function, Inst, Kind, Pass, Value, constant_units, reset_map};
 use dexalloc_linking::TypeId;
 use dexalloc_typeflow::stated_type;
 use hashbrown::HashMap;
@@ -243,8 +243,7 @@ fn folded(function: &mut Function, inst: &Inst) -> Option<Value> {
     };
     // A long constant can take more room than the instructions that compute it.
     let wide = inst.kind == Kind::Wide;
-    (constant_form(bits, wide, 0).info().format.units() <= 1 + inst.args.len)
-        .then(|| function.constant(bits, wide))
+    (constant_units(bits, wide) <= 1 + inst.args.len).then(|| function.constant(bits, wide))
 }
 
 fn returns_receiver(subject: &Subject<'_>, inst: &Inst) -> bool {

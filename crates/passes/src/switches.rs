@@ -2,7 +2,7 @@
 
 use crate::Subject;
 use dexalloc_dex::Opcode;
-use dexalloc_ir::{BlockId, Function, Inst, Pass, Value, constant_form};
+use dexalloc_ir::{BlockId, Function, Inst, Pass, Value, constant_units};
 
 /// A longer chain would be slower than the switch.
 const MAX_TESTS: usize = 8;
@@ -53,7 +53,7 @@ pub(crate) fn shorten(subject: &mut Subject<'_>) {
             if key == 0 {
                 0
             } else {
-                constant_form(key, false, 0).info().format.units()
+                constant_units(key, false)
             }
         };
         let as_chain: i64 = tests()

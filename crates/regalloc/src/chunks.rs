@@ -6,7 +6,7 @@
 use crate::frame::Frame;
 use crate::interference::{Interference, Tie};
 use crate::lower::Lowered;
-use crate::search::Strategy;
+use crate::request::Strategy;
 use crate::{LOW, NO_REGISTER, Request};
 use dexalloc_ir::{Groups, Value, ValueMap, refill};
 

@@ -4,7 +4,7 @@ use crate::chunks::Chunks;
 use crate::frame::{FAR_LOCALS, Frame};
 use crate::interference::{Affinity, Interference, Tie};
 use crate::lower::Lowered;
-use crate::search::Strategy;
+use crate::request::Strategy;
 use crate::{LOW, MIDDLE, NO_REGISTER};
 use dexalloc_ir::{Def, Kind, Value, ValueMap, refill};
 use std::cmp::Reverse;

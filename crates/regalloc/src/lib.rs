@@ -14,6 +14,7 @@ mod interference;
 mod lower;
 mod nodes;
 mod occupancy;
+mod request;
 mod search;
 mod split;
 mod walk;
@@ -23,7 +24,8 @@ pub use frame::Allocation;
 pub use interference::{Interference, Neighbour};
 pub use lower::Lowered;
 pub use nodes::Node;
-pub use search::{Allocator, Request};
+pub use request::Request;
+pub use search::Allocator;
 
 /// The highest register that a 4-bit operand can name.
 const LOW: u32 = 15;

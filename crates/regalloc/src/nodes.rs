@@ -3,7 +3,7 @@
 use crate::lower::{Lowered, needs_range};
 use crate::{HIGH, LOW, MIDDLE, Request};
 use dexalloc_dex::Opcode;
-use dexalloc_ir::{Def, Function, Inst, Kind, Narrowing, Value, ValueMap, constant_form};
+use dexalloc_ir::{Def, Function, Inst, Kind, Narrowing, Value, ValueMap, constant_units};
 use dexalloc_linking::TypeId;
 
 /// Stands in for the harm of splitting a value that a device or the verifier wants in one register.
@@ -84,9 +84,9 @@ fn passes_parameters(function: &Function, inst: &Inst) -> bool {
 #[inline]
 pub(crate) fn reload_units(function: &Function, value: Value) -> u32 {
     let wide = function.kind(value) == Kind::Wide;
-    function.known_bits(value).map_or(2, |bits| {
-        constant_form(bits, wide, 0).info().format.units().min(2)
-    })
+    function
+        .known_bits(value)
+        .map_or(2, |bits| constant_units(bits, wide).min(2))
 }
 
 pub(crate) fn describe(code: &Lowered, request: &Request, nodes: &mut ValueMap<Node>) {
@@ -133,9 +133,7 @@ pub(crate) fn describe(code: &Lowered, request: &Request, nodes: &mut ValueMap<N
                 {
                     KEEP_WHOLE
                 }
-                Opcode::CONST => u32::from(
-                    constant_form(inst.imm, node.kind == Kind::Wide, 0) == Opcode::CONST_4,
-                ),
+                Opcode::CONST => u32::from(constant_units(inst.imm, node.kind == Kind::Wide) == 1),
                 _ if limit == LOW => 2,
                 _ => 0,
             };

@@ -84,6 +84,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
             return if usage.use_stderr() { BAD_USAGE } else { DONE };
         }
     };
+    start_log();
     match catching_panics(|| dispatch(command)) {
         Ok(status) if status == ExitCode::SUCCESS => DONE,
         Ok(_) => FAILED,
@@ -92,6 +93,13 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
             FAILED
         }
     }
+}
+
+/// Prints the compiler's decisions on standard error if `DEXALLOC_LOG` asks for them.
+fn start_log() {
+    let filter = env_logger::Env::new().filter_or("DEXALLOC_LOG", "off");
+    // A program that embeds the command may have a logger already, which then stays.
+    let _ = env_logger::try_init_from_env(filter);
 }
 
 /// A panic within one method is reported with that method, so only one that gets this far is printed.

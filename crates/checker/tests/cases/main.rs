@@ -8,17 +8,9 @@ mod verifier;
 
 use dexalloc_checker::{Checker, Fault, FaultKind, LineReader, Lines, Rewrite, Verified};
 use dexalloc_dex::{Body, NO_INDEX};
+use dexalloc_filetests::CLASSES;
 use dexalloc_linking::Method;
 use dexalloc_smali::Program;
-
-const CLASSES: &str = "
-    .class public interface abstract LI; .super Ljava/lang/Object;
-    .class public LB; .super LA; .implements LI;
-    .class public LC; .super LA; .implements LI;
-    .class public LD; .super Ljava/lang/Object; .field static s:I
-    .class public LA; .super Ljava/lang/Object;
-    .field f:I .field g:I .field b:B .field o:LA; .field volatile v:I .field static s:I
-";
 
 /// Parses methods of the class `A` that share a header, such as `static f(I)I`.
 fn parse(header: &str, bodies: &[&str]) -> Program {

@@ -116,6 +116,22 @@ impl Opcode {
     /// Not an instruction: marks where a payload lay in decoded code. Control must never reach it.
     pub const PAYLOAD: Opcode = Opcode(0x73);
 
+    /// The shortest instruction that loads a constant into a register.
+    #[inline]
+    pub fn for_constant(bits: i64, wide: bool, register: u32) -> Opcode {
+        let is_short = i16::try_from(bits).is_ok();
+        match wide {
+            false if register < 16 && (-8..8).contains(&bits) => Opcode::CONST_4,
+            false if is_short => Opcode::CONST_16,
+            false if bits.trailing_zeros() >= 16 => Opcode::CONST_HIGH16,
+            false => Opcode::CONST,
+            true if is_short => Opcode::CONST_WIDE_16,
+            true if bits.trailing_zeros() >= 48 => Opcode::CONST_WIDE_HIGH16,
+            true if i32::try_from(bits).is_ok() => Opcode::CONST_WIDE_32,
+            true => Opcode::CONST_WIDE,
+        }
+    }
+
     #[inline]
     pub fn info(self) -> &'static OpcodeInfo {
         &OPCODES[usize::from(self.0)]

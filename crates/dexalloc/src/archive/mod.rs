@@ -68,8 +68,20 @@ pub(crate) fn for_each_dex(
     for_each_entry(input, false, visit)
 }
 
+/// A program that has the classes of the classpath, and none of the app yet.
+pub(crate) fn start_program(options: &Options) -> Result<Program, Error> {
+    let mut program = Program::empty(options);
+    for library in &options.classpath {
+        for_each_library_entry(&library.bytes, |entry, bytes| {
+            program.add_library(entry, bytes)
+        })
+        .map_err(|error| error.in_file(&library.name))?;
+    }
+    Ok(program)
+}
+
 /// Like [`for_each_dex`], with the class files too.
-pub(crate) fn for_each_library_entry(
+fn for_each_library_entry(
     input: &[u8],
     mut visit: impl FnMut(&str, &[u8]) -> Result<(), Error>,
 ) -> Result<(), Error> {
@@ -145,7 +157,7 @@ fn optimize_input(
 ) -> Result<Output, Error> {
     let contents = Contents::of(input)?;
     let (program, mapping) = rayon::join(
-        || Program::new(options),
+        || start_program(options),
         || MappingUpdate::new(options.mapping.as_ref()),
     );
     let mut output = match contents {

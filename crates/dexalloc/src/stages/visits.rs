@@ -1,6 +1,6 @@
 //! The blocks that type flow visits, in full and driven by a watch list, for the project's benchmarks.
 
-use crate::program::{Program, parse};
+use crate::program::parse;
 use crate::selection::Selection;
 use crate::{Error, Options, archive};
 use dexalloc_checker::Checker;
@@ -41,7 +41,7 @@ pub fn count_visits(input: &[u8]) -> Result<[Visits; 2], Error> {
         whole_program: true,
         ..Options::default()
     };
-    let mut program = Program::new(&options)?;
+    let mut program = archive::start_program(&options)?;
     archive::for_each_dex(input, |entry, bytes| {
         parse(entry, bytes).map(|container| program.add(&container))
     })?;

@@ -9,16 +9,8 @@ mod optimum;
 mod passes;
 
 use dexalloc::{Options, Pass, allocate_method};
+use dexalloc_filetests::CLASSES;
 use dexalloc_smali::Program;
-
-const CLASSES: &str = "
-    .class public interface abstract LI; .super Ljava/lang/Object;
-    .class public LB; .super LA; .implements LI;
-    .class public LC; .super LA; .implements LI;
-    .class public LD; .super Ljava/lang/Object; .field static s:I
-    .class public LA; .super Ljava/lang/Object;
-    .field f:I .field g:I .field b:B .field volatile v:I .field static s:I
-";
 
 /// No rule for old devices applies at this level.
 const MODERN: u32 = 30;

@@ -8,7 +8,7 @@ use crate::occupancy::Occupancy;
 use crate::{LOW, MIDDLE, NO_REGISTER, Request};
 use dexalloc_dex::{NO_INDEX, Opcode};
 use dexalloc_ir::{
-    BlockId, BlockMap, Cfg, CopyCause, Function, Kind, Narrowing, Value, constant_form,
+    BlockId, BlockMap, Cfg, CopyCause, Function, Kind, Narrowing, Value, constant_units,
 };
 
 /// How many of the latest pieces a use tries to join.
@@ -65,14 +65,8 @@ impl Pieces {
         reach: u32,
     ) {
         let (kind, definition) = (code.function.kind(value), sites.definition(value));
-        let is_cheap = |&bits: &i64| {
-            reach > MIDDLE
-                || constant_form(bits, kind == Kind::Wide, 0)
-                    .info()
-                    .format
-                    .units()
-                    <= 2
-        };
+        let is_cheap =
+            |&bits: &i64| reach > MIDDLE || constant_units(bits, kind == Kind::Wide) <= 2;
         let constant = code.function.known_bits(value).filter(is_cheap);
         let is_load = definition
             .is_some_and(|site| code.function.inst(site.slot as usize).op == Opcode::MOVE)

@@ -1,0 +1,96 @@
+//! Lifting, dominators and renaming.
+
+use dexalloc_filetests::{changes, run_file};
+use dexalloc_ir::{BlockId, Cfg, Form, Function, Renamer, Renaming};
+use dexalloc_testkit::Random;
+use insta::assert_snapshot;
+
+#[test]
+fn lifting_and_renaming() {
+    let snapshot = run_file("tests/cases/ssa.ir", |case| {
+        case.verify(Form::Variables);
+        let lifted = case.text();
+        case.rename(true);
+        changes(&lifted, &case.text())
+    });
+    assert_snapshot!("ssa", snapshot);
+}
+
+#[test]
+fn a_copy_stays_if_copies_are_not_folded() {
+    let text = ".method static m(I)I\n .locals 1\n move v0, p0\n return v0\n .end method";
+    let renamed = dexalloc_filetests::with_case(text, |case| {
+        case.rename(false);
+        case.text()
+    });
+    assert_eq!(renamed, "b0(%2: I):\n  %3 = move %2\n  return %3\n");
+}
+
+#[test]
+fn renaming_leaves_the_names_below_the_threshold_alone() {
+    let text = "
+        b0(%0: @5):
+          if-eqz %0
+          to b1, b2
+        b1:
+          v2 = neg-int %0
+          to b3
+        b2:
+          v2 = not-int %0
+          to b3
+        b3:
+          %1 = phi b1: %0, b2: #1
+          if-eq v2, %1
+          to b4, b4
+        b4:
+          return-void";
+    let mut function: Function = text.parse().unwrap();
+    let before = function.to_string();
+    let mut cfg = Cfg::default();
+    cfg.compute(&function);
+    let renaming = Renaming {
+        threshold: 2,
+        count: 1,
+        fold_copies: true,
+        record: false,
+    };
+    Renamer::default()
+        .rename(&mut function, &cfg, renaming)
+        .unwrap();
+    assert_eq!(function.violations(&cfg, Form::Ssa), []);
+    assert_snapshot!("threshold", changes(&before, &function.to_string()));
+}
+
+#[test]
+fn a_block_dominates_those_that_cannot_be_reached_without_it() {
+    let (mut random, mut cfg) = (Random::new(7), Cfg::default());
+    for _ in 0..300 {
+        let (count, mut function) = (random.between(2, 12), Function::default());
+        let blocks: Vec<BlockId> = (0..count)
+            .map(|_| function.add_block(BlockId::NONE, 0))
+            .collect();
+        for &block in &blocks {
+            let targets: Vec<_> = (0..random.between(1, 2))
+                .map(|_| random.pick(&blocks[1..]))
+                .collect();
+            function.set_successors(block, targets);
+        }
+        cfg.compute(&function);
+        for &closed in cfg.order() {
+            let (mut reached, mut pending) = (Vec::new(), vec![BlockId::ENTRY]);
+            while let Some(block) = pending.pop() {
+                if block != closed && !reached.contains(&block) {
+                    reached.push(block);
+                    pending.extend(function.targets(block));
+                }
+            }
+            for &block in cfg.order() {
+                assert_eq!(
+                    cfg.dominates(closed, block),
+                    !reached.contains(&block),
+                    "{function}"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What the caller asks of an allocation, and how one attempt at it differs from the next.
+
+use dexalloc_ir::Device;
+use dexalloc_linking::Method;
+
+/// What an allocation must keep to.
+#[derive(Debug, Clone, Copy)]
+pub struct Request<'a> {
+    pub method: Method<'a>,
+    pub device: Device,
+    /// The number of registers that the parameters take.
+    pub ins: u32,
+    /// No value gets a register below this.
+    pub reserved: u32,
+    pub shares_constants: bool,
+    pub uses_literals: bool,
+    /// How many more allocations to try while the best so far leaves something to wish for.
+    pub retries: u32,
+}
+
+/// The order in which one attempt merges and colours.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Strategy(pub(crate) u32);
+
+impl Strategy {
+    pub(crate) fn is_plain(self) -> bool {
+        self.0 == 0
+    }
+
+    /// Whether values that must be low choose before all that would merely be shorter there.
+    pub(crate) fn serves_needs_first(self) -> bool {
+        self.0 % 2 == 1
+    }
+
+    /// `rank`, changed by up to a half in a way that depends only on the strategy and on `key`.
+    #[inline]
+    pub(crate) fn jitter(self, rank: u32, key: u32) -> u32 {
+        if self.is_plain() {
+            return rank;
+        }
+        let noise = (key ^ self.0.wrapping_mul(0x85eb_ca6b)).wrapping_mul(0x9e37_79b1);
+        let noise = (noise ^ noise >> 15).wrapping_mul(0xc2b2_ae35) >> 24;
+        (u64::from(rank) * u64::from(192 + noise / 2) / 256) as u32
+    }
+}
