@@ -4,6 +4,7 @@ mod archives;
 mod profiles;
 mod retrace;
 mod scripts;
+mod signing;
 
 use dexalloc_testkit::{Outcome, run, testdata};
 use std::fs::{self, File};
@@ -33,24 +34,25 @@ fn messages(command: &mut Command) -> String {
     stderr
 }
 
+/// The contents of each file in a folder, and `None` for each folder in it.
+fn files_in(folder: &Path) -> std::collections::BTreeMap<PathBuf, Option<Vec<u8>>> {
+    let paths = fs::read_dir(folder).unwrap();
+    let paths = paths.map(|entry| entry.unwrap().path());
+    paths
+        .map(|path| (path.clone(), fs::read(path).ok()))
+        .collect()
+}
+
 /// Expects status 1, a message with all of `words`, and no change to `folder`.
 #[track_caller]
 fn assert_refused(command: &mut Command, folder: &Path, words: &[&str]) {
-    let files = || {
-        let paths = fs::read_dir(folder)
-            .unwrap()
-            .map(|entry| entry.unwrap().path());
-        paths
-            .map(|path| (path.clone(), fs::read(path).ok()))
-            .collect::<std::collections::BTreeMap<_, _>>()
-    };
-    let before = files();
+    let before = files_in(folder);
     let Outcome { status, stderr, .. } = run(command);
     assert!(
         status == Some(1) && words.iter().all(|word| stderr.contains(word)),
         "{status:?}: {stderr}"
     );
-    assert!(files() == before, "the folder has changed");
+    assert!(files_in(folder) == before, "the folder has changed");
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -3,16 +3,16 @@
 use crate::*;
 use dexalloc_testkit::{Oracle, TempDir, corpus_programs, repository, scratch, succeed, tool};
 
-const PASSWORD: &str = "a throwaway key";
+pub const PASSWORD: &str = "a throwaway key";
 
-fn awkward_folder() -> (TempDir, PathBuf) {
+pub fn awkward_folder() -> (TempDir, PathBuf) {
     let root = scratch();
     let folder = root.path().join("it's a $folder");
     fs::create_dir(&folder).unwrap();
     (root, folder)
 }
 
-fn script(name: &str, folder: &Path) -> Command {
+pub fn script(name: &str, folder: &Path) -> Command {
     let mut command = Command::new(repository("scripts").join(name));
     command
         .current_dir(folder)
@@ -23,30 +23,17 @@ fn script(name: &str, folder: &Path) -> Command {
 
 #[test]
 fn optimised_apks_are_aligned_signed_and_otherwise_the_same() {
-    let tools = ["keytool", "apksigner", "zipalign", "aapt"].map(tool);
-    let [Some(keytool), Some(apksigner), Some(zipalign), Some(aapt)] = tools else {
+    let (Some(signer), Some(aapt)) = (signing::Signer::new(), tool("aapt")) else {
         return;
     };
     let mut apks = corpus_programs(&["com.teleca.jamendo_35.apk", "a2dp.Vol_137.apk"]);
     apks.retain(|path| path.extension().is_some_and(|it| it == "apk"));
-    let (_root, folder) = awkward_folder();
-    let mut generate = Command::new(keytool);
-    generate.args(
-        "-genkeypair -keyalg RSA -dname CN=test -storepass:env PASSWORD -keystore".split(' '),
-    );
-    succeed(
-        generate
-            .args(["my keys.p12", "-alias", "my key"])
-            .env("PASSWORD", PASSWORD)
-            .current_dir(&folder),
-    );
-    let sign = |input: &Path, password| {
-        let mut command = script("optimize-and-sign", &folder);
+    let folder = &signer.folder;
+    let sign = |input: &Path| {
+        let mut command = signer.command();
         command
-            .env("KEYSTORE_PASSWORD", password)
-            .args(["-k", "my keys.p12", "-a", "my key"])
-            .arg(input);
-        command.args(["signed app.apk", "--effort", "fast"]);
+            .arg(input)
+            .args(["signed app.apk", "--effort", "fast"]);
         command
     };
     let [unsigned, signed] = ["unsigned.apk", "signed app.apk"].map(|name| folder.join(name));
@@ -79,16 +66,15 @@ fn optimised_apks_are_aligned_signed_and_otherwise_the_same() {
         );
         assert_keeps_other_entries(&apk, &unsigned);
         profiles::assert_profile_fits(&unsigned);
-        succeed(Command::new(&zipalign).args(["-c", "4"]).arg(&unsigned));
-        succeed(&mut sign(&apk, PASSWORD));
+        succeed(Command::new("zipalign").args(["-c", "4"]).arg(&unsigned));
+        succeed(&mut sign(&apk));
         assert!(
             badging(&apk).starts_with("package:") && badging(&signed) == badging(&apk),
             "{apk:?}"
         );
     }
 
-    succeed(&mut sign(&fixture("app.apk"), PASSWORD));
-    succeed(Command::new(apksigner).arg("verify").arg(&signed));
+    succeed(&mut sign(&fixture("app.apk")));
     let mut archive = ZipArchive::new(File::open(&signed).unwrap()).unwrap();
     assert_eq!(
         archive
@@ -98,19 +84,6 @@ fn optimised_apks_are_aligned_signed_and_otherwise_the_same() {
             .unwrap()
             % 16384,
         0
-    );
-
-    let before = (
-        fs::read(&signed).unwrap(),
-        fs::read_dir(&folder).unwrap().count(),
-    );
-    assert_ne!(run(&mut sign(&signed, "wrong")).status, Some(0));
-    assert!(
-        before
-            == (
-                fs::read(&signed).unwrap(),
-                fs::read_dir(&folder).unwrap().count()
-            )
     );
 }
 
