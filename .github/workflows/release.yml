@@ -1,0 +1,72 @@
+# A tag such as v0.2.0 gives a draft release with one archive for each platform. Started by hand, it only builds them.
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  archive:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025]
+    runs-on: ${{ matrix.runner }}
+    env:
+      RUSTUP_TOOLCHAIN: "1.95"
+    steps:
+      - name: Keep the line ends of the scripts
+        run: git config --global core.autocrlf false
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Install Rust
+        run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      - name: Install GNU tar and sha256sum
+        if: runner.os == 'macOS'
+        run: |
+          brew install coreutils gnu-tar
+          echo "$(brew --prefix coreutils)/libexec/gnubin" >>"$GITHUB_PATH"
+          echo "$(brew --prefix gnu-tar)/libexec/gnubin" >>"$GITHUB_PATH"
+      - name: Build the archive
+        run: scripts/release-archive dist
+      - name: Try the command in it
+        run: |
+          mkdir unpacked
+          tar -C unpacked --strip-components=1 -xf dist/*.tar.gz
+          unpacked/bin/dexalloc optimize --strict testdata/sample/sample.apk -o out.apk
+          unpacked/bin/dexalloc verify out.apk
+          unpacked/bin/dexalloc diff --budget 0 testdata/sample/sample.apk out.apk
+      - name: Compare its version with the tag
+        if: github.ref_type == 'tag'
+        run: test "$(unpacked/bin/dexalloc --version)" = "dexalloc ${GITHUB_REF_NAME#v}"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.runner }}
+          path: dist
+          if-no-files-found: error
+
+  draft:
+    if: github.ref_type == 'tag'
+    needs: archive
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          path: dist
+          merge-multiple: true
+      - name: Make a draft release
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+        run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes dist/*
