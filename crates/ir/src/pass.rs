@@ -46,6 +46,7 @@ passes! {
     Recolour "recolour" "Try other frames and registers",
     Inline "inline" "In a whole program, replace a call by a body that is no longer",
     PrivateCalls "private-calls" "In a whole program, do not compute unused arguments and results",
+    Names "names" "Name registers so that equal code has equal bytes",
 }
 
 /// Which passes may run on a method, and the code units that each has removed from it.

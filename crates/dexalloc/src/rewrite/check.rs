@@ -6,8 +6,15 @@ use super::outcome::{Left, NewMethod};
 use crate::DebugInfo;
 use dexalloc_checker::whole_program::{CallChecker, Verdict};
 use dexalloc_checker::{Checker, LineReader, Lines, Rewrite};
-use dexalloc_compile::Candidate;
+use dexalloc_compile::Crossing;
 use dexalloc_dex::Body;
+
+/// What the compiler says of its work. The checker takes none of it on trust.
+#[derive(Clone, Copy)]
+pub(super) struct Hints<'a> {
+    pub(super) stands_for: &'a [u32],
+    pub(super) crossing: Option<&'a Crossing>,
+}
 
 /// One worker's memory.
 #[derive(Default)]
@@ -18,14 +25,14 @@ pub(super) struct Judge {
 }
 
 impl Judge {
-    /// Accepts `new`, whose items lie in `output`, in the place of `original`. Of `candidate` only the hints and the
-    /// list of changes are used. The result is the indices of the private fields that `new` needs package access to.
+    /// Accepts `new`, whose items lie in `output`, in the place of `original`. The result is the
+    /// indices of the private fields that `new` needs package access to.
     pub(super) fn check(
         &mut self,
         task: Task<'_>,
         original: &Body,
         lines: &MethodLines,
-        candidate: &Candidate<'_>,
+        hints: Hints<'_>,
         new: &NewMethod,
         output: &[u8],
     ) -> Result<Vec<u32>, Left> {
@@ -68,10 +75,10 @@ impl Judge {
             original,
             code_item: &output[new.code.range()],
             lines,
-            stands_for: &candidate.code.stands_for,
+            stands_for: hints.stands_for,
             min_sdk: context.settings.min_sdk,
         };
-        let (Some(linker), Some(crossing)) = (&context.linker, candidate.crossing) else {
+        let (Some(linker), Some(crossing)) = (&context.linker, hints.crossing) else {
             self.checker
                 .check(&method, &rewrite)
                 .map_err(Left::refused)?;

@@ -1,11 +1,12 @@
-//! One method from bytes to bytes: decode, verify, compile, encode, compare sizes, check.
+//! One method from bytes to bytes: decode, verify, compile, encode, compare sizes, name registers, check.
 
-use super::check::Judge;
+use super::check::{Hints, Judge};
 use super::context::{DexContext, Task};
 use super::lines::MethodLines;
-use super::outcome::{DebugItem, Left, NewMethod, appended};
+use super::names::Names;
+use super::outcome::{DebugItem, Left, NewLines, NewMethod, appended};
 use super::size::SizePolicy;
-use crate::MethodEditor;
+use crate::{MethodEditor, Pass};
 use dexalloc_checker::whole_program::Linker;
 use dexalloc_compile::{Candidate, Compiler, Crossing, Observer, Route, Source, Step};
 use dexalloc_dex::{Body, MethodItem};
@@ -24,6 +25,7 @@ struct Loaded {
     body: Body,
     lines: MethodLines,
     size: SizePolicy,
+    names: Names,
     judge: Judge,
 }
 
@@ -74,6 +76,24 @@ impl Scratch {
             is_edited: false,
         };
         task.is_edited = self.loaded.edit(task, output)?;
+        let length = output.len();
+        match self.recompile(task, output, observer) {
+            Err(reason) if !matches!(reason, Left::Failed(_)) => {
+                output.truncate(length);
+                let renamed = self.loaded.rename_original(task, output, observer)?;
+                renamed.ok_or(reason)
+            }
+            result => result,
+        }
+    }
+
+    fn recompile(
+        &mut self,
+        task: Task<'_>,
+        output: &mut Vec<u8>,
+        observer: &mut dyn Observer,
+    ) -> Result<NewMethod, Left> {
+        let Task { context, item, .. } = task;
         let must_try = task.is_forced() || context.linker.is_some();
         if !must_try && !context.settings.is_worth_trying(&self.loaded.body) {
             return Err(Left::PassedOver);
@@ -197,10 +217,57 @@ impl Loaded {
         let verdict = self.size.weigh(task, &self.lines, &new, output);
         observer.finished(Step::Encode);
         verdict?;
+        let code_item = &mut output[code.range()];
+        self.names
+            .choose(task, &self.lines, &candidate.code.body, code_item);
+        observer.finished(Step::Names);
+        let hints = Hints {
+            stands_for: &candidate.code.stands_for,
+            crossing: candidate.crossing,
+        };
         new.widened = self
             .judge
-            .check(task, &self.body, &self.lines, &candidate, &new, output)?;
+            .check(task, &self.body, &self.lines, hints, &new, output)?;
         observer.finished(Step::Check);
         Ok(new)
+    }
+
+    /// Gives the original instructions other registers. `None` means that they have the best ones already.
+    fn rename_original(
+        &mut self,
+        task: Task<'_>,
+        output: &mut Vec<u8>,
+        observer: &mut dyn Observer,
+    ) -> Result<Option<NewMethod>, Left> {
+        let original = task.context.dex.code(task.item);
+        let (code, ()) = appended(output, |output| output.extend_from_slice(original));
+        let has_changed =
+            self.names
+                .choose(task, &self.lines, &self.body, &mut output[code.range()]);
+        observer.finished(Step::Names);
+        if !has_changed {
+            return Ok(None);
+        }
+        let new = NewMethod {
+            code,
+            lines: NewLines {
+                debug: self.lines.old_debug,
+                moved: None,
+            },
+            units: task.item.units,
+            is_forced: false,
+            crosses_calls: false,
+            saved: [0; Pass::ALL.len()],
+            widened: Vec::new(),
+        };
+        let positions: Vec<u32> = (0..self.body.insns.len() as u32).collect();
+        let hints = Hints {
+            stands_for: &positions,
+            crossing: None,
+        };
+        self.judge
+            .check(task, &self.body, &self.lines, hints, &new, output)?;
+        observer.finished(Step::Check);
+        Ok(Some(new))
     }
 }

@@ -5,6 +5,7 @@ mod context;
 mod inspect;
 mod lines;
 mod method;
+mod names;
 mod outcome;
 mod schedule;
 mod size;

@@ -21,6 +21,7 @@ pub const STAGES: [&str; STEPS + 1] = [
     "passes",
     "allocate and emit",
     "encode",
+    "name registers",
     "check",
     "read, lay out, write and check the file",
 ];

@@ -1,0 +1,67 @@
+//! The registers that one instruction reads and writes, as sets.
+
+use dexalloc_dex::{Body, Insn, Opcode};
+
+/// Registers from this one up keep their numbers. Only moves and ranges name them in ordinary code.
+pub(crate) const FOLLOWED: u32 = Registers::BITS;
+
+/// One bit for each register below [`FOLLOWED`].
+pub(crate) type Registers = u64;
+
+/// The followed ones of `count` registers from `first`.
+pub(crate) fn run_of(first: u32, count: u32) -> Registers {
+    let below = |end: u32| Registers::checked_shl(1, end).map_or(Registers::MAX, |bit| bit - 1);
+    below(first + count) & !below(first)
+}
+
+pub(crate) fn members(mut set: Registers) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (set != 0).then(|| set.trailing_zeros() as usize)?;
+        set &= set - 1;
+        Some(lowest)
+    })
+}
+
+/// How many registers an operand takes.
+pub(crate) fn width(insn: &Insn, operand: usize) -> u32 {
+    1 + u32::from(insn.op.info().operands[operand].is_wide())
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Access {
+    pub(crate) reads: Registers,
+    pub(crate) writes: Registers,
+}
+
+impl Access {
+    pub(crate) fn of(body: &Body, insn: &Insn) -> Access {
+        let mut access = Access::default();
+        if insn.op.has_arguments() {
+            for &word in body.args_of(insn) {
+                access.reads |= run_of(word, 1);
+            }
+        }
+        for operand in 0..insn.op.info().operands.len() {
+            let registers = run_of(insn.regs[operand], width(insn, operand));
+            if operand > 0 || insn.op.reads_first() {
+                access.reads |= registers;
+            }
+            if operand == 0 && insn.op.writes_first() {
+                access.writes = registers;
+            }
+        }
+        access
+    }
+}
+
+/// Whether some device's verifier or compiler cares if the result of the instruction lies on one of its operands.
+/// Such an instruction keeps its result on the operands where it was, and off those where it was not.
+pub(crate) fn minds_overlap(op: Opcode) -> bool {
+    let is_wide = op.info().operands.iter().any(|operand| operand.is_wide());
+    let is_product = matches!(op, Opcode::MUL_INT | Opcode::MUL_FLOAT);
+    is_wide || is_product || op.is_move() || op == Opcode::INSTANCE_OF
+}
+
+pub(crate) fn is_object_move(op: Opcode) -> bool {
+    (Opcode::MOVE_OBJECT..=Opcode::MOVE_OBJECT_16).contains(&op)
+}

@@ -1,0 +1,78 @@
+//! Small methods before and after renaming. The tests of generated methods show that renamed code does the same.
+
+use dexalloc_dex::Body;
+use dexalloc_relabel::Relabeller;
+use dexalloc_smali::{Program, body_text};
+
+/// The instructions of a method after renaming. In `body` and in the result, `|` ends a line.
+fn renamed(header: &str, body: &str, pins_this: bool) -> String {
+    let lines = body.replace('|', "\n");
+    let text = format!(".class LA;\n.method {header}\n{lines}\n.end method");
+    let mut program = Program::parse(text).unwrap();
+    let mut item = Vec::new();
+    program.methods[0].body.encode(&mut item).unwrap();
+    let (mut old, mut new) = (Body::default(), Body::default());
+    old.decode(&item).unwrap();
+    Relabeller::default().relabel(&old, pins_this, &mut item);
+    new.decode(&item).unwrap();
+    let shape =
+        |body: &Body| -> Vec<_> { body.insns.iter().map(|insn| (insn.op, insn.pc)).collect() };
+    assert_eq!((shape(&old), old.registers), (shape(&new), new.registers));
+    let text = body_text(&program.symbols(), &new);
+    let lines: Vec<&str> = text.lines().skip(1).map(str::trim).collect();
+    lines.join("|")
+}
+
+#[test]
+fn two_namings_of_one_method_come_out_equal() {
+    let method = |long: u32, short: u32| {
+        let body = format!(
+            ".locals 3|sget v{long}, LA;->a:I|sget v{short}, LA;->b:I|sput v{short}, LA;->c:I\
+             |sget v{short}, LA;->d:I|sput v{short}, LA;->e:I|return v{long}"
+        );
+        renamed("static m()I", &body, false)
+    };
+    assert_eq!(
+        method(0, 2),
+        "sget v1, LA;->a:I|sget v0, LA;->b:I|sput v0, LA;->c:I|sget v0, LA;->d:I|sput v0, LA;->e:I|return v1"
+    );
+    assert_eq!(method(2, 1), method(0, 2));
+    assert_eq!(method(0, 1), method(0, 2));
+}
+
+#[test]
+fn a_pair_and_a_range_move_as_one() {
+    let body = ".locals 6|sget-wide v3, LA;->a:J|const/4 v5, 1|invoke-static/range {v3 .. v5}, LA;->f(JI)V|return-void";
+    let code = renamed("static m()V", body, false);
+    assert!(
+        code.starts_with("sget-wide v0, LA;->a:J|const/4 v2, "),
+        "{code}"
+    );
+    assert!(code.contains("{v0 .. v2}"), "{code}");
+}
+
+#[test]
+fn a_handler_keeps_the_register_that_it_reads() {
+    let body = ".locals 2|const/4 v0, 7|:a|sget v1, LA;->a:I|:b|return v1|:h|return v0|.catchall {:a .. :b} :h";
+    let code = renamed("static m()I", body, false);
+    let register_after = |start: &str| code.split(start).last().unwrap()[..1].to_owned();
+    assert_eq!(register_after("const/4 v"), register_after("return v"));
+}
+
+#[test]
+fn a_product_stays_off_an_operand_that_it_was_off() {
+    let body = ".locals 3|sget v0, LA;->a:I|sget v1, LA;->b:I|mul-int v2, v0, v1|return v2";
+    let code = renamed("static m()I", body, false);
+    let product = code.split('|').nth(2).unwrap();
+    assert!(
+        ["v0", "v1", "v2"].iter().all(|name| product.contains(name)),
+        "{code}"
+    );
+}
+
+#[test]
+fn nothing_new_goes_into_a_pinned_this() {
+    let body = ".registers 2|sget p1, LA;->a:I|return p1";
+    assert!(renamed("m(I)I", body, false).starts_with("sget v0"));
+    assert!(renamed("m(I)I", body, true).starts_with("sget v1"));
+}
