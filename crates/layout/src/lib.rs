@@ -1,7 +1,12 @@
-//! What the items of a DEX file cost once deflated.
+//! What the items of a DEX file cost once deflated, and the order in which they cost least.
 //!
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 
 mod deflate_model;
+mod features;
+mod matching;
+mod similarity;
 
 pub use deflate_model::DeflateModel;
+pub use matching::{Print, counterparts, follow};
+pub use similarity::similar_together;
