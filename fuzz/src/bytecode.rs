@@ -56,7 +56,7 @@ pub fn dex(data: &[u8]) {
         .iter()
         .map(|dex| vec![Edit::default(); dex.methods().len()])
         .collect();
-    if let Ok(written) = container.write(&edits, data.len().is_multiple_of(2)) {
+    if let Ok(written) = dexalloc_model::rewrite(&container, &edits, data.len().is_multiple_of(2)) {
         Container::parse(&written)
             .and_then(|again| again.check_sections())
             .expect("a readable output");

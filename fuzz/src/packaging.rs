@@ -2,7 +2,7 @@
 
 use dexalloc_package::manifest::Manifest;
 use dexalloc_package::mapping::{Mapping, MovedLines};
-use dexalloc_package::profile::{Checksums, patch_dex_metadata, patch_profile};
+use dexalloc_package::profile::{DexChange, DexChanges, patch_dex_metadata, patch_profile};
 use dexalloc_package::zip::{Archive, Writer};
 use dexalloc_package::{Input, signature};
 
@@ -53,10 +53,10 @@ fn stored(body: &[u8]) -> Vec<u8> {
 
 /// The input as a profile, as a `.dm` file, and as what the compressed part of a profile inflates to.
 pub fn profile(data: &[u8]) {
-    let checksums: Checksums = data
+    let checksums: DexChanges = data
         .array_windows()
         .take(64)
-        .map(|&bytes| (u32::from_le_bytes(bytes), 1))
+        .map(|&bytes| (u32::from_le_bytes(bytes), DexChange { checksum: 1, ids: None }))
         .collect();
     let patch = |profile: &[u8]| {
         if let Ok((Some(patched), _)) = patch_profile(profile, &checksums) {

@@ -79,24 +79,35 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// For a place that is known to lie within `bytes`, as in the two functions below.
+/// The place must be known to lie within `bytes`, here and in the three functions below.
 #[inline]
-pub(crate) fn u16_at(bytes: &[u8], at: usize) -> u16 {
+pub fn u16_at(bytes: &[u8], at: usize) -> u16 {
     u16::from_le_bytes([bytes[at], bytes[at + 1]])
 }
 
 #[inline]
-pub(crate) fn u32_at(bytes: &[u8], at: usize) -> u32 {
+pub fn u32_at(bytes: &[u8], at: usize) -> u32 {
     let word = &bytes[at..at + 4];
     u32::from_le_bytes([word[0], word[1], word[2], word[3]])
 }
 
 #[inline]
-pub(crate) fn set_u32(bytes: &mut [u8], at: usize, value: usize) {
-    bytes[at..at + 4].copy_from_slice(&(value as u32).to_le_bytes());
+pub fn set_u16(bytes: &mut [u8], at: usize, value: u16) {
+    bytes[at..at + 2].copy_from_slice(&value.to_le_bytes());
 }
 
-pub(crate) fn push_uleb128(out: &mut Vec<u8>, mut value: u32) {
+#[inline]
+pub fn set_u32(bytes: &mut [u8], at: usize, value: u32) {
+    bytes[at..at + 4].copy_from_slice(&value.to_le_bytes());
+}
+
+#[inline]
+pub fn push_u32(out: &mut Vec<u8>, value: u32) {
+    out.extend_from_slice(&value.to_le_bytes());
+}
+
+#[inline]
+pub fn push_uleb128(out: &mut Vec<u8>, mut value: u32) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;
@@ -104,7 +115,7 @@ pub(crate) fn push_uleb128(out: &mut Vec<u8>, mut value: u32) {
     out.push(value as u8);
 }
 
-pub(crate) fn push_sleb128(out: &mut Vec<u8>, mut value: i32) {
+pub fn push_sleb128(out: &mut Vec<u8>, mut value: i32) {
     while !(-64..64).contains(&value) {
         out.push(value as u8 | 0x80);
         value >>= 7;

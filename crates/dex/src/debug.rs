@@ -1,7 +1,8 @@
 //! Debug items: lines and local variables by address.
 
-use crate::NO_INDEX;
 use crate::bytes::{Cursor, push_sleb128, push_uleb128};
+use crate::{IndexKind, NO_INDEX};
+use std::ops::Range;
 
 const END_SEQUENCE: u8 = 0;
 const ADVANCE_PC: u8 = 1;
@@ -62,17 +63,44 @@ pub struct DebugInfo {
 }
 
 pub(crate) fn skip_debug_item(cursor: &mut Cursor<'_>) -> Option<()> {
+    scan_debug_item(cursor, |_, _, _| Some(()))
+}
+
+/// Passes over a debug item, and calls `visit` with each index in it that is not absent, and with where that is
+/// stored. The answer is `None` if the item is cut short, or as soon as `visit` gives `None`.
+#[inline]
+pub fn scan_debug_item(
+    cursor: &mut Cursor<'_>,
+    mut visit: impl FnMut(IndexKind, u32, Range<usize>) -> Option<()>,
+) -> Option<()> {
+    let mut index = |cursor: &mut Cursor<'_>, kind| {
+        let start = cursor.position();
+        match cursor.uleb128p1()? {
+            NO_INDEX => Some(()),
+            index => visit(kind, index, start..cursor.position()),
+        }
+    };
     let _line_start = cursor.uleb128()?;
-    let mut numbers = cursor.uleb128()?;
+    for _parameter in 0..cursor.uleb128()? {
+        index(cursor, IndexKind::String)?;
+    }
     loop {
-        (0..numbers).try_for_each(|_| cursor.uleb128().map(drop))?;
-        numbers = match cursor.u8()? {
+        match cursor.u8()? {
             END_SEQUENCE => return Some(()),
-            ADVANCE_PC | ADVANCE_LINE | END_LOCAL | RESTART_LOCAL | SET_FILE => 1,
-            START_LOCAL => 3,
-            START_LOCAL_EXTENDED => 4,
-            _ => 0,
-        };
+            ADVANCE_PC | ADVANCE_LINE | END_LOCAL | RESTART_LOCAL => {
+                cursor.uleb128()?;
+            }
+            opcode @ (START_LOCAL | START_LOCAL_EXTENDED) => {
+                let _register = cursor.uleb128()?;
+                index(cursor, IndexKind::String)?;
+                index(cursor, IndexKind::Type)?;
+                if opcode == START_LOCAL_EXTENDED {
+                    index(cursor, IndexKind::String)?;
+                }
+            }
+            SET_FILE => index(cursor, IndexKind::String)?,
+            _ => {}
+        }
     }
 }
 

@@ -3,23 +3,27 @@
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 
 pub mod access;
-mod bytes;
+pub mod bytes;
 mod code;
 mod container;
 mod debug;
+mod edit;
 mod text;
+pub mod values;
 
 pub use bytes::Cursor;
 pub use code::{
-    Body, Case, Catch, CodeError, Format, IndexKind, Insn, Opcode, OpcodeInfo, OperandType, Span,
-    Try, code_item_units,
+    Body, CODE_HEADER_BYTES, Case, Catch, CodeError, DEBUG_OFFSET_FIELD, Format, IndexKind, Insn,
+    Opcode, OpcodeInfo, OperandType, Span, TRIES_FIELD, Try, code_item_units, instruction_units,
 };
 pub use container::{
-    ClassDef, Container, DebugEdit, DexFile, Edit, Ids, Marker, Member, MemberId, MethodItem,
-    ProtoId, TypeList, WritePlan, is_dex,
+    AnnotatedMembers, ClassDef, Container, DexFile, Directory, Ids, MAP_ENTRY_BYTES, MapEntry,
+    Marker, Member, MemberId, MemberList, MethodHandle, MethodItem, ProtoId, SectionKind, TypeList,
+    header, is_dex, is_marker,
 };
-pub use debug::{DebugEvent, DebugInfo, DebugKind, Local};
-pub use text::{class_name, decode_mutf8, printable, utf16_units};
+pub use debug::{DebugEvent, DebugInfo, DebugKind, Local, scan_debug_item};
+pub use edit::{Changes, DebugEdit, Edit, Names, Prototype, Symbol};
+pub use text::{class_name, compare_mutf8, decode_mutf8, printable, utf16_units};
 
 /// An absent index.
 pub const NO_INDEX: u32 = u32::MAX;

@@ -1,6 +1,17 @@
 //! The names and strings of a DEX file, as text.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
+
+/// The order of the string table, which is that of the UTF-16 units. The bytes of MUTF-8 sort the same way, except
+/// that the zero character starts with 0xc0.
+pub fn compare_mutf8(a: &[u8], b: &[u8]) -> Ordering {
+    // Neighbours in the table often share a long start, such as a package name.
+    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
+    let equal = 8 * words.take_while(|(a, b)| a == b).count();
+    let rank = |&byte: &u8| if byte == 0xc0 { 0 } else { byte };
+    a[equal..].iter().map(rank).cmp(b[equal..].iter().map(rank))
+}
 
 /// The UTF-16 units of MUTF-8 text.
 pub fn utf16_units(mutf8: &[u8]) -> impl Iterator<Item = u16> {
@@ -60,6 +71,20 @@ mod tests {
             "aé𠮷\0名"
         );
         assert_eq!(decode_mutf8(b"\xed\xa1\x82z"), "\u{fffd}z");
+    }
+
+    #[test]
+    fn strings_sort_by_their_utf16_units() {
+        let sorted: [&[u8]; 6] = [
+            b"long start",
+            b"long start\xc0\x80",
+            b"long start\x01",
+            b"long start\xc3\xa9",
+            b"long start\xed\xa1\x82\xed\xbe\xb7",
+            b"long start\xef\xbf\xbf",
+        ];
+        assert!(sorted.is_sorted_by(|a, b| utf16_units(a).lt(utf16_units(b))));
+        assert!(sorted.is_sorted_by(|a, b| compare_mutf8(a, b).is_lt()));
     }
 
     #[test]

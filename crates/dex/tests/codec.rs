@@ -159,10 +159,15 @@ fn dexdump_reads_every_opcode_as_it_was_meant() {
     edits[0] = Edit {
         code: Some(&item),
         debug: DebugEdit::Remove,
+        names: None,
     };
     let folder = scratch();
     let path = folder.path().join("all.dex");
-    fs::write(&path, container.write(&[edits], false).unwrap()).unwrap();
+    fs::write(
+        &path,
+        dexalloc_model::rewrite(&container, &[edits], false).unwrap(),
+    )
+    .unwrap();
 
     let dump = succeed(Command::new(dexdump).arg("-d").arg(path));
     let listed = dump

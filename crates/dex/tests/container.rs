@@ -20,13 +20,13 @@ fn repair_checksum(bytes: &mut [u8]) {
     bytes[8..12].copy_from_slice(&checksum.to_le_bytes());
 }
 
-fn copy(container: &Container<'_>, share_code: bool) -> Result<Vec<u8>, dexalloc_dex::DexError> {
+fn copy(container: &Container<'_>, share_code: bool) -> Result<Vec<u8>, dexalloc_model::Error> {
     let edits: Vec<_> = container
         .files()
         .iter()
         .map(|dex| vec![Edit::default(); dex.methods().len()])
         .collect();
-    container.write(&edits, share_code)
+    dexalloc_model::rewrite(container, &edits, share_code)
 }
 
 fn method<'a>(dex: &'a DexFile<'_>, name: &str) -> &'a MethodItem {
@@ -148,6 +148,7 @@ fn an_edit_of_one_sharer_leaves_the_other_alone() {
     let edit = Edit {
         code: Some(&code),
         debug: DebugEdit::Replace(&[9, 1, 0, 0x0e, 0]),
+        names: None,
     };
     let edits = dex.methods().iter().map(|item| {
         if item.index == method(dex, "twin").index {
@@ -157,7 +158,7 @@ fn an_edit_of_one_sharer_leaves_the_other_alone() {
         }
     });
 
-    let output = container.write(&[edits.collect()], true).unwrap();
+    let output = dexalloc_model::rewrite(&container, &[edits.collect()], true).unwrap();
     let container = Container::parse(&output).unwrap();
     let dex = &container.files()[0];
     let literal_and_line = |name| {

@@ -280,6 +280,12 @@ impl ClassTable {
             && !matches!(self.types[ty.0 as usize].definition, Definition::Ambiguous)
     }
 
+    /// Whether several files define the class, so that their order decides which definition a device loads. A class
+    /// that has a name of the platform's counts too.
+    pub fn is_ambiguous(&self, ty: TypeId) -> bool {
+        matches!(self.types[ty.0 as usize].definition, Definition::Ambiguous)
+    }
+
     /// Every type, in the order of its id.
     pub fn types(&self) -> impl ExactSizeIterator<Item = TypeId> + use<> {
         (0..self.types.len() as u32).map(TypeId)

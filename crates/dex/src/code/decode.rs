@@ -1,11 +1,12 @@
 //! From the bytes of a code item to a [`Body`].
 
-use super::{ARRAY_PAYLOAD, PACKED_SWITCH_PAYLOAD, SPARSE_SWITCH_PAYLOAD};
+use super::{
+    ARRAY_PAYLOAD, CODE_HEADER_BYTES, PACKED_SWITCH_PAYLOAD, SPARSE_SWITCH_PAYLOAD, TRIES_FIELD,
+};
 use super::{Body, Case, Catch, CodeError, Format, Insn, Opcode, Span, Try};
 use crate::bytes::{Cursor, u16_at};
 use hashbrown::HashMap;
 
-const HEADER_BYTES: usize = 16;
 /// Switches may share a payload, so a short method could otherwise decode to billions of cases.
 const MAX_CASES_PER_UNIT: usize = 16;
 
@@ -25,9 +26,9 @@ pub fn code_item_units(item: &[u8]) -> Option<u32> {
 
 /// Passes over an aligned code item.
 pub(crate) fn skip_code_item(cursor: &mut Cursor<'_>) -> Option<()> {
-    let header = cursor.take(HEADER_BYTES)?;
+    let header = cursor.take(CODE_HEADER_BYTES)?;
     let (tries, units) = (
-        usize::from(u16_at(header, 6)),
+        usize::from(u16_at(header, TRIES_FIELD)),
         code_item_units(header)? as usize,
     );
     cursor.take(units.checked_mul(2)?)?;
@@ -53,6 +54,17 @@ fn payload_units(code: &[u8]) -> Option<u64> {
     })
 }
 
+/// The length in code units of the instruction or payload at the start of `code`. `None` means that its opcode is
+/// unknown, or that it runs past the end.
+#[inline]
+pub fn instruction_units(code: &[u8]) -> Option<usize> {
+    let units = match *code.first_chunk()? {
+        [0, 1..=3] => usize::try_from(payload_units(code)?).ok()?,
+        [opcode, _] => Opcode(opcode).info().format.units() as usize,
+    };
+    (1..=code.len() / 2).contains(&units).then_some(units)
+}
+
 impl Body {
     /// Replaces this body by the code item at the start of `item`.
     ///
@@ -64,14 +76,18 @@ impl Body {
         (self.registers, self.ins, self.outs) = (field()?, field()?, field()?);
         let tries = field()? as usize;
         self.units = code_item_units(item).ok_or(CUT_SHORT)?;
-        let code = Cursor::new(item, HEADER_BYTES)
+        let code = Cursor::new(item, CODE_HEADER_BYTES)
             .take(self.units as usize * 2)
             .ok_or(CUT_SHORT)?;
         if self.decode_insns(code)? {
             self.resolve_targets(code)?;
         }
         if tries > 0 {
-            self.decode_tries(item, (HEADER_BYTES + code.len()).next_multiple_of(4), tries)?;
+            self.decode_tries(
+                item,
+                (CODE_HEADER_BYTES + code.len()).next_multiple_of(4),
+                tries,
+            )?;
         }
         Ok(())
     }

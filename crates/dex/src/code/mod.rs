@@ -7,12 +7,16 @@ mod opcode;
 mod table;
 
 pub use body::{Body, Case, Catch, Insn, Span, Try};
-pub use decode::code_item_units;
 pub(crate) use decode::skip_code_item;
+pub use decode::{code_item_units, instruction_units};
 pub use opcode::{Format, IndexKind, Opcode, OpcodeInfo, OperandType};
 
 /// Where a code item holds the offset of its debug item.
-pub(crate) const DEBUG_OFFSET_FIELD: usize = 8;
+pub const DEBUG_OFFSET_FIELD: usize = 8;
+/// Where a code item holds its number of try items.
+pub const TRIES_FIELD: usize = 6;
+/// The instructions of a code item start after this many bytes.
+pub const CODE_HEADER_BYTES: usize = 16;
 
 const PACKED_SWITCH_PAYLOAD: u16 = 0x0100;
 const SPARSE_SWITCH_PAYLOAD: u16 = 0x0200;

@@ -73,7 +73,7 @@ impl OperandType {
 }
 
 /// The id table that an instruction's index points into.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum IndexKind {
     None,
     String,

@@ -1,45 +1,62 @@
-//! The header of a DEX file.
+//! The header of a DEX file: where its fields lie, and how they are checked.
 
 use super::is_dex;
 use crate::DexError;
 use crate::bytes::{Cursor, u32_at};
 use sha1::{Digest, Sha1};
 
-pub(super) const CHECKSUM: usize = 0x08;
-pub(super) const SIGNATURE: usize = 0x0c;
-pub(super) const FILE_SIZE: usize = 0x20;
-pub(super) const HEADER_SIZE: usize = 0x24;
-pub(super) const ENDIAN_TAG: usize = 0x28;
+pub const CHECKSUM: usize = 0x08;
+pub const SIGNATURE: usize = 0x0c;
+pub const FILE_SIZE: usize = 0x20;
+pub const HEADER_SIZE: usize = 0x24;
+pub const ENDIAN_TAG: usize = 0x28;
 /// Like each id table and the data, the link section has a size and then an offset.
-pub(super) const LINK: usize = 0x2c;
-pub(super) const MAP_OFFSET: usize = 0x34;
-pub(super) const ID_TABLES: usize = 0x38;
-pub(super) const DATA: usize = 0x68;
-pub(super) const CONTAINER_SIZE: usize = 0x70;
-pub(super) const HEADER_OFFSET: usize = 0x74;
+pub const LINK: usize = 0x2c;
+pub const MAP_OFFSET: usize = 0x34;
+pub const ID_TABLES: usize = 0x38;
+pub const DATA: usize = 0x68;
+pub const CONTAINER_SIZE: usize = 0x70;
+pub const HEADER_OFFSET: usize = 0x74;
 
 /// The files of a container may share their tables, so each costs as much to read as the whole.
 pub(super) const MAX_FILES: usize = 256;
 const MAX_BYTES: usize = 1 << 30;
-const FIRST_CONTAINER_VERSION: u32 = 41;
+pub const FIRST_CONTAINER_VERSION: u32 = 41;
+pub const ENDIAN_CONSTANT: usize = 0x1234_5678;
+
+/// The length of the header in bytes.
+pub fn length(version: u32) -> usize {
+    if version >= FIRST_CONTAINER_VERSION {
+        HEADER_OFFSET + 4
+    } else {
+        CONTAINER_SIZE
+    }
+}
+
+/// The first API level that loads a version.
+pub fn min_sdk(version: u32) -> u32 {
+    match version {
+        ..=35 => 1,
+        37 => 24,
+        38 => 26,
+        39 => 28,
+        40 => 29,
+        _ => 35,
+    }
+}
 
 pub(super) struct Header {
     pub(super) version: u32,
     /// Where the file lies in its container.
     pub(super) start: usize,
     pub(super) end: usize,
-    pub(super) length: usize,
 }
 
 impl Header {
     pub(super) fn read(bytes: &[u8], start: usize) -> Result<Header, DexError> {
         let fault = |field: usize, reason: String| Err(DexError::new(start + field, reason));
         let version = read_version(bytes, start)?;
-        let length = if version >= FIRST_CONTAINER_VERSION {
-            HEADER_OFFSET + 4
-        } else {
-            CONTAINER_SIZE
-        };
+        let length = length(version);
         let Some(fields) = Cursor::new(bytes, start).take(length) else {
             return Err(DexError::new(
                 bytes.len(),
@@ -47,7 +64,7 @@ impl Header {
             ));
         };
         let field = |offset: usize| u32_at(fields, offset) as usize;
-        if field(ENDIAN_TAG) != 0x1234_5678 {
+        if field(ENDIAN_TAG) != ENDIAN_CONSTANT {
             return fault(
                 ENDIAN_TAG,
                 format!(
@@ -66,7 +83,6 @@ impl Header {
             version,
             start,
             end: start.saturating_add(field(FILE_SIZE)),
-            length,
         };
         if start > 0 && !header.is_in_container() {
             return fault(
@@ -163,7 +179,7 @@ fn checksum(file: &[u8]) -> u32 {
 }
 
 /// Sets the signature and then the checksum, which covers it.
-pub(super) fn seal(file: &mut [u8]) {
+pub fn seal(file: &mut [u8]) {
     let signature = Sha1::digest(&file[FILE_SIZE..]);
     file[SIGNATURE..FILE_SIZE].copy_from_slice(&signature);
     let checksum = checksum(file);

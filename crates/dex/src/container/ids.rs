@@ -83,24 +83,33 @@ impl<'a> TypeList<'a> {
         Ok(list)
     }
 
+    /// The indices as the file holds them, without their count.
+    pub fn as_bytes(self) -> &'a [u8] {
+        self.0.as_flattened()
+    }
+
     pub fn iter(self) -> impl ExactSizeIterator<Item = usize> + 'a {
         self.0.iter().map(|&ty| usize::from(u16::from_le_bytes(ty)))
     }
 }
 
 pub struct ProtoId<'a> {
+    /// A string with one letter for the return type and for each parameter.
+    pub shorty: usize,
     pub return_type: usize,
     pub parameters: TypeList<'a>,
 }
 
-/// A field or method id. For a method, `ty` is its prototype.
+/// A field or method id. For a method, `ty` is its prototype. Ids compare as their table is sorted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct MemberId {
     pub class: usize,
-    pub ty: usize,
     pub name: usize,
+    pub ty: usize,
 }
 
 impl MemberId {
+    #[inline]
     fn read(item: &[u8; 8]) -> MemberId {
         MemberId {
             class: u16_at(item, 0).into(),
@@ -115,18 +124,22 @@ pub struct ClassDef<'a> {
     pub access: u32,
     pub superclass: Option<usize>,
     pub interfaces: TypeList<'a>,
-    pub(super) annotations_offset: usize,
-    pub(super) data_offset: usize,
+    /// A string index.
+    pub source_file: Option<usize>,
+    /// Where its [`Directory`](super::Directory) lies. Like the two offsets below, zero if it has none.
+    pub annotations_offset: u32,
+    pub data_offset: u32,
+    /// Where the encoded array lies that has a value for each of the first static fields.
+    pub static_values_offset: u32,
 }
-
-/// Where a class definition holds the offset of its class data.
-pub(super) const CLASS_DATA_FIELD: usize = 24;
 
 pub struct Ids<'a> {
     pub strings: Vec<&'a [u8]>,
     pub type_descriptors: Vec<&'a [u8]>,
     pub protos: Vec<ProtoId<'a>>,
     pub classes: Vec<ClassDef<'a>>,
+    string_ids: &'a [[u8; 4]],
+    type_ids: &'a [[u8; 4]],
     fields: &'a [[u8; 8]],
     methods: &'a [[u8; 8]],
 }
@@ -169,28 +182,26 @@ fn is_descriptor(descriptor: &[u8]) -> bool {
 impl<'a> Ids<'a> {
     pub(super) fn read(bytes: &'a [u8], header: &Header) -> Result<Self, DexError> {
         let mut room = bytes.len();
-        let strings =
-            Table::<4>::read(bytes, header, Kind::StringIds)?.try_map(|offset, item| {
-                let text = read_string(&mut Cursor::new(bytes, u32_at(item, 0) as usize));
-                let text =
-                    text.ok_or_else(|| DexError::cut_short(offset, "the string of this id"))?;
-                room = room
-                    .checked_sub(text.len())
-                    .ok_or_else(|| DexError::new(offset, "strings overlap"))?;
-                Ok(text)
-            })?;
+        let string_ids = Table::<4>::read(bytes, header, Kind::StringIds)?;
+        let strings = string_ids.try_map(|offset, item| {
+            let text = read_string(&mut Cursor::new(bytes, u32_at(item, 0) as usize));
+            let text = text.ok_or_else(|| DexError::cut_short(offset, "the string of this id"))?;
+            room = room
+                .checked_sub(text.len())
+                .ok_or_else(|| DexError::new(offset, "strings overlap"))?;
+            Ok(text)
+        })?;
 
         let mut previous = None;
-        let type_descriptors =
-            Table::<4>::read(bytes, header, Kind::TypeIds)?.try_map(|offset, item| {
-                let index = check_index(offset, u32_at(item, 0) as usize, strings.len(), "string")?;
-                if previous.replace(index) >= Some(index) {
-                    return Err(DexError::new(offset, "the type ids are out of order"));
-                }
-                let descriptor =
-                    Some(strings[index]).filter(|descriptor| is_descriptor(descriptor));
-                descriptor.ok_or_else(|| DexError::new(offset, "a type has no valid descriptor"))
-            })?;
+        let type_ids = Table::<4>::read(bytes, header, Kind::TypeIds)?;
+        let type_descriptors = type_ids.try_map(|offset, item| {
+            let index = check_index(offset, u32_at(item, 0) as usize, strings.len(), "string")?;
+            if previous.replace(index) >= Some(index) {
+                return Err(DexError::new(offset, "the type ids are out of order"));
+            }
+            let descriptor = Some(strings[index]).filter(|descriptor| is_descriptor(descriptor));
+            descriptor.ok_or_else(|| DexError::new(offset, "a type has no valid descriptor"))
+        })?;
         let types = type_descriptors.len();
 
         let protos =
@@ -201,6 +212,7 @@ impl<'a> Ids<'a> {
                     return Err(DexError::new(offset, "a prototype has a void parameter"));
                 }
                 Ok(ProtoId {
+                    shorty: check_index(offset, u32_at(item, 0) as usize, strings.len(), "string")?,
                     return_type: check_index(offset, u32_at(item, 4) as usize, types, "type")?,
                     parameters,
                 })
@@ -249,8 +261,13 @@ impl<'a> Ids<'a> {
                         .then(|| class_at(8))
                         .transpose()?,
                     interfaces,
-                    annotations_offset: u32_at(item, 20) as usize,
-                    data_offset: u32_at(item, CLASS_DATA_FIELD) as usize,
+                    source_file: match u32_at(item, 16) {
+                        NO_INDEX => None,
+                        name => Some(check_index(offset, name as usize, strings.len(), "string")?),
+                    },
+                    annotations_offset: u32_at(item, 20),
+                    data_offset: u32_at(item, 24),
+                    static_values_offset: u32_at(item, 28),
                 })
             })?;
         Ok(Ids {
@@ -258,9 +275,21 @@ impl<'a> Ids<'a> {
             type_descriptors,
             protos,
             classes,
+            string_ids: string_ids.items,
+            type_ids: type_ids.items,
             fields,
             methods,
         })
+    }
+
+    /// Where the data of each string lies.
+    pub fn string_offsets(&self) -> impl ExactSizeIterator<Item = u32> + use<'a> {
+        self.string_ids.iter().map(|&item| u32::from_le_bytes(item))
+    }
+
+    /// The string index of the descriptor of each type.
+    pub fn type_strings(&self) -> impl ExactSizeIterator<Item = usize> + use<'a> {
+        self.type_ids.iter().map(|item| u32_at(item, 0) as usize)
     }
 
     pub fn fields(&self) -> impl ExactSizeIterator<Item = MemberId> + use<'a> {
@@ -271,10 +300,12 @@ impl<'a> Ids<'a> {
         self.methods.iter().map(MemberId::read)
     }
 
+    #[inline]
     pub fn field(&self, index: usize) -> MemberId {
         MemberId::read(&self.fields[index])
     }
 
+    #[inline]
     pub fn method(&self, index: usize) -> MemberId {
         MemberId::read(&self.methods[index])
     }

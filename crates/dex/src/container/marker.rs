@@ -3,6 +3,12 @@
 use super::DexFile;
 use serde_json::Value;
 
+/// Whether a string is a note from a tool, which stays in its file though nothing uses it. Those of D8 and R8 start
+/// with `~~`, and that of Jack with `emitter: `.
+pub fn is_marker(string: &[u8]) -> bool {
+    string.starts_with(b"~~") || string.starts_with(b"emitter: ")
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Marker {
     /// `D8`, `R8`, `L8` or `R8Partial`.

@@ -4,7 +4,7 @@ use super::ids::{Ids, check_index};
 use crate::bytes::{Cursor, u32_at};
 use crate::code::{DEBUG_OFFSET_FIELD, skip_code_item};
 use crate::debug::skip_debug_item;
-use crate::{DexError, Span, code_item_units};
+use crate::{DexError, IndexKind, NO_INDEX, Span, code_item_units};
 use hashbrown::HashMap;
 
 /// Methods may share a code item, so a small file could otherwise hold any amount of work.
@@ -26,32 +26,53 @@ pub struct MethodItem {
     pub debug: Span,
     pub shares_code: bool,
     pub shares_debug: bool,
-    /// Where the class data holds the offset of the code.
-    pub(super) code_field: Span,
 }
 
 #[derive(Clone, Copy)]
 pub struct Member {
     pub index: u32,
     pub access: u32,
-    /// Where the class data holds the access flags.
-    pub(super) access_at: u32,
+    /// Into [`Members::methods`], or [`NO_INDEX`].
+    code: u32,
 }
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct ClassMembers {
-    /// Where the class data lies in the file.
-    pub(super) data: Span,
-    /// Into [`Members::all`].
-    pub(super) fields: Span,
-    pub(super) methods: Span,
+impl Member {
+    /// The position of the method in [`DexFile::methods`](super::DexFile::methods), if it has code.
+    pub fn code_position(self) -> Option<usize> {
+        (self.code != NO_INDEX).then_some(self.code as usize)
+    }
 }
 
-#[derive(Default)]
+/// The four lists of which class data consists. Each ascends by index.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MemberList {
+    StaticFields,
+    InstanceFields,
+    DirectMethods,
+    VirtualMethods,
+}
+
+impl MemberList {
+    pub const ALL: [MemberList; 4] = [
+        MemberList::StaticFields,
+        MemberList::InstanceFields,
+        MemberList::DirectMethods,
+        MemberList::VirtualMethods,
+    ];
+
+    /// The table that the indices of the members point into.
+    pub fn kind(self) -> IndexKind {
+        match self {
+            MemberList::StaticFields | MemberList::InstanceFields => IndexKind::Field,
+            MemberList::DirectMethods | MemberList::VirtualMethods => IndexKind::Method,
+        }
+    }
+}
+
 pub(super) struct Members {
-    /// One for each class definition.
-    pub(super) classes: Vec<ClassMembers>,
-    pub(super) all: Vec<Member>,
+    /// Where each list of each class definition starts in `all`, and where the last ends.
+    list_starts: Vec<u32>,
+    all: Vec<Member>,
     pub(super) methods: Vec<MethodItem>,
 }
 
@@ -64,110 +85,111 @@ fn span(start: usize, end: usize) -> Span {
 
 impl Members {
     pub(super) fn read(bytes: &[u8], ids: &Ids<'_>) -> Result<Members, DexError> {
-        let mut members = Members::default();
-        members
-            .all
-            .reserve(ids.fields().len() + ids.methods().len());
-        members.methods.reserve(ids.methods().len());
+        let mut members = Members {
+            list_starts: vec![0],
+            all: Vec::with_capacity(ids.fields().len() + ids.methods().len()),
+            methods: Vec::with_capacity(ids.methods().len()),
+        };
         let mut room = bytes.len();
         for (class_def, class) in ids.classes.iter().enumerate() {
-            let read = match class.data_offset {
-                0 => ClassMembers::default(),
-                offset => members.read_class(bytes, offset, ids, class_def)?,
-            };
-            let overlap =
-                || DexError::new(class.data_offset, "the data of several classes overlaps");
+            let offset = class.data_offset as usize;
+            let cut_short = || DexError::cut_short(offset, "the data of a class");
+            let mut cursor = Cursor::new(bytes, offset);
+            let mut counts = [0; 4];
+            if offset != 0 {
+                for count in &mut counts {
+                    *count = cursor.uleb128().ok_or_else(cut_short)?;
+                }
+            }
+            for (list, count) in MemberList::ALL.into_iter().zip(counts) {
+                members.read_list(&mut cursor, ids, class_def, list.kind(), count)?;
+                members.list_starts.push(members.all.len() as u32);
+            }
+            let overlap = || DexError::new(offset, "the data of several classes overlaps");
             room = room
-                .checked_sub(read.data.len as usize)
+                .checked_sub(cursor.position() - offset)
                 .ok_or_else(overlap)?;
-            members.classes.push(read);
         }
         members.measure_code(bytes)?;
         members.measure_debug_items(bytes)?;
         Ok(members)
     }
 
-    fn read_class(
+    /// The members of a class in the lists from `first` to `last`.
+    pub(super) fn of(&self, class_def: usize, first: MemberList, last: MemberList) -> &[Member] {
+        let starts = &self.list_starts[MemberList::ALL.len() * class_def..];
+        &self.all[starts[first as usize] as usize..starts[last as usize + 1] as usize]
+    }
+
+    fn read_list(
         &mut self,
-        bytes: &[u8],
-        offset: usize,
+        cursor: &mut Cursor<'_>,
         ids: &Ids<'_>,
         class_def: usize,
-    ) -> Result<ClassMembers, DexError> {
-        let cut_short = || DexError::cut_short(offset, "the data of a class");
-        let mut cursor = Cursor::new(bytes, offset);
-        let mut counts = [0; 4];
-        for count in &mut counts {
-            *count = cursor.uleb128().ok_or_else(cut_short)?;
-        }
-        let mut list_starts = [0; 4];
-        for (list, count) in counts.into_iter().enumerate() {
-            list_starts[list] = self.all.len();
-            let is_method = list >= 2;
-            let mut index = 0u32;
-            for position in 0..count {
-                let at = cursor.position();
-                let step = cursor.uleb128().ok_or_else(cut_short)?;
-                index = index.saturating_add(step);
-                let access_at = cursor.position() as u32;
-                let access = cursor.uleb128().ok_or_else(cut_short)?;
-                let id = match is_method {
-                    true => ids.method(check_index(
-                        at,
-                        index as usize,
-                        ids.methods().len(),
-                        "method",
-                    )?),
-                    false => ids.field(check_index(
-                        at,
-                        index as usize,
-                        ids.fields().len(),
-                        "field",
-                    )?),
-                };
-                if id.class != ids.classes[class_def].ty {
-                    return Err(DexError::new(
-                        at,
-                        "a class defines a member of another class",
-                    ));
-                }
-                if step == 0 && position > 0 && !is_method {
-                    return Err(DexError::new(at, "a class defines a field twice"));
-                }
-                self.all.push(Member {
+        kind: IndexKind,
+        count: u32,
+    ) -> Result<(), DexError> {
+        let class = &ids.classes[class_def];
+        let cut_short = || DexError::cut_short(class.data_offset as usize, "the data of a class");
+        let mut index = 0u32;
+        for position in 0..count {
+            let at = cursor.position();
+            let step = cursor.uleb128().ok_or_else(cut_short)?;
+            index = index.saturating_add(step);
+            let access = cursor.uleb128().ok_or_else(cut_short)?;
+            let id = if kind == IndexKind::Method {
+                ids.method(check_index(
+                    at,
+                    index as usize,
+                    ids.methods().len(),
+                    "method",
+                )?)
+            } else {
+                ids.field(check_index(
+                    at,
+                    index as usize,
+                    ids.fields().len(),
+                    "field",
+                )?)
+            };
+            if id.class != class.ty {
+                return Err(DexError::new(
+                    at,
+                    "a class defines a member of another class",
+                ));
+            }
+            if kind == IndexKind::Field && step == 0 && position > 0 {
+                return Err(DexError::new(at, "a class defines a field twice"));
+            }
+            let code_offset = match kind {
+                IndexKind::Method => cursor.uleb128().ok_or_else(cut_short)?,
+                _ => 0,
+            };
+            let mut code = NO_INDEX;
+            if code_offset != 0 {
+                code = self.methods.len() as u32;
+                // The lengths are filled in once all classes are read.
+                self.methods.push(MethodItem {
                     index,
                     access,
-                    access_at,
+                    class_def: class_def as u32,
+                    units: 0,
+                    code: Span {
+                        start: code_offset,
+                        len: 0,
+                    },
+                    debug: Span::default(),
+                    shares_code: false,
+                    shares_debug: false,
                 });
-                let field_start = cursor.position();
-                let code_offset = if is_method {
-                    cursor.uleb128().ok_or_else(cut_short)?
-                } else {
-                    0
-                };
-                if code_offset != 0 {
-                    self.methods.push(MethodItem {
-                        index,
-                        access,
-                        class_def: class_def as u32,
-                        units: 0,
-                        code: Span {
-                            start: code_offset,
-                            len: 0,
-                        },
-                        debug: Span::default(),
-                        shares_code: false,
-                        shares_debug: false,
-                        code_field: span(field_start, cursor.position()),
-                    });
-                }
             }
+            self.all.push(Member {
+                index,
+                access,
+                code,
+            });
         }
-        Ok(ClassMembers {
-            data: span(offset, cursor.position()),
-            fields: span(list_starts[0], list_starts[2]),
-            methods: span(list_starts[2], self.all.len()),
-        })
+        Ok(())
     }
 
     fn measure_code(&mut self, bytes: &[u8]) -> Result<(), DexError> {
@@ -222,10 +244,8 @@ impl Members {
                     .ok_or_else(overlap)?;
             } else {
                 self.methods[position].debug = self.methods[first].debug;
-                (
-                    self.methods[position].shares_debug,
-                    self.methods[first].shares_debug,
-                ) = (true, true);
+                self.methods[position].shares_debug = true;
+                self.methods[first].shares_debug = true;
             }
         }
         Ok(())

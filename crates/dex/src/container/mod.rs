@@ -1,19 +1,20 @@
-//! DEX files, read from borrowed bytes and written again with other code.
+//! DEX files, read from borrowed bytes.
 
 mod annotations;
 mod handles;
-mod header;
+pub mod header;
 mod ids;
 mod marker;
 mod members;
 mod sections;
-mod values;
-mod write;
+mod validate;
 
+pub use annotations::{AnnotatedMembers, Directory};
+pub use handles::MethodHandle;
 pub use ids::{ClassDef, Ids, MemberId, ProtoId, TypeList};
-pub use marker::Marker;
-pub use members::{Member, MethodItem};
-pub use write::{DebugEdit, Edit, WritePlan};
+pub use marker::{Marker, is_marker};
+pub use members::{Member, MemberList, MethodItem};
+pub use sections::{Kind as SectionKind, MAP_ENTRY_BYTES, MapEntry};
 
 use crate::{DexError, decode_mutf8};
 use header::Header;
@@ -66,11 +67,6 @@ impl<'a> Container<'a> {
         &self.files
     }
 
-    /// Checks the map lists and the sections that [`Container::parse`] passes over.
-    pub fn check_sections(&self) -> Result<(), DexError> {
-        sections::Sections::read(self).map(drop)
-    }
-
     /// The name and the length in bytes of each section, with the padding after it, in the order of the file.
     pub fn section_sizes(&self) -> Result<Vec<(&'static str, usize)>, DexError> {
         sections::sizes(self)
@@ -99,14 +95,17 @@ impl<'a> DexFile<'a> {
 
     /// The first API level that loads this version.
     pub fn version_min_sdk(&self) -> u32 {
-        match self.version() {
-            ..=35 => 1,
-            37 => 24,
-            38 => 26,
-            39 => 28,
-            40 => 29,
-            _ => 35,
-        }
+        header::min_sdk(self.version())
+    }
+
+    /// The whole container, which all offsets refer to.
+    pub fn container_bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// Where bytes that are borrowed from the container start in it.
+    pub fn offset_of(&self, part: &[u8]) -> Option<u32> {
+        Some(self.bytes.element_offset(part.first()?)? as u32)
     }
 
     /// In MUTF-8, without the terminator.
@@ -121,12 +120,25 @@ impl<'a> DexFile<'a> {
 
     /// The fields that the class definition at `class_def` declares, the static ones first.
     pub fn fields_of(&self, class_def: usize) -> &[Member] {
-        &self.members.all[self.members.classes[class_def].fields.range()]
+        self.members.of(
+            class_def,
+            MemberList::StaticFields,
+            MemberList::InstanceFields,
+        )
     }
 
     /// The methods that the class definition at `class_def` declares, the direct ones first.
     pub fn methods_of(&self, class_def: usize) -> &[Member] {
-        &self.members.all[self.members.classes[class_def].methods.range()]
+        self.members.of(
+            class_def,
+            MemberList::DirectMethods,
+            MemberList::VirtualMethods,
+        )
+    }
+
+    /// One list of the class data of the class definition at `class_def`.
+    pub fn members_of(&self, class_def: usize, list: MemberList) -> &[Member] {
+        self.members.of(class_def, list, list)
     }
 
     pub fn class_count(&self) -> usize {

@@ -1,37 +1,33 @@
-//! The map list, and the sections that are carried over as they are but for the offsets in them.
+//! The kinds of section, and the map list, which says where each lies.
 
 use super::header::{ID_TABLES, MAP_OFFSET};
-use super::ids::read_string;
-use super::values::ValueSkipper;
 use super::{Container, DexFile};
 use crate::DexError;
 use crate::bytes::{Cursor, u16_at, u32_at};
-use fixedbitset::FixedBitSet;
-use std::ops::Range;
 
-pub(super) const MAP_ENTRY_BYTES: usize = 12;
+pub const MAP_ENTRY_BYTES: usize = 12;
 
 macro_rules! kinds {
     ($($kind:ident $code:literal $alignment:literal $name:literal,)*) => {
-        /// A kind of section. They are written in this order: code first of all data, for short offsets in the class
+        /// A kind of section. By default they are written in this order: code first of all data, for short offsets in the class
         /// data, and then the other aligned kinds, so that padding is needed only twice.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-        pub(super) enum Kind {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Kind {
             $($kind,)*
         }
 
         impl Kind {
-            pub(super) const ALL: &[Kind] = &[$(Kind::$kind),*];
+            pub const ALL: &[Kind] = &[$(Kind::$kind),*];
 
-            pub(super) fn code(self) -> u16 {
+            pub fn code(self) -> u16 {
                 [$($code),*][self as usize]
             }
 
-            pub(super) fn alignment(self) -> usize {
+            pub fn alignment(self) -> usize {
                 [$($alignment),*][self as usize]
             }
 
-            pub(super) fn name(self) -> &'static str {
+            pub fn name(self) -> &'static str {
                 [$($name),*][self as usize]
             }
         }
@@ -64,14 +60,17 @@ kinds! {
 
 impl Kind {
     /// The tables that the header names, in its order.
-    pub(super) const ID_TABLES: &[Kind] = Kind::ALL
+    pub const ID_TABLES: &[Kind] = Kind::ALL
         .split_at(Kind::CallSiteIds as usize)
         .0
         .split_at(1)
         .1;
 
-    /// Whether the writer builds the section anew.
-    pub(super) fn is_rebuilt(self) -> bool {
+    /// The sections that may come in any order, after the header and the tables.
+    pub const DATA: &[Kind] = Kind::ALL.split_at(Kind::Code as usize).1;
+
+    /// Whether [`Container::parse`] finds the items without the map list.
+    pub(super) fn is_read_by_parse(self) -> bool {
         matches!(
             self,
             Kind::Header | Kind::Code | Kind::DebugItems | Kind::ClassData | Kind::Map
@@ -80,15 +79,20 @@ impl Kind {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct MapEntry {
-    pub(super) offset: usize,
-    pub(super) kind: Kind,
-    pub(super) count: usize,
+pub struct MapEntry {
+    pub offset: usize,
+    pub kind: Kind,
+    pub count: usize,
 }
 
 impl DexFile<'_> {
+    /// The entry of the map list for one kind, if the file has such items.
+    pub fn section(&self, kind: Kind) -> Result<Option<MapEntry>, DexError> {
+        Ok(self.map()?.into_iter().find(|entry| entry.kind == kind))
+    }
+
     /// The entries of the map list that have items.
-    pub(super) fn map(&self) -> Result<Vec<MapEntry>, DexError> {
+    pub fn map(&self) -> Result<Vec<MapEntry>, DexError> {
         let start = self.header.field(self.bytes, MAP_OFFSET);
         let mut cursor = Cursor::new(self.bytes, start);
         let cut_short = || DexError::cut_short(self.header.start + MAP_OFFSET, "the map list");
@@ -153,20 +157,19 @@ impl DexFile<'_> {
 }
 
 /// The entries of all files by offset. Of entries that differ only in their count, the longest stands for all.
-fn merged(maps: &[Vec<MapEntry>]) -> Vec<MapEntry> {
-    let mut entries = maps.concat();
+pub(super) fn merged_maps(container: &Container<'_>) -> Result<Vec<MapEntry>, DexError> {
+    let mut entries = Vec::new();
+    for dex in &container.files {
+        entries.extend(dex.map()?);
+    }
     entries.sort_unstable_by(|a, b| b.cmp(a));
     entries.dedup_by_key(|entry| (entry.offset, entry.kind));
     entries.reverse();
-    entries
-}
-
-fn maps(container: &Container<'_>) -> Result<Vec<Vec<MapEntry>>, DexError> {
-    container.files.iter().map(DexFile::map).collect()
+    Ok(entries)
 }
 
 pub(super) fn sizes(container: &Container<'_>) -> Result<Vec<(&'static str, usize)>, DexError> {
-    let entries = merged(&maps(container)?);
+    let entries = merged_maps(container)?;
     let ends = entries
         .iter()
         .skip(1)
@@ -177,175 +180,4 @@ pub(super) fn sizes(container: &Container<'_>) -> Result<Vec<(&'static str, usiz
         .zip(ends)
         .map(|(entry, end)| (entry.kind.name(), end - entry.offset))
         .collect())
-}
-
-pub(super) struct Section {
-    pub(super) kind: Kind,
-    pub(super) bytes: Range<usize>,
-    /// Into [`Sections::links`].
-    pub(super) links: Range<usize>,
-}
-
-/// An offset that one section holds into another.
-#[derive(Clone, Copy)]
-pub(super) struct Link {
-    /// Where the offset is stored.
-    pub(super) at: u32,
-    /// Into [`Sections::copied`].
-    pub(super) target: u32,
-}
-
-pub(super) struct Sections {
-    /// One for each file of the container.
-    pub(super) maps: Vec<Vec<MapEntry>>,
-    /// The sections that are not rebuilt, by offset.
-    pub(super) copied: Vec<Section>,
-    pub(super) links: Vec<Link>,
-}
-
-impl Sections {
-    pub(super) fn read(container: &Container<'_>) -> Result<Sections, DexError> {
-        let maps = maps(container)?;
-        let mut walker = Walker {
-            offsets: Vec::new(),
-            values: ValueSkipper::default(),
-        };
-        let mut item_starts = FixedBitSet::with_capacity(container.bytes.len() + 4);
-        let mut copied: Vec<Section> = Vec::new();
-        for MapEntry {
-            kind,
-            offset,
-            count,
-        } in merged(&maps)
-            .into_iter()
-            .filter(|entry| !entry.kind.is_rebuilt())
-        {
-            if let Some(previous) = copied.last().filter(|previous| previous.bytes.end > offset) {
-                return Err(DexError::new(
-                    offset,
-                    format!("the {} overlap the {}", kind.name(), previous.kind.name()),
-                ));
-            }
-            let first_link = walker.offsets.len();
-            let mut cursor = Cursor::new(container.bytes, offset);
-            for _ in 0..count {
-                cursor = Cursor::new(
-                    container.bytes,
-                    cursor.position().next_multiple_of(kind.alignment()),
-                );
-                item_starts.insert(cursor.position());
-                walker.walk_item(kind, &mut cursor)?;
-            }
-            copied.push(Section {
-                kind,
-                bytes: offset..cursor.position(),
-                links: first_link..walker.offsets.len(),
-            });
-        }
-        let mut sections = Sections {
-            maps,
-            copied,
-            links: Vec::with_capacity(walker.offsets.len()),
-        };
-        let mut target = 0;
-        for (at, kind) in walker.offsets {
-            let offset = u32_at(container.bytes, at as usize) as usize;
-            let is_target =
-                |section: &Section| section.kind == kind && section.bytes.contains(&offset);
-            if !is_target(&sections.copied[target]) {
-                target = sections.position_of(offset);
-            }
-            if !is_target(&sections.copied[target]) || !item_starts.contains(offset) {
-                let reason = format!(
-                    "the offset {offset:#x} leads to no item of the {}",
-                    kind.name()
-                );
-                return Err(DexError::new(at as usize, reason));
-            }
-            sections.links.push(Link {
-                at,
-                target: target as u32,
-            });
-        }
-        Ok(sections)
-    }
-
-    /// The last copied section that starts at or before `offset`, else the first.
-    pub(super) fn position_of(&self, offset: usize) -> usize {
-        self.copied
-            .partition_point(|section| section.bytes.start <= offset)
-            .saturating_sub(1)
-    }
-}
-
-/// Finds where items end, and the offsets in them.
-struct Walker {
-    /// Where each offset is stored, and what it must point to.
-    offsets: Vec<(u32, Kind)>,
-    values: ValueSkipper,
-}
-
-impl Walker {
-    fn walk_item(&mut self, kind: Kind, cursor: &mut Cursor<'_>) -> Result<(), DexError> {
-        let start = cursor.position();
-        let cut_short = || DexError::cut_short(start, &format!("an item of the {}", kind.name()));
-        match kind {
-            Kind::EncodedArrays => self.values.skip_array(cursor),
-            Kind::Annotations => {
-                let _visibility = cursor.u8().ok_or_else(cut_short)?;
-                self.values.skip_annotation(cursor)
-            }
-            _ => self.walk_plain_item(kind, cursor).ok_or_else(cut_short),
-        }
-    }
-
-    fn walk_plain_item(&mut self, kind: Kind, cursor: &mut Cursor<'_>) -> Option<()> {
-        match kind {
-            Kind::StringIds => self.offset(cursor, 0, Kind::StringData),
-            Kind::TypeIds => cursor.take(4).map(drop),
-            Kind::ProtoIds => self.offset(cursor, 8, Kind::TypeLists),
-            Kind::FieldIds | Kind::MethodIds | Kind::MethodHandles => cursor.take(8).map(drop),
-            Kind::ClassDefs => {
-                self.offset(cursor, 12, Kind::TypeLists)?;
-                self.offset(cursor, 4, Kind::AnnotationDirectories)?;
-                self.offset(cursor, 4, Kind::EncodedArrays)
-            }
-            Kind::CallSiteIds => self.offset(cursor, 0, Kind::EncodedArrays),
-            Kind::AnnotationSets => {
-                (0..cursor.u32()?).try_for_each(|_| self.offset(cursor, 0, Kind::Annotations))
-            }
-            Kind::AnnotationSetLists => {
-                (0..cursor.u32()?).try_for_each(|_| self.offset(cursor, 0, Kind::AnnotationSets))
-            }
-            Kind::AnnotationDirectories => {
-                self.offset(cursor, 0, Kind::AnnotationSets)?;
-                let (fields, methods, parameters) = (cursor.u32()?, cursor.u32()?, cursor.u32()?);
-                (0..fields)
-                    .chain(0..methods)
-                    .try_for_each(|_| self.offset(cursor, 4, Kind::AnnotationSets))?;
-                (0..parameters).try_for_each(|_| self.offset(cursor, 4, Kind::AnnotationSetLists))
-            }
-            // Its offsets are relative to its own start.
-            Kind::HiddenApi => cursor
-                .u32()
-                .and_then(|size| cursor.take((size as usize).checked_sub(4)?))
-                .map(drop),
-            Kind::TypeLists => cursor
-                .u32()
-                .and_then(|count| cursor.take((count as usize).checked_mul(2)?))
-                .map(drop),
-            Kind::StringData => read_string(cursor).map(drop),
-            _ => None,
-        }
-    }
-
-    /// Passes over `gap` bytes and then an offset into `target`, which may be zero.
-    fn offset(&mut self, cursor: &mut Cursor<'_>, gap: usize, target: Kind) -> Option<()> {
-        cursor.take(gap)?;
-        let at = cursor.position();
-        if cursor.u32()? != 0 {
-            self.offsets.push((at as u32, target));
-        }
-        Some(())
-    }
 }

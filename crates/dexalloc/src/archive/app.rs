@@ -9,7 +9,8 @@ use super::spool::{Spool, Spooled};
 use crate::program::{Program, parse};
 use crate::rewrite::{Rewriter, Tally};
 use crate::{Effort, Error, Options, Output, Report};
-use dexalloc_package::profile::{Checksums, patch_profile};
+use dexalloc_model::Moves;
+use dexalloc_package::profile::DexChanges;
 use dexalloc_package::signature::{self, Unsigned};
 use dexalloc_package::zip::{Archive, Entry, Level, Packed, Writer};
 use rayon::prelude::*;
@@ -31,6 +32,9 @@ struct App<'a> {
 struct FinishedDex {
     /// `None` if no byte has changed.
     spooled: Option<Spooled>,
+    /// Further DEX files, with the classes that found no room.
+    spilled: Vec<Spooled>,
+    moves: Vec<Moves>,
     dex_files: usize,
     tally: Tally,
 }
@@ -72,21 +76,34 @@ pub(super) fn optimize(
     learnt.and(checked)?;
     mapping.check_build(program.markers())?;
 
-    let rewriter = Rewriter::new(program, options, manifest.min_sdk, manifest.debuggable);
+    let packaging = profiles::packaging_of_archive(archive, layout, options)?;
+    let rewriter = Rewriter::new(program, options, manifest.min_sdk, manifest.debuggable)
+        .with_packaging(packaging);
     let finished = map_in_lanes(&app.dex_entries, |entry| {
         app.rewrite(entry, &rewriter, &mapping)
     })?;
 
-    let (mut fates, mut checksums, mut tallies) = (HashMap::new(), Checksums::new(), Vec::new());
+    let (mut fates, mut changes, mut tallies) = (HashMap::new(), DexChanges::new(), Vec::new());
+    let mut added: Vec<(Entry, Spooled)> = Vec::new();
     for (entry, dex) in app.dex_entries.iter().zip(finished) {
         let new_sums = dex
             .spooled
             .as_ref()
             .map_or(entry.sums(), |spooled| spooled.sums);
-        checksums.extend(profiles::checksums_of_entry(
-            entry.sums().crc32,
-            new_sums.crc32,
+        let mut spilled = Vec::new();
+        for spooled in dex.spilled {
+            let is_taken = |name: &str| {
+                archive.find(name).is_some() || added.iter().any(|(other, _)| other.name() == name)
+            };
+            let (folder, file) = layout::next_dex_name(&entry.name(), is_taken);
+            spilled.push((file.clone(), spooled.sums.crc32));
+            added.push((entry.renamed(&(folder + &file)), spooled));
+        }
+        changes.extend(profiles::changes_of_entry(
+            [entry.sums().crc32, new_sums.crc32],
             dex.dex_files,
+            &dex.moves,
+            &spilled,
         ));
         fates.extend(
             dex.spooled
@@ -98,14 +115,14 @@ pub(super) fn optimize(
     if !fates.is_empty() {
         app.warn_of_stale_hashes(&mut report);
     }
-    let dex_metadata = profiles::patch_dex_metadata(options, &checksums, &mut report)?;
+    let dex_metadata = profiles::patch_dex_metadata(options, &changes, &mut report)?;
     let mapping = mapping.finish(options, &mut report);
 
     let mut writer = Writer::new(archive, out);
     for entry in archive.entries() {
         let fate = match fates.remove(&entry.name()) {
             Some(fate) => Some(fate),
-            None => app.fate_of(entry, &checksums, mapping.as_deref(), &mut report)?,
+            None => app.fate_of(entry, &changes, mapping.as_deref(), &mut report)?,
         };
         match fate {
             None => writer.copy(entry)?,
@@ -115,6 +132,11 @@ pub(super) fn optimize(
             }
             Some(Fate::Spooled(spooled)) => writer.replace(entry, &app.spool.get(&spooled)?)?,
         }
+    }
+    for (entry, spooled) in &added {
+        writer.replace(entry, &app.spool.get(spooled)?)?;
+        let note = "it is new, and holds the classes for which the id tables had no room";
+        report.notes.push(format!("{}: {note}", entry.name()));
     }
     report.file_bytes.after = writer.finish()?;
     app.describe_output(&mut report);
@@ -131,9 +153,6 @@ impl App<'_> {
     fn check_other_entries(&self) -> Result<(), Error> {
         let check = |entry: &Entry| match entry.name() {
             name if self.layout.is_dex(&name) => Ok(()),
-            name if self.layout.is_profile(&name) => {
-                self.patch_profile(entry, &Checksums::new(), None).map(drop)
-            }
             _ => Ok(self.archive.check(entry)?),
         };
         self.archive
@@ -164,42 +183,32 @@ impl App<'_> {
         let (name, bytes) = (entry.name(), self.archive.read(entry)?);
         let container = parse(&name, &bytes)?;
         let done = mapping.rewrite_dex(rewriter, &name, &container)?;
-        let packed = (done.bytes != bytes).then(|| Packed::new(entry, done.bytes, self.level));
-        let spooled = packed.map(|packed| self.spool.put(&packed)).transpose()?;
+        let spool = |contents| self.spool.put(&Packed::new(entry, contents, self.level));
+        let files = done.files;
         Ok(FinishedDex {
-            spooled,
+            spooled: (files.bytes != bytes)
+                .then(|| spool(files.bytes))
+                .transpose()?,
+            spilled: files
+                .spilled
+                .into_iter()
+                .map(spool)
+                .collect::<Result<_, _>>()?,
+            moves: files.moves,
             dex_files: container.files().len(),
             tally: done.tally,
         })
-    }
-
-    fn patch_profile(
-        &self,
-        entry: &Entry,
-        checksums: &Checksums,
-        report: Option<&mut Report>,
-    ) -> Result<Option<Vec<u8>>, Error> {
-        let profile = self.archive.read(entry)?;
-        let (patched, findings) =
-            patch_profile(&profile, checksums).map_err(|error| error.in_entry(entry.name()))?;
-        if let Some(report) = report {
-            profiles::warn(&entry.name(), &findings, report);
-        }
-        Ok(patched)
     }
 
     /// For an entry that is not a changed DEX file. `None` means that it is copied.
     fn fate_of(
         &self,
         entry: &Entry,
-        checksums: &Checksums,
+        changes: &DexChanges,
         mapping: Option<&[u8]>,
         report: &mut Report,
     ) -> Result<Option<Fate>, Error> {
         Ok(match &*entry.name() {
-            name if self.layout.is_profile(name) => self
-                .patch_profile(entry, checksums, Some(report))?
-                .map(Fate::Replaced),
             name if signature::is_signature_file(name) => Some(Fate::Dropped),
             name if signature::is_jar_manifest(name) => {
                 match signature::without_digests(&self.archive.read(entry)?) {
@@ -210,7 +219,8 @@ impl App<'_> {
             }
             // Google Play retraces with this copy.
             layout::BUNDLE_MAPPING => mapping.map(|mapping| Fate::Replaced(mapping.to_vec())),
-            _ => None,
+            _ => profiles::patch_entry(self.archive, self.layout, entry, changes, report)?
+                .map(Fate::Replaced),
         })
     }
 

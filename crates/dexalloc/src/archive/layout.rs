@@ -107,6 +107,14 @@ fn in_module(name: &str) -> &str {
         .map_or("", |(_, rest)| rest)
 }
 
+/// The folder of a DEX entry, and the first free name in it. The runtime stops at the first number that is missing.
+pub(super) fn next_dex_name(beside: &str, is_taken: impl Fn(&str) -> bool) -> (String, String) {
+    let folder = &beside[..beside.rfind('/').map_or(0, |slash| slash + 1)];
+    let mut names = (2u32..).map(|number| format!("classes{number}.dex"));
+    let free = names.find(|name| !is_taken(&format!("{folder}{name}")));
+    (folder.to_owned(), free.unwrap_or_default())
+}
+
 /// Those under `META-INF` are other versions of a class, which Android ignores.
 pub(super) fn is_class(name: &str) -> bool {
     name.ends_with(".class") && !name.starts_with("META-INF/") && name != "module-info.class"

@@ -191,15 +191,17 @@ fn optimize_dex(
     program.add(&container);
     mapping.see(&container)?;
     mapping.check_build(program.markers())?;
-    let rewriter = Rewriter::new(program, options, None, false);
+    let packaging = profiles::packaging_of_bare_file(options)?;
+    let rewriter = Rewriter::new(program, options, None, false).with_packaging(packaging);
     let done = mapping.rewrite_dex(&rewriter, "", &container)?;
 
     let mut report = rewriter.report([done.tally]);
-    report.file_bytes.after = done.bytes.len() as u64;
-    let checksums = profiles::checksums_of_bare_file(&container, &done.bytes, options)?;
-    let dex_metadata = profiles::patch_dex_metadata(options, &checksums, &mut report)?;
+    report.file_bytes.after = done.files.bytes.len() as u64;
+    let changes =
+        profiles::changes_of_bare_file(&container, &done.files.bytes, &done.files.moves, options)?;
+    let dex_metadata = profiles::patch_dex_metadata(options, &changes, &mut report)?;
     let mapping = mapping.finish(options, &mut report);
-    out.write_all(&done.bytes)
+    out.write_all(&done.files.bytes)
         .and_then(|()| out.flush())
         .map_err(|error| Error::of(ErrorKind::Io, error))?;
     Ok(Output {

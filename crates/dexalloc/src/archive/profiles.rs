@@ -1,55 +1,170 @@
 //! Fits baseline profiles and `.dm` files to the new DEX files, and says what could not be fitted.
 
+use super::layout::Layout;
+use crate::rewrite::Packaging;
 use crate::{Error, ErrorKind, NamedFile, Options, Report};
 use dexalloc_dex::Container;
-use dexalloc_package::profile::{self, Checksums, Findings};
+use dexalloc_model::{Moves, Place};
+use dexalloc_package::profile::{
+    self, DexChange, DexChanges, Findings, IdMoves, NewDex, NewIndex, Profile,
+};
+use dexalloc_package::zip::{Archive, Entry};
 
 const COST: &str =
     "the app runs, but starts more slowly until the device has compiled it by itself";
 
+/// What the `.dm` files mean for a bare DEX file.
+pub(super) fn packaging_of_bare_file(options: &Options) -> Result<Packaging, Error> {
+    let mut packaging = Packaging::default();
+    for file in &options.dex_metadata {
+        let (profile, can_follow_ids) = profile::read_dex_metadata(&file.bytes)
+            .map_err(|error| Error::from(error).in_file(&file.name))?;
+        packaging.add_profile(&profile);
+        packaging.keeps_ids |= !can_follow_ids;
+    }
+    Ok(packaging)
+}
+
+/// What the profiles in an archive and the `.dm` files mean for its DEX files. A damaged profile is an error.
+pub(super) fn packaging_of_archive(
+    archive: &Archive<'_>,
+    layout: Layout,
+    options: &Options,
+) -> Result<Packaging, Error> {
+    let mut packaging = packaging_of_bare_file(options)?;
+    packaging.may_spill = true;
+    for entry in archive.entries() {
+        if layout.is_profile(&entry.name()) {
+            packaging.add_profile(&read_profile(archive, entry)?);
+        } else if profile_of_companion(archive, layout, entry).is_some() {
+            packaging.keeps_ids |= !profile::can_patch_companion(&archive.read(entry)?);
+        }
+    }
+    Ok(packaging)
+}
+
+fn read_profile(archive: &Archive<'_>, entry: &Entry) -> Result<Profile, Error> {
+    Ok(Profile::parse(&archive.read(entry)?).map_err(|error| error.in_entry(entry.name()))?)
+}
+
+/// The `baseline.prof` that goes with an entry, if that is a `baseline.profm`.
+fn profile_of_companion<'a>(
+    archive: &'a Archive<'_>,
+    layout: Layout,
+    entry: &Entry,
+) -> Option<&'a Entry> {
+    let name = entry.name();
+    let profile = name
+        .strip_suffix('m')
+        .filter(|name| layout.is_profile(name))?;
+    archive.find(profile)
+}
+
+/// The new contents of an entry, if it is a profile or the companion of one, and changes.
+pub(super) fn patch_entry(
+    archive: &Archive<'_>,
+    layout: Layout,
+    entry: &Entry,
+    changes: &DexChanges,
+    report: &mut Report,
+) -> Result<Option<Vec<u8>>, Error> {
+    let placed = |error: dexalloc_package::Error| error.in_entry(entry.name());
+    if layout.is_profile(&entry.name()) {
+        let (patched, findings) =
+            profile::patch_profile(&archive.read(entry)?, changes).map_err(placed)?;
+        warn(&entry.name(), &findings, report);
+        return Ok(patched);
+    }
+    let Some(profile) = profile_of_companion(archive, layout, entry) else {
+        return Ok(None);
+    };
+    let (companion, profile) = (archive.read(entry)?, read_profile(archive, profile)?);
+    let moves_ids = changes.values().any(|change| change.ids.is_some());
+    if moves_ids && !profile::can_patch_companion(&companion) {
+        report.warnings.push(format!(
+            "{}: its format is unknown, so it is copied and no longer matches the code: {COST}",
+            entry.name()
+        ));
+    }
+    Ok(profile::patch_companion(&companion, &profile, changes).map_err(placed)?)
+}
+
+/// What has become of the DEX files in one entry, whose CRC-32 was `old` and is `new`. `moves` has an item for each,
+/// or none if they are copied. `spilled` has the name and the CRC-32 of each entry that their classes have spilled into.
+///
 /// The runtime knows a zip entry by its CRC-32, and the further DEX files of a container by that too or, in some
 /// versions, by the numbers after it.
-pub(super) fn checksums_of_entry(
-    old: u32,
-    new: u32,
+pub(super) fn changes_of_entry(
+    [old, new]: [u32; 2],
     dex_files: usize,
-) -> impl Iterator<Item = (u32, u32)> {
-    (0..dex_files as u32)
-        .map(move |position| (old.wrapping_add(position), new.wrapping_add(position)))
+    moves: &[Moves],
+    spilled: &[(String, u32)],
+) -> DexChanges {
+    let mut spilled = spilled.iter().cloned();
+    let change = |position: u32| {
+        let checksum = new.wrapping_add(position);
+        let files = [(String::new(), checksum)].into_iter().chain(&mut spilled);
+        let ids = moves
+            .get(position as usize)
+            .and_then(|moves| id_moves(moves, files));
+        (old.wrapping_add(position), DexChange { checksum, ids })
+    };
+    (0..dex_files as u32).map(change).collect()
+}
+
+/// Takes from `files` a name and a checksum for each file that the ids have gone to.
+fn id_moves(moves: &Moves, files: impl Iterator<Item = (String, u32)>) -> Option<IdMoves> {
+    let convert = |places: &[Option<Place>]| {
+        let new_index = |Place { file, index }| NewIndex { file, index };
+        places.iter().map(|place| place.map(new_index)).collect()
+    };
+    let files = moves.sizes.iter().zip(files);
+    let files = files.map(|(sizes, (name, checksum))| NewDex {
+        name,
+        checksum,
+        type_ids: sizes.types,
+        method_ids: sizes.methods,
+    });
+    (!moves.changes_nothing()).then(|| IdMoves {
+        types: convert(&moves.types),
+        methods: convert(&moves.methods),
+        class_defs: convert(&moves.class_defs),
+        files: files.collect(),
+    })
 }
 
 /// A bare file is either put into an archive later, or loaded as it is and known by the checksums in its headers.
-pub(super) fn checksums_of_bare_file(
+pub(super) fn changes_of_bare_file(
     old: &Container<'_>,
     new: &[u8],
+    moves: &[Moves],
     options: &Options,
-) -> Result<Checksums, Error> {
+) -> Result<DexChanges, Error> {
     if options.dex_metadata.is_empty() {
-        return Ok(Checksums::new());
+        return Ok(DexChanges::new());
     }
-    let as_entry = checksums_of_entry(
-        crc32fast::hash(old.bytes()),
-        crc32fast::hash(new),
-        old.files().len(),
-    );
+    let sums = [old.bytes(), new].map(crc32fast::hash);
+    let mut changes = changes_of_entry(sums, old.files().len(), moves, &[]);
     let new = Container::parse(new)?;
-    Ok(as_entry
-        .chain(
-            old.files()
-                .iter()
-                .zip(new.files())
-                .map(|(old, new)| (old.checksum(), new.checksum())),
-        )
-        .collect())
+    for (position, (old, new)) in old.files().iter().zip(new.files()).enumerate() {
+        let moves = moves.get(position..=position).unwrap_or_default();
+        changes.extend(changes_of_entry(
+            [old.checksum(), new.checksum()],
+            1,
+            moves,
+            &[],
+        ));
+    }
+    Ok(changes)
 }
 
 pub(super) fn patch_dex_metadata(
     options: &Options,
-    checksums: &Checksums,
+    changes: &DexChanges,
     report: &mut Report,
 ) -> Result<Vec<Vec<u8>>, Error> {
     let mut patch = |file: &NamedFile| {
-        let (bytes, findings) = profile::patch_dex_metadata(&file.bytes, checksums)?;
+        let (bytes, findings) = profile::patch_dex_metadata(&file.bytes, changes)?;
         if findings.matched == 0 && !findings.unmatched.is_empty() {
             return Err(Error::of(
                 ErrorKind::Mismatch,
@@ -66,7 +181,7 @@ pub(super) fn patch_dex_metadata(
         .collect()
 }
 
-pub(super) fn warn(name: &str, findings: &Findings, report: &mut Report) {
+fn warn(name: &str, findings: &Findings, report: &mut Report) {
     let mut warn = |text: String| report.warnings.push(format!("{name}: {text}"));
     if let Some(version) = &findings.unknown_version {
         warn(format!(

@@ -6,14 +6,19 @@ mod inspect;
 mod lines;
 mod method;
 mod names;
+mod order;
 mod outcome;
+mod packaging;
 mod schedule;
 mod size;
 mod tally;
 mod worker;
+mod write;
 
 pub(crate) use context::MayMove;
+pub(crate) use packaging::Packaging;
 pub(crate) use tally::Tally;
+pub(crate) use write::Written;
 
 use crate::edit::IdIndex;
 use crate::program::Program;
@@ -23,8 +28,9 @@ use crate::{DebugInfo, Error, Options};
 use context::DexContext;
 use dexalloc_checker::whole_program::{Linker, World};
 use dexalloc_compile::{REACHABILITY_SENSITIVE, Settings};
-use dexalloc_dex::{Body, Container, DexError, DexFile, Edit, Marker, code_item_units};
+use dexalloc_dex::{Body, Changes, Container, DexError, DexFile, Edit, Marker, code_item_units};
 use dexalloc_linking::Symbols;
+use dexalloc_model::Model;
 use dexalloc_package::mapping::MovedLines;
 use outcome::Failure;
 use rayon::prelude::*;
@@ -32,12 +38,10 @@ use schedule::Schedule;
 use std::sync::atomic::{AtomicU64, Ordering};
 use worker::{Results, Worker};
 
-/// From this level on, the runtime copes with methods that share a code item.
-const SHARED_CODE_MIN_SDK: u32 = 31;
 const MORE_THAN_PADDING: usize = 12;
 
 pub(crate) struct RewrittenDex {
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) files: Written,
     pub(crate) tally: Tally,
     pub(crate) moved_lines: Vec<MovedLines>,
 }
@@ -50,6 +54,7 @@ pub(crate) struct Rewriter<'a> {
     settings: Settings,
     selection: Selection,
     world: Option<World>,
+    packaging: Packaging,
     units_done: AtomicU64,
 }
 
@@ -75,8 +80,13 @@ impl<'a> Rewriter<'a> {
             settings,
             selection,
             world,
+            packaging: Packaging::default(),
             units_done: AtomicU64::new(0),
         }
+    }
+
+    pub(crate) fn with_packaging(self, packaging: Packaging) -> Self {
+        Rewriter { packaging, ..self }
     }
 
     /// Rewrites the DEX file in the archive entry `entry`, which is "" for a bare file.
@@ -87,7 +97,7 @@ impl<'a> Rewriter<'a> {
         may_move: MayMove<'_>,
     ) -> Result<RewrittenDex, Error> {
         self.rewrite_container(entry, container, may_move)
-            .map_err(|error| Error::from(error).in_entry(entry))
+            .map_err(|error| error.in_entry(entry))
     }
 
     /// Sums up the files. The sizes of the whole input and output are left to the caller.
@@ -106,7 +116,7 @@ impl<'a> Rewriter<'a> {
         entry: &str,
         input: &Container<'_>,
         may_move: MayMove<'_>,
-    ) -> Result<RewrittenDex, DexError> {
+    ) -> Result<RewrittenDex, Error> {
         let rewrite_files = || {
             input
                 .files()
@@ -114,37 +124,26 @@ impl<'a> Rewriter<'a> {
                 .map(|dex| self.rewrite_methods(dex, may_move))
                 .collect()
         };
-        let (results, plan): (Result<Vec<_>, _>, _) =
-            rayon::join(rewrite_files, || input.plan_write());
-        let (mut plan, mut results) = (plan?, results?);
+        let (results, model): (Result<Vec<_>, _>, _) =
+            rayon::join(rewrite_files, || Model::read(input));
+        let (model, mut results) = (model?, results?);
         let mut done = RewrittenDex {
-            bytes: Vec::new(),
+            files: Written::default(),
             tally: Tally::default(),
             moved_lines: Vec::new(),
         };
         done.tally.dex.name = entry.to_owned();
-        let mut edits = Vec::new();
+        let mut changes = Vec::new();
         for (dex, results) in input.files().iter().zip(&mut results) {
             done.add(dex, results);
-            let mut widened: Vec<u32> = results
-                .iter()
-                .flat_map(|results| results.widened.iter().copied())
-                .collect();
-            widened.sort_unstable();
-            plan.widen_fields(dex, &widened);
-            let mut own = vec![Edit::default(); dex.methods().len()];
-            results
-                .iter()
-                .flat_map(Results::edits)
-                .for_each(|(position, edit)| own[position] = edit);
+            let own = self.changes(dex, results);
             if self.options.list_methods {
-                done.tally
-                    .method_list
-                    .par_extend(list_methods(entry, dex, &own));
+                let methods = list_methods(entry, dex, &own.edits);
+                done.tally.method_list.par_extend(methods);
             }
-            edits.push(own);
+            changes.push(own);
         }
-        done.bytes = plan.write(&edits, self.min_sdk.value >= SHARED_CODE_MIN_SDK)?;
+        done.files = self.write(input, model, &changes)?;
 
         // Padding can cost a small file more than its methods gain, and is itself no reason to change a file.
         let old_size = input.bytes().len();
@@ -153,22 +152,48 @@ impl<'a> Rewriter<'a> {
         } else {
             MORE_THAN_PADDING
         };
-        let gains = done.bytes.len() + least_gain <= old_size;
+        let gains = done.files.size() + least_gain <= old_size;
         let options = self.options;
         if !gains
             && options.debug_info == DebugInfo::Keep
             && !options.force_rewrite
             && !options.instruments()
         {
-            done.bytes = input.bytes().to_vec();
+            done.files = Written::copy_of(input);
             done.tally.undo_rewrites();
             done.moved_lines.clear();
         }
         done.tally.dex.bytes = Change {
             before: old_size as u64,
-            after: done.bytes.len() as u64,
+            after: done.files.size() as u64,
         };
         Ok(done)
+    }
+
+    /// Everything that is to change in one file.
+    fn changes<'b>(&self, dex: &DexFile<'_>, results: &'b [Results]) -> Changes<'b> {
+        let mut edits = vec![Edit::default(); dex.methods().len()];
+        for (position, edit) in results.iter().flat_map(Results::edits) {
+            edits[position] = edit;
+        }
+        let widened = results.iter().flat_map(|results| &results.widened);
+        Changes {
+            edits,
+            widened_fields: widened.copied().collect(),
+            addresses_are_lines: self.has_native_pcs(&dex.markers())
+                && self.options.debug_info != DebugInfo::None,
+            ..Changes::default()
+        }
+    }
+
+    /// Whether a method without a debug item has its addresses for lines, in a file with these markers.
+    fn has_native_pcs(&self, own_markers: &[Marker]) -> bool {
+        let markers = if own_markers.is_empty() {
+            self.program.markers()
+        } else {
+            own_markers
+        };
+        markers.iter().any(Marker::uses_native_pcs)
     }
 
     fn context<'b>(
@@ -178,11 +203,6 @@ impl<'a> Rewriter<'a> {
         own_markers: &[Marker],
         may_move: MayMove<'b>,
     ) -> Result<DexContext<'b>, DexError> {
-        let markers = if own_markers.is_empty() {
-            self.program.markers()
-        } else {
-            own_markers
-        };
         Ok(DexContext {
             options: self.options,
             settings: &self.settings,
@@ -192,7 +212,7 @@ impl<'a> Rewriter<'a> {
             ids: self.options.editor.is_some().then(|| IdIndex::new(symbols)),
             linker: self.world.as_ref().map(|world| Linker::new(world, symbols)),
             reachability_sensitive: dex.classes_with_annotated_member(REACHABILITY_SENSITIVE)?,
-            native_pcs: markers.iter().any(Marker::uses_native_pcs),
+            native_pcs: self.has_native_pcs(own_markers),
             may_move,
         })
     }

@@ -55,6 +55,7 @@ impl Results {
                 Edit {
                     code,
                     debug: changed.debug.edit(&self.output),
+                    names: None,
                 },
             )
         })

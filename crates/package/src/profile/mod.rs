@@ -1,25 +1,34 @@
-//! ART profiles, which name each DEX file by its checksum and are ignored if that differs.
+//! ART profiles, which say what to compile ahead of time.
 //!
-//! Classes and methods are listed by id, and ids do not change. Inline caches are listed by the address of a call, so
-//! those of a changed DEX file are dropped.
+//! A profile has a *record* for each DEX file. The record names the file by its checksum, and is ignored if that
+//! differs. It lists classes and methods by their indices in that file, so it has to follow them when they move. Its
+//! inline caches are listed by the address of a call, so those of a changed DEX file are dropped.
 
+mod companion;
+mod follow;
+mod lists;
 mod metadata;
 mod records;
 mod sections;
 
-pub use metadata::patch_dex_metadata;
+pub use companion::{can_patch_companion, patch_companion};
+pub use follow::{DexChange, DexChanges, IdMoves, NewDex, NewIndex};
+pub use metadata::{patch_dex_metadata, read_dex_metadata};
 
 use crate::Error;
 use crate::cursor::Cursor;
 use crate::zip::Level;
-use std::collections::BTreeMap;
 
 const MAGIC: &[u8; 4] = b"pro\0";
 /// ART itself refuses profiles of more than a few megabytes.
 const MAX_INFLATED_BYTES: u32 = 64 << 20;
 
-/// The new checksum of each DEX file of the app, by its old one.
-pub type Checksums = BTreeMap<u32, u32>;
+/// The flags that a method can have. Later versions of the format define more.
+pub mod flag {
+    pub const HOT: u16 = 1;
+    pub const STARTUP: u16 = 2;
+    pub const POST_STARTUP: u16 = 4;
+}
 
 /// What patching has met.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
@@ -35,109 +44,149 @@ pub struct Findings {
     pub has_vdex: bool,
 }
 
-/// Gives the profile with new checksums, or `None` if it stays as it is.
-pub fn patch_profile(
-    profile: &[u8],
-    checksums: &Checksums,
-) -> Result<(Option<Vec<u8>>, Findings), Error> {
-    let mut patcher = Patcher {
-        checksums,
-        findings: Findings::default(),
-        changed: false,
-    };
-    let patched = patcher
-        .profile(Cursor::new(profile))
-        .map_err(|error| error.in_damaged("profile"))?;
-    Ok((patcher.changed.then_some(patched), patcher.findings))
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Version {
+    /// An empty file, which ART takes for an empty profile.
+    Empty,
+    V001,
+    V005,
+    V009,
+    V010,
+    V015,
+    Unknown([u8; 4]),
 }
 
-struct Patcher<'a> {
-    checksums: &'a Checksums,
-    findings: Findings,
-    changed: bool,
+const KNOWN_VERSIONS: [(Version, &[u8; 4]); 5] = [
+    (Version::V001, b"001\0"),
+    (Version::V005, b"005\0"),
+    (Version::V009, b"009\0"),
+    (Version::V010, b"010\0"),
+    (Version::V015, b"015\0"),
+];
+
+pub struct Profile {
+    version: Version,
+    records: Vec<Record>,
+    /// Only in version 015.
+    sections: Vec<sections::Section>,
 }
 
-/// How an inline cache lists its classes.
-#[derive(Clone, Copy)]
-enum CacheLayout {
-    ByDexFile,
-    Flat,
+/// What a profile says of one DEX file.
+#[derive(Default)]
+pub struct Record {
+    /// The profile's name for the file, such as `base.apk!classes2.dex`.
+    key: Vec<u8>,
+    checksum: u32,
+    /// The sizes of the file's tables, or zero in a version that does not state them.
+    type_ids: u32,
+    method_ids: u32,
+    hot_methods: Vec<HotMethod>,
+    /// The flags for which `bitmap` has a row. A row has a bit for each method id, and the lowest flag comes first.
+    bitmap_flags: u16,
+    bitmap: Vec<u8>,
+    /// Type indices, or in version 001 the positions of class definitions.
+    classes: Vec<u32>,
 }
 
-impl Patcher<'_> {
-    fn profile(&mut self, file: Cursor<'_>) -> Result<Vec<u8>, Error> {
-        // ART takes an empty file for an empty profile.
+#[derive(Default)]
+struct HotMethod {
+    index: u32,
+    cache_count: u16,
+    /// Its inline caches, still encoded.
+    caches: Vec<u8>,
+}
+
+impl Record {
+    /// The CRC-32 of the DEX file if that lies in an archive, and otherwise the checksum in its header.
+    pub fn checksum(&self) -> u32 {
+        self.checksum
+    }
+
+    /// Each method index with one of its [flags](flag), once for every flag that it has.
+    pub fn flagged_methods(&self) -> impl Iterator<Item = (u32, u16)> + '_ {
+        let hot = self.hot_methods.iter();
+        hot.map(|method| (method.index, flag::HOT))
+            .chain(self.bitmap_entries())
+    }
+
+    fn bitmap_entries(&self) -> impl Iterator<Item = (u32, u16)> + '_ {
+        let flags = (0..u16::BITS).map(|bit| 1u16 << bit);
+        let rows = flags.filter(|flag| self.bitmap_flags & flag != 0);
+        rows.enumerate().flat_map(move |(row, flag)| {
+            let is_set = move |&method: &u32| {
+                let bit = row * self.method_ids as usize + method as usize;
+                self.bitmap[bit / 8] >> (bit % 8) & 1 != 0
+            };
+            let methods = (0..self.method_ids).filter(is_set);
+            methods.map(move |method| (method, flag))
+        })
+    }
+
+    fn bitmap_bytes(&self) -> u64 {
+        (u64::from(self.bitmap_flags.count_ones()) * u64::from(self.method_ids)).div_ceil(8)
+    }
+}
+
+impl Profile {
+    /// A profile of an unknown version is no error, but has no records.
+    pub fn parse(file: &[u8]) -> Result<Profile, Error> {
+        Profile::read(Cursor::new(file)).map_err(|error| error.in_damaged("profile"))
+    }
+
+    fn read(file: Cursor<'_>) -> Result<Profile, Error> {
+        let mut profile = Profile {
+            version: Version::Empty,
+            records: Vec::new(),
+            sections: Vec::new(),
+        };
         if file.is_empty() {
-            return Ok(Vec::new());
+            return Ok(profile);
         }
         let mut body = file;
         if body.array()? != *MAGIC {
             return Err(file.fault("it does not start with \"pro\""));
         }
-        let version: [u8; 4] = body.array()?;
-        let mut out = [*MAGIC, version].concat();
-        match &version {
-            b"001\0" => self.version_001(body, &mut out)?,
-            b"005\0" => self.version_005(body, &mut out)?,
-            b"009\0" => self.compressed_records(body, records::Order::Interleaved, &mut out)?,
-            b"010\0" => self.compressed_records(body, records::Order::HeadersFirst, &mut out)?,
-            b"015\0" => self.sections(file, &mut out)?,
-            _ => {
-                let digits = version.strip_suffix(b"\0").unwrap_or(&version);
-                self.findings.unknown_version = Some(digits.escape_ascii().to_string());
-            }
+        let digits: [u8; 4] = body.array()?;
+        let known = KNOWN_VERSIONS.iter().find(|(_, known)| **known == digits);
+        profile.version = known.map_or(Version::Unknown(digits), |&(version, _)| version);
+        match profile.version {
+            Version::Empty | Version::Unknown(_) => {}
+            Version::V015 => profile.read_sections(file)?,
+            version => profile.records = records::read(version, body)?,
+        }
+        Ok(profile)
+    }
+
+    fn encode(&self) -> Result<Vec<u8>, Error> {
+        let known = KNOWN_VERSIONS.iter().find(|known| known.0 == self.version);
+        let mut out = known.map_or(Vec::new(), |(_, digits)| [*MAGIC, **digits].concat());
+        match self.version {
+            Version::Empty | Version::Unknown(_) => {}
+            Version::V015 => self.write_sections(&mut out),
+            version => records::write(version, &self.records, &mut out)?,
         }
         Ok(out)
     }
 
-    fn new_checksum(&mut self, old: u32, name: Cursor<'_>) -> u32 {
-        let Some(&new) = self.checksums.get(&old) else {
-            self.findings
-                .unmatched
-                .push(String::from_utf8_lossy(name.rest()).into_owned());
-            return old;
-        };
-        self.findings.matched += 1;
-        self.changed |= new != old;
-        new
+    pub fn records(&self) -> &[Record] {
+        &self.records
     }
 
-    /// The list of hot methods, without their inline caches if the code has moved.
-    fn hot_methods(
-        &mut self,
-        mut list: Cursor<'_>,
-        layout: CacheLayout,
-        moved: bool,
-    ) -> Result<Vec<u8>, Error> {
-        const MISSING_TYPES: u8 = 6;
-        const MEGAMORPHIC: u8 = 7;
-        if !moved {
-            return Ok(list.rest().to_vec());
-        }
-        let mut out = Vec::new();
-        while !list.is_empty() {
-            let (method, caches) = (list.u16()?, list.u16()?);
-            out.extend([method, 0].map(u16::to_le_bytes).as_flattened());
-            self.findings.dropped_inline_caches += usize::from(caches);
-            for _ in 0..caches {
-                let (_address, count) = (list.u16()?, list.u8()?);
-                for _ in 0..if matches!(count, MISSING_TYPES | MEGAMORPHIC) {
-                    0
-                } else {
-                    count
-                } {
-                    let classes = match layout {
-                        CacheLayout::ByDexFile => {
-                            list.array().map(|[_dex_file, classes]| classes)?
-                        }
-                        CacheLayout::Flat => 1,
-                    };
-                    list.part(2 * u16::from(classes))?;
-                }
-            }
-        }
-        Ok(out)
+    /// Whether every index in the profile is understood, so that it can follow ids that move.
+    pub fn can_follow_ids(&self) -> bool {
+        !matches!(self.version, Version::Unknown(_))
+            && self.sections.iter().all(sections::Section::is_known)
     }
+}
+
+/// Gives the profile for the new DEX files, or `None` if it stays as it is.
+pub fn patch_profile(
+    file: &[u8],
+    changes: &DexChanges,
+) -> Result<(Option<Vec<u8>>, Findings), Error> {
+    let mut profile = Profile::parse(file)?;
+    let (has_changed, findings) = profile.follow(changes);
+    Ok((has_changed.then(|| profile.encode()).transpose()?, findings))
 }
 
 /// Inflates `data` and passes it to `parse`. A fault inside is placed at the start of the compressed data.
@@ -162,6 +211,25 @@ fn with_inflated<T>(
     }
 }
 
+/// Parses the rest of a file, which is its size once inflated, its size as it is, and then the compressed data.
+fn with_inflated_rest<T>(
+    mut rest: Cursor<'_>,
+    parse: impl FnOnce(Cursor<'_>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let (size, compressed_size) = (rest.u32()?, rest.u32()?);
+    let parsed = with_inflated(rest.part(compressed_size)?, size, parse)?;
+    rest.expect_end()?;
+    Ok(parsed)
+}
+
+/// Appends what [`with_inflated_rest`] reads.
+fn push_compressed(out: &mut Vec<u8>, data: &[u8]) {
+    let compressed = compress(data);
+    push_u32(out, data.len());
+    push_u32(out, compressed.len());
+    out.extend(compressed);
+}
+
 fn compress(data: &[u8]) -> Vec<u8> {
     let mut compressor = Level::Best.compressor();
     let mut out = vec![0; compressor.zlib_compress_bound(data.len())];
@@ -172,6 +240,17 @@ fn compress(data: &[u8]) -> Vec<u8> {
     out
 }
 
+fn push_u16(out: &mut Vec<u8>, value: usize) {
+    out.extend((value as u16).to_le_bytes());
+}
+
 fn push_u32(out: &mut Vec<u8>, value: usize) {
     out.extend((value as u32).to_le_bytes());
+}
+
+/// Appends the number of records as the single byte that the older formats have for it.
+fn push_short_count(out: &mut Vec<u8>, records: usize) -> Result<(), Error> {
+    let too_many = |_| Error::at(0, "its format has no room for more than 255 DEX files");
+    out.push(u8::try_from(records).map_err(too_many)?);
+    Ok(())
 }

@@ -1,157 +1,133 @@
-//! The profiles of Android 7 to 11: one record for each DEX file.
+//! The profiles of Android 7 to 11, in which each record is a header and data.
 
-use super::{CacheLayout, Patcher, compress, push_u32, with_inflated};
+use super::lists::{Indices, encode_hot_methods, read_hot_methods};
+use super::{
+    HotMethod, Record, Version, flag, push_compressed, push_short_count, push_u16, push_u32,
+    with_inflated_rest,
+};
 use crate::Error;
 use crate::cursor::Cursor;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Order {
-    Interleaved,
-    HeadersFirst,
+pub(super) fn read(version: Version, mut body: Cursor<'_>) -> Result<Vec<Record>, Error> {
+    let count = match version {
+        Version::V001 => body.u16()?,
+        _ => body.u8()?.into(),
+    };
+    match version {
+        Version::V001 | Version::V005 => read_records(version, count, body),
+        _ => with_inflated_rest(body, |body| read_records(version, count, body)),
+    }
 }
 
-struct Header<'a> {
-    name: Cursor<'a>,
+pub(super) fn write(version: Version, records: &[Record], out: &mut Vec<u8>) -> Result<(), Error> {
+    let (mut body, mut all_data) = (Vec::new(), Vec::new());
+    for record in records {
+        let data = write_record(version, record, &mut body);
+        match version {
+            Version::V010 => all_data.extend(data),
+            _ => body.extend(data),
+        }
+    }
+    body.extend(all_data);
+    match version {
+        Version::V001 => push_u16(out, records.len()),
+        _ => push_short_count(out, records.len())?,
+    }
+    match version {
+        Version::V001 | Version::V005 => out.extend(body),
+        _ => push_compressed(out, &body),
+    }
+    Ok(())
+}
+
+/// Version 010 has all headers first. In the others, each is followed by its data.
+fn read_records(version: Version, count: u16, mut body: Cursor<'_>) -> Result<Vec<Record>, Error> {
+    let (mut records, mut headers) = (Vec::new(), Vec::new());
+    for _ in 0..count {
+        let header = Header::read(version, &mut body)?;
+        match version {
+            Version::V010 => headers.push(header),
+            _ => records.push(header.read_data(version, &mut body)?),
+        }
+    }
+    for header in headers {
+        records.push(header.read_data(version, &mut body)?);
+    }
+    body.expect_end()?;
+    Ok(records)
+}
+
+struct Header {
+    /// Without its lists.
+    record: Record,
     classes: u16,
-    method_bytes: u32,
-    checksum: u32,
-    /// From version 009 on, a record ends in two bits for each of this many methods.
-    method_ids: Option<u32>,
+    /// The number of hot methods in version 001, and the bytes that they take in the others.
+    methods_size: u32,
 }
 
-impl<'a> Header<'a> {
-    fn read(from: &mut Cursor<'a>, has_bitmap: bool) -> Result<Self, Error> {
-        let (name_length, classes, method_bytes, checksum) =
-            (from.u16()?, from.u16()?, from.u32()?, from.u32()?);
-        let method_ids = has_bitmap.then(|| from.u32()).transpose()?;
+impl Header {
+    fn read(version: Version, from: &mut Cursor<'_>) -> Result<Self, Error> {
+        let key_length = from.u16()?;
+        let (methods_size, classes);
+        if version == Version::V001 {
+            (methods_size, classes) = (from.u16()?.into(), from.u16()?);
+        } else {
+            (classes, methods_size) = (from.u16()?, from.u32()?);
+        }
+        let mut record = Record {
+            checksum: from.u32()?,
+            ..Record::default()
+        };
+        if matches!(version, Version::V009 | Version::V010) {
+            record.method_ids = from.u32()?;
+            record.bitmap_flags = flag::STARTUP | flag::POST_STARTUP;
+        }
+        record.key = from.part(key_length)?.rest().to_vec();
         Ok(Header {
-            name: from.part(name_length)?,
+            record,
             classes,
-            method_bytes,
-            checksum,
-            method_ids,
+            methods_size,
         })
     }
+
+    fn read_data(self, version: Version, from: &mut Cursor<'_>) -> Result<Record, Error> {
+        let mut record = self.record;
+        record.hot_methods = if version == Version::V001 {
+            let indices = Indices::Absolute.read_list(from, self.methods_size as u16)?;
+            let method = |index| HotMethod {
+                index,
+                ..HotMethod::default()
+            };
+            indices.into_iter().map(method).collect()
+        } else {
+            read_hot_methods(version, from.part(self.methods_size)?)?
+        };
+        record.classes = Indices::of(version).read_list(from, self.classes)?;
+        record.bitmap = from.part(record.bitmap_bytes())?.rest().to_vec();
+        Ok(record)
+    }
 }
 
-impl Patcher<'_> {
-    pub(super) fn version_001(
-        &mut self,
-        mut body: Cursor<'_>,
-        out: &mut Vec<u8>,
-    ) -> Result<(), Error> {
-        let count = body.u16()?;
-        out.extend(count.to_le_bytes());
-        for _ in 0..count {
-            let (name_length, methods, classes, checksum) =
-                (body.u16()?, body.u16()?, body.u16()?, body.u32()?);
-            let name = body.part(name_length)?;
-            out.extend(
-                [name_length, methods, classes]
-                    .map(u16::to_le_bytes)
-                    .as_flattened(),
-            );
-            out.extend(self.new_checksum(checksum, name).to_le_bytes());
-            out.extend(name.rest());
-            out.extend(
-                body.part(2 * (u32::from(methods) + u32::from(classes)))?
-                    .rest(),
-            );
-        }
-        body.expect_end()
-    }
-
-    pub(super) fn version_005(
-        &mut self,
-        mut body: Cursor<'_>,
-        out: &mut Vec<u8>,
-    ) -> Result<(), Error> {
-        let count = body.u8()?;
-        out.push(count);
-        out.extend(self.interleaved(body, count, false)?);
-        Ok(())
-    }
-
-    pub(super) fn compressed_records(
-        &mut self,
-        mut body: Cursor<'_>,
-        order: Order,
-        out: &mut Vec<u8>,
-    ) -> Result<(), Error> {
-        let (count, size, compressed_size) = (body.u8()?, body.u32()?, body.u32()?);
-        let records = with_inflated(body.part(compressed_size)?, size, |records| match order {
-            Order::Interleaved => self.interleaved(records, count, true),
-            Order::HeadersFirst => self.headers_first(records, count),
-        })?;
-        let compressed = compress(&records);
-        out.push(count);
-        push_u32(out, records.len());
-        push_u32(out, compressed.len());
-        out.extend(compressed);
-        body.expect_end()
-    }
-
-    fn interleaved(
-        &mut self,
-        mut records: Cursor<'_>,
-        count: u8,
-        has_bitmap: bool,
-    ) -> Result<Vec<u8>, Error> {
-        let mut out = Vec::new();
-        for _ in 0..count {
-            let header = Header::read(&mut records, has_bitmap)?;
-            let data = self.record(&header, &mut records, &mut out)?;
-            out.extend(data);
-        }
-        records.expect_end()?;
-        Ok(out)
-    }
-
-    fn headers_first(&mut self, mut records: Cursor<'_>, count: u8) -> Result<Vec<u8>, Error> {
-        let headers: Vec<_> = (0..count)
-            .map(|_| Header::read(&mut records, true))
-            .collect::<Result<_, _>>()?;
-        let (mut out, mut data) = (Vec::new(), Vec::new());
-        for header in &headers {
-            data.extend(self.record(header, &mut records, &mut out)?);
-        }
-        records.expect_end()?;
-        out.extend(data);
-        Ok(out)
-    }
-
-    /// Writes the new header to `out`, and gives the new data.
-    fn record(
-        &mut self,
-        header: &Header<'_>,
-        from: &mut Cursor<'_>,
-        out: &mut Vec<u8>,
-    ) -> Result<Vec<u8>, Error> {
-        let checksum = self.new_checksum(header.checksum, header.name);
-        let moved = checksum != header.checksum;
-        let mut data = self.hot_methods(
-            from.part(header.method_bytes)?,
-            CacheLayout::ByDexFile,
-            moved,
-        )?;
-        out.extend(
-            [header.name.rest().len() as u16, header.classes]
-                .map(u16::to_le_bytes)
-                .as_flattened(),
-        );
+/// Appends the header to `out`, and gives the data.
+fn write_record(version: Version, record: &Record, out: &mut Vec<u8>) -> Vec<u8> {
+    let mut data = Vec::new();
+    push_u16(out, record.key.len());
+    if version == Version::V001 {
+        let indices = record.hot_methods.iter().map(|method| method.index);
+        Indices::Absolute.write_list(indices, &mut data);
+        push_u16(out, record.hot_methods.len());
+        push_u16(out, record.classes.len());
+    } else {
+        data = encode_hot_methods(version, &record.hot_methods);
+        push_u16(out, record.classes.len());
         push_u32(out, data.len());
-        out.extend(
-            [checksum]
-                .into_iter()
-                .chain(header.method_ids)
-                .flat_map(u32::to_le_bytes),
-        );
-        out.extend(header.name.rest());
-        let bitmap_bytes = u64::from(header.method_ids.unwrap_or(0)).div_ceil(4);
-        data.extend(
-            from.part(2 * u64::from(header.classes) + bitmap_bytes)?
-                .rest(),
-        );
-        Ok(data)
     }
+    out.extend(record.checksum.to_le_bytes());
+    if matches!(version, Version::V009 | Version::V010) {
+        out.extend(record.method_ids.to_le_bytes());
+    }
+    out.extend(&record.key);
+    Indices::of(version).write_list(record.classes.iter().copied(), &mut data);
+    data.extend(&record.bitmap);
+    data
 }

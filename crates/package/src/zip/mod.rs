@@ -58,4 +58,12 @@ impl Entry {
     pub fn sums(&self) -> Sums {
         self.sums
     }
+
+    /// A further entry with this one's date and attributes. It has no data of its own, so it cannot be copied.
+    pub fn renamed(&self, name: &str) -> Entry {
+        Entry {
+            raw_name: name.as_bytes().into(),
+            ..self.clone()
+        }
+    }
 }

@@ -1,10 +1,23 @@
 use crate::with_flipped_bits;
 use dexalloc_package::Place;
-use dexalloc_package::profile::{Checksums, Findings, patch_profile};
+use dexalloc_package::profile::{DexChange, DexChanges, Findings, patch_profile};
 use libdeflater::{CompressionLvl, Compressor};
 
 const VERSIONS: [&str; 5] = ["001", "005", "009", "010", "015"];
 const METHOD_IDS: u32 = 9;
+
+fn with_same_ids(checksums: &[(u32, u32)]) -> DexChanges {
+    let change = |&(old, checksum)| {
+        (
+            old,
+            DexChange {
+                checksum,
+                ids: None,
+            },
+        )
+    };
+    checksums.iter().map(change).collect()
+}
 
 fn shorts(values: &[u16]) -> Vec<u8> {
     values
@@ -113,10 +126,10 @@ fn profile(version: &str, files: &[(usize, bool)]) -> Vec<u8> {
                 0,
                 2,
                 60 + names,
-                4,
+                6,
                 0,
                 3,
-                64 + names,
+                66 + names,
                 methods.len(),
                 data.len(),
             ];
@@ -124,7 +137,7 @@ fn profile(version: &str, files: &[(usize, bool)]) -> Vec<u8> {
                 words(&table),
                 vec![count, 0],
                 headers,
-                shorts(&[0, 0]),
+                shorts(&[0, 1, 2]),
                 methods,
             ]
             .concat()
@@ -135,7 +148,7 @@ fn profile(version: &str, files: &[(usize, bool)]) -> Vec<u8> {
 
 #[test]
 fn each_version_gets_the_new_checksums_and_loses_only_stale_inline_caches() {
-    let checksums = Checksums::from([(10, 11), (20, 20)]);
+    let checksums = with_same_ids(&[(10, 11), (20, 20)]);
     for version in VERSIONS {
         let (patched, findings) = patch_profile(
             &profile(version, &[(20, true), (10, true), (30, true)]),
@@ -159,7 +172,7 @@ fn each_version_gets_the_new_checksums_and_loses_only_stale_inline_caches() {
 
 #[test]
 fn a_profile_of_unchanged_code_or_of_an_unknown_version_is_left() {
-    let checksums = Checksums::from([(20, 20)]);
+    let checksums = with_same_ids(&[(20, 20)]);
     assert_eq!(
         patch_profile(&profile("010", &[(20, true)]), &checksums)
             .unwrap()
@@ -176,7 +189,7 @@ fn a_profile_of_unchanged_code_or_of_an_unknown_version_is_left() {
 
 #[test]
 fn damage_is_refused_with_its_offset() {
-    let checksums = Checksums::from([(10, 11)]);
+    let checksums = with_same_ids(&[(10, 11)]);
     for version in VERSIONS {
         let good = profile(version, &[(10, true), (10, false)]);
         for length in 1..good.len() {

@@ -97,12 +97,11 @@ pub fn replace_methods(
         Some((code, debug)) => Edit {
             code: Some(code),
             debug: DebugEdit::Replace(debug),
+            names: None,
         },
         None => Edit::default(),
     });
-    container
-        .write(&[edits.collect()], false)
-        .expect("a valid DEX file")
+    dexalloc_model::rewrite(&container, &[edits.collect()], false).expect("a valid DEX file")
 }
 
 /// Makes programs, and runs them.

@@ -1,0 +1,96 @@
+//! What a transformation does to a DEX file, as plain data. The writer carries it out, and the file check compares
+//! the result with it.
+
+use crate::{DexFile, IndexKind};
+use hashbrown::HashMap;
+
+/// What becomes of a method's debug item.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum DebugEdit<'a> {
+    #[default]
+    Keep,
+    Remove,
+    /// A whole debug item, with the indices of the input file.
+    Replace(&'a [u8]),
+}
+
+/// What becomes of a method. The default changes nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Edit<'a> {
+    /// A whole code item; its debug offset is ignored. Its indices are those of the input file, or of `names`.
+    pub code: Option<&'a [u8]>,
+    pub debug: DebugEdit<'a>,
+    pub names: Option<&'a Names>,
+}
+
+/// Everything that changes in one DEX file.
+#[derive(Clone, Default)]
+pub struct Changes<'a> {
+    /// By position in [`DexFile::methods`]. Methods past the end of the list stay as they are.
+    pub edits: Vec<Edit<'a>>,
+    /// The indices of the private fields that get package access.
+    pub widened_fields: Vec<u32>,
+    /// Strings in MUTF-8 for which [`is_marker`](crate::is_marker) holds.
+    pub added_markers: Vec<Vec<u8>>,
+    pub removed_markers: Vec<Vec<u8>>,
+    /// Files whose classes join those of the input.
+    pub added_classes: Vec<&'a DexFile<'a>>,
+    /// Whether a method without a debug item reports its addresses as lines. If the writer has to move the
+    /// instructions of such a method, it adds an item that states the old addresses.
+    pub addresses_are_lines: bool,
+}
+
+/// The descriptors of a method's result and parameters, in MUTF-8.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Prototype {
+    pub return_type: Vec<u8>,
+    pub parameters: Vec<Vec<u8>>,
+}
+
+/// What an id stands for, spelt out in MUTF-8. Types are descriptors.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    String(Vec<u8>),
+    Type(Vec<u8>),
+    Proto(Prototype),
+    Field {
+        class: Vec<u8>,
+        name: Vec<u8>,
+        ty: Vec<u8>,
+    },
+    Method {
+        class: Vec<u8>,
+        name: Vec<u8>,
+        proto: Prototype,
+    },
+}
+
+impl Symbol {
+    pub fn kind(&self) -> IndexKind {
+        match self {
+            Symbol::String(_) => IndexKind::String,
+            Symbol::Type(_) => IndexKind::Type,
+            Symbol::Proto(_) => IndexKind::Proto,
+            Symbol::Field { .. } => IndexKind::Field,
+            Symbol::Method { .. } => IndexKind::Method,
+        }
+    }
+}
+
+/// Lets new code name what its file has no id for. In that code, an index that is listed here stands for the symbol,
+/// and every other index for the file's own id.
+///
+/// An index past the end of its table is free. If the table is full, any index will do that the method does not
+/// otherwise use.
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Names(HashMap<(IndexKind, u32), Symbol>);
+
+impl Names {
+    pub fn insert(&mut self, index: u32, symbol: Symbol) {
+        self.0.insert((symbol.kind(), index), symbol);
+    }
+
+    pub fn get(&self, kind: IndexKind, index: u32) -> Option<&Symbol> {
+        self.0.get(&(kind, index))
+    }
+}

@@ -1,0 +1,65 @@
+//! What the files around the DEX files mean for how those are written.
+
+use dexalloc_dex::Container;
+use dexalloc_package::profile::{Profile, flag};
+use std::collections::HashMap;
+
+#[derive(Default)]
+pub(crate) struct Packaging {
+    /// By the checksum that a profile knows a DEX file by.
+    startup: HashMap<u32, Startup>,
+    /// Whether some profile could not follow ids that move, so that unused ids must stay.
+    pub(crate) keeps_ids: bool,
+    /// Whether there is a place for further DEX files.
+    pub(crate) may_spill: bool,
+}
+
+/// What the app's profiles say of the methods of one DEX file.
+#[derive(Clone, Default)]
+pub(crate) struct Startup {
+    /// By method index in the input.
+    flags: Vec<u16>,
+}
+
+impl Startup {
+    /// The [flags](flag) of the method with this index in the input.
+    pub(crate) fn flags(&self, method: u32) -> u16 {
+        self.flags.get(method as usize).copied().unwrap_or(0)
+    }
+
+    pub(crate) fn runs_at_startup(&self, method: u32) -> bool {
+        self.flags(method) & flag::STARTUP != 0
+    }
+}
+
+impl Packaging {
+    pub(crate) fn add_profile(&mut self, profile: &Profile) {
+        self.keeps_ids |= !profile.can_follow_ids();
+        for record in profile.records() {
+            let flags = &mut self.startup.entry(record.checksum()).or_default().flags;
+            // No instruction can name a method whose index is higher.
+            let methods = record
+                .flagged_methods()
+                .filter(|&(method, _)| method <= 0xffff);
+            for (method, flag) in methods {
+                flags.resize(flags.len().max(method as usize + 1), 0);
+                flags[method as usize] |= flag;
+            }
+        }
+    }
+
+    /// One for each file of the container.
+    pub(super) fn startup_of(&self, container: &Container<'_>) -> Vec<Startup> {
+        let files = container.files();
+        if self.startup.is_empty() {
+            return vec![Startup::default(); files.len()];
+        }
+        let crc32 = crc32fast::hash(container.bytes());
+        let of_file = |(position, dex): (u32, &dexalloc_dex::DexFile<'_>)| {
+            let checksums = [crc32.wrapping_add(position), dex.checksum()];
+            let known = checksums.iter().find_map(|sum| self.startup.get(sum));
+            known.cloned().unwrap_or_default()
+        };
+        (0..).zip(files).map(of_file).collect()
+    }
+}

@@ -1,0 +1,197 @@
+//! Finds the ids that a set of classes needs.
+
+use crate::Model;
+use crate::class::{Class, Code};
+use crate::ids::{Id, PerTable, StringId, Table};
+use crate::operands::scan_code;
+use crate::tables::MemberName;
+use dexalloc_dex::values::Token;
+use dexalloc_dex::{Cursor, IndexKind, is_marker, scan_debug_item};
+
+/// A set of ids that holds, with each id, all those that it is made of.
+pub(super) struct Usage<'a> {
+    model: &'a Model<'a>,
+    is_used: PerTable<Vec<bool>>,
+    /// In the order in which they were added, so that the latest can be taken out again.
+    added: PerTable<Vec<u32>>,
+    /// Whether some code has an unknown opcode or an index outside its table, so that its needs are uncertain.
+    pub(super) has_damaged_code: bool,
+}
+
+impl<'a> Usage<'a> {
+    pub(super) fn new(model: &'a Model<'a>) -> Self {
+        Usage {
+            model,
+            is_used: PerTable::from_fn(|table| vec![false; model.tables.len(table)]),
+            added: PerTable::default(),
+            has_damaged_code: false,
+        }
+    }
+
+    /// In ascending order.
+    pub(super) fn ids(&self, table: Table) -> Vec<u32> {
+        let mut ids = Vec::with_capacity(self.added[table].len());
+        let flags = (0..).zip(&self.is_used[table]);
+        ids.extend(flags.filter_map(|(id, &is_used)| is_used.then_some(id)));
+        ids
+    }
+
+    pub(super) fn counts(&self) -> PerTable<usize> {
+        PerTable::from_fn(|table| self.added[table].len())
+    }
+
+    /// Goes back to the state that had these counts.
+    pub(super) fn roll_back(&mut self, counts: &PerTable<usize>) {
+        for &table in Table::ALL {
+            for id in self.added[table].drain(counts[table]..) {
+                self.is_used[table][id as usize] = false;
+            }
+        }
+    }
+
+    pub(super) fn add_strings_of(&mut self, other: &Usage<'_>) {
+        for &id in &other.added[Table::Strings] {
+            self.add_raw(Table::Strings, id);
+        }
+    }
+
+    /// Adds every id of a file of the input but its markers, which may have been taken out.
+    pub(super) fn add_source(&mut self, source: usize) {
+        let model = self.model;
+        for &table in Table::ALL {
+            for &id in &model.sources[source].ids[table] {
+                if table != Table::Strings || !is_marker(&model.tables.strings[StringId::new(id)]) {
+                    self.add_raw(table, id);
+                }
+            }
+        }
+    }
+
+    pub(super) fn add_class(&mut self, class: &Class<'_>) {
+        self.add(class.ty);
+        self.add_all(class.superclass);
+        self.add_all(class.interfaces);
+        self.add_all(class.source_file);
+        self.add_all(class.annotations);
+        self.add_all(class.static_values);
+        self.add_all(class.fields.iter().flatten().map(|field| field.id));
+        for method in class.methods.iter().flatten() {
+            self.add(method.id);
+            if let Some(code) = &method.code {
+                self.add_code(class.source, code);
+            }
+        }
+    }
+
+    fn add_code(&mut self, source: u32, code: &Code<'_>) {
+        self.add_all(code.debug);
+        let is_well_formed = scan_code(code.item, |kind, index| {
+            match Table::of(kind).and_then(|table| Some((table, code.renamed_id(table, index)?))) {
+                Some((table, id)) => self.add_raw(table, id),
+                None => self.add_index(source, kind, index),
+            }
+        });
+        self.has_damaged_code |= !is_well_formed;
+    }
+
+    #[inline]
+    fn add_index(&mut self, source: u32, kind: IndexKind, index: u32) {
+        let model = self.model;
+        match Table::of(kind).and_then(|table| Some((table, model.id_at(source, table, index)?))) {
+            Some((table, id)) => self.add_raw(table, id),
+            None => self.has_damaged_code = true,
+        }
+    }
+
+    pub(super) fn add_all<I: Id>(&mut self, ids: impl IntoIterator<Item = I>) {
+        for id in ids {
+            self.add(id);
+        }
+    }
+
+    #[inline]
+    fn add<I: Id>(&mut self, id: I) {
+        self.add_raw(I::TABLE, id.raw());
+    }
+
+    #[inline]
+    fn add_raw(&mut self, table: Table, id: u32) {
+        if !std::mem::replace(&mut self.is_used[table][id as usize], true) {
+            self.added[table].push(id);
+            if table != Table::Strings {
+                self.add_parts(table, id);
+            }
+        }
+    }
+
+    /// No table leads back to itself, so the depth of this recursion is at most the number of tables.
+    fn add_parts(&mut self, table: Table, id: u32) {
+        let tables = &self.model.tables;
+        match table {
+            Table::Strings => {}
+            Table::Types => self.add(tables.types[Id::new(id)]),
+            Table::Protos => {
+                let proto = tables.protos[Id::new(id)];
+                self.add(proto.shorty);
+                self.add(proto.return_type);
+                self.add_all(proto.parameters);
+            }
+            Table::Fields => self.add_member(tables.fields[Id::new(id)]),
+            Table::Methods => self.add_member(tables.methods[Id::new(id)]),
+            Table::CallSites => self.add(tables.call_sites[Id::new(id)]),
+            Table::Handles => {
+                let handle = tables.handles[Id::new(id)];
+                self.add_of_kind(handle.target_kind(), handle.target);
+            }
+            Table::TypeLists => self.add_all(tables.type_lists[Id::new(id)].iter().copied()),
+            Table::Arrays => self.add_value(&tables.arrays[Id::new(id)]),
+            Table::Annotations => self.add_value(&tables.annotations[Id::new(id)].value),
+            Table::Sets => self.add_all(tables.sets[Id::new(id)].iter().copied()),
+            Table::SetLists => {
+                self.add_all(tables.set_lists[Id::new(id)].iter().flatten().copied())
+            }
+            Table::Directories => {
+                let directory = &tables.directories[Id::new(id)];
+                self.add_all(directory.class);
+                self.add_annotated(&directory.fields);
+                self.add_annotated(&directory.methods);
+                self.add_annotated(&directory.parameters);
+            }
+            Table::DebugItems => {
+                let item = tables.debug_items[Id::new(id)];
+                let end = scan_debug_item(&mut Cursor::new(item.bytes, 0), |kind, index, _| {
+                    self.add_index(item.source, kind, index);
+                    Some(())
+                });
+                self.has_damaged_code |= end.is_none();
+            }
+        }
+    }
+
+    fn add_of_kind(&mut self, kind: IndexKind, id: u32) {
+        if let Some(table) = Table::of(kind) {
+            self.add_raw(table, id);
+        }
+    }
+
+    fn add_member<T: Id>(&mut self, member: MemberName<T>) {
+        self.add(member.class);
+        self.add(member.name);
+        self.add(member.ty);
+    }
+
+    fn add_value(&mut self, value: &[Token]) {
+        for mut token in value.iter().copied() {
+            if let Some((kind, &mut id)) = token.id_mut() {
+                self.add_of_kind(kind, id);
+            }
+        }
+    }
+
+    fn add_annotated<M: Id, A: Id>(&mut self, members: &[(M, Option<A>)]) {
+        for &(member, annotations) in members {
+            self.add(member);
+            self.add_all(annotations);
+        }
+    }
+}
