@@ -33,6 +33,8 @@ pub enum FaultKind {
     Invalid,
     /// Monitors are not provably balanced.
     Lock,
+    /// The new code has a shape that a device gets wrong.
+    Device,
     /// The method is too large to judge.
     WorkLimit,
     /// The new code is not shown to do what the original does.

@@ -1,8 +1,16 @@
-//! The independent checker of dexalloc: a bytecode verifier, and a proof that new code does what the original did.
+//! The independent checker of dexalloc.
 //!
-//! It shares only the DEX codec with the compiler whose output it judges.
+//! It is given the *original* body of a method and the encoded *new code*, and answers three questions:
+//!
+//! 1. Does the new code verify on each device on which the original does? A *device* is an API level from minSdk up,
+//!    together with the classes that it has. See the module `verify`.
+//! 2. Does it hold a shape that some device's compiler or interpreter gets wrong? See `devices`.
+//! 3. Does it do the same as the original? See `equivalence`.
+//!
+//! With the compiler whose output it judges, it shares only the DEX codec and the facts of `dexalloc-linking`.
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 
+mod devices;
 mod equivalence;
 mod fault;
 mod lines;
@@ -10,27 +18,50 @@ mod shape;
 mod verify;
 pub mod whole_program;
 
+pub use devices::{DeviceRules, device_rule_names};
 pub use fault::{Fault, FaultKind};
 pub use lines::{Line, LineReader, Lines};
 
 use dexalloc_dex::Body;
-use dexalloc_linking::Method;
+use dexalloc_linking::{Method, SureClasses};
 use equivalence::{Code, Equivalence, Pair};
 use fault::{Checked, fault};
 use hashbrown::HashMap;
-use verify::{Dialect, Prover, Types, Verifier};
+use std::sync::atomic::{AtomicU64, Ordering};
+use verify::{Dialect, Doubts, Prover, Trust, Types, Verifier};
 
 /// A method that verifies.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Verified {
     /// Why its monitors are not provably balanced. ART accepts such a method, but only interprets it.
     pub lock_fault: Option<Fault>,
+    pub token: Token,
+}
+
+/// Names one run of the verifier. While that is a checker's latest, the checker still has the types that it found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Token {
+    checker: u64,
+    run: u64,
+}
+
+impl Default for Token {
+    /// A token that no run has.
+    fn default() -> Self {
+        static CHECKERS: AtomicU64 = AtomicU64::new(0);
+        Token {
+            checker: CHECKERS.fetch_add(1, Ordering::Relaxed),
+            run: 0,
+        }
+    }
 }
 
 /// New code for a method.
 #[derive(Clone, Copy)]
 pub struct Rewrite<'a> {
     pub original: &'a Body,
+    /// What verifying `original` gave. Without it, or if it is out of date, the checker verifies the original again.
+    pub token: Option<Token>,
     /// The encoded new code item.
     pub code_item: &'a [u8],
     pub lines: Lines<'a>,
@@ -38,6 +69,7 @@ pub struct Rewrite<'a> {
     /// It guides the search for a proof, so a wrong hint can only lead to a refusal.
     pub stands_for: &'a [u32],
     pub min_sdk: u32,
+    pub device_rules: DeviceRules,
 }
 
 /// What a register holds at some point.
@@ -61,10 +93,12 @@ pub enum RegisterKind {
 pub struct Checker {
     types: Types,
     original: Verifier,
-    /// The method and the length of the body that `original` has accepted.
-    verified: Option<(u32, usize)>,
+    /// The latest run of `original`.
+    latest: Token,
+    original_doubts: Doubts,
     new: Verifier,
     new_body: Body,
+    new_doubts: Doubts,
     new_lines: LineReader,
     prover: Prover,
     equivalence: Equivalence,
@@ -73,14 +107,14 @@ pub struct Checker {
 impl Checker {
     /// Checks the structure, indices, types and locks of a body whose registers may be out of its instructions' reach.
     pub fn verify(&mut self, method: &Method<'_>, body: &Body) -> Result<Verified, Fault> {
-        self.verified = None;
+        self.latest.run += 1;
         self.types.clear();
         self.original
             .verify(&mut self.types, method, body, Dialect::CURRENT)
             .map_err(|fault| *fault)?;
-        self.verified = Some((method.index, body.insns.len()));
         Ok(Verified {
             lock_fault: self.original.lock_fault.as_deref().cloned(),
+            token: self.latest,
         })
     }
 
@@ -91,24 +125,25 @@ impl Checker {
         Ok(verified)
     }
 
-    /// What `register` holds before the instruction at `position` of the body that was just verified.
+    /// What `register` holds before the instruction at `position` of `body`, whose verification gave `token`.
     pub fn register_kind(
         &mut self,
+        token: Token,
         method: &Method<'_>,
         body: &Body,
         position: usize,
         register: u32,
     ) -> RegisterKind {
-        if self.verified != Some((method.index, body.insns.len())) {
+        if token != self.latest && self.verify(method, body).is_err() {
             return RegisterKind::Undefined;
         }
         self.original
             .register_kind(&mut self.types, method, body, position, register)
     }
 
-    /// Shows that the new code verifies and does what the original does. The original must be the body last verified.
+    /// Shows that the new code verifies, keeps to the device rules, and does what the original does.
     pub fn check(&mut self, method: &Method<'_>, rewrite: &Rewrite<'_>) -> Result<(), Fault> {
-        if self.verified != Some((method.index, rewrite.original.insns.len())) {
+        if rewrite.token != Some(self.latest) {
             self.verify(method, rewrite.original)?;
         }
         if let Err(error) = self.new_body.decode(rewrite.code_item) {
@@ -119,63 +154,65 @@ impl Checker {
                 message: error.reason.to_owned(),
             });
         }
-        check_padding(&self.new_body, rewrite.code_item)
-            .and_then(|()| self.check_rules(method, rewrite))
-            .and_then(|()| self.check_behaviour(method, rewrite))
+        self.check_decoded(method, rewrite).map_err(|fault| *fault)
+    }
+
+    /// Shows that an edit of `original` verifies on each device on which that does, with balanced locks if it had them.
+    ///
+    /// The edit may do other things than the original, and its registers may be out of reach. It may assign any class that
+    /// every device has to another, unless the known classes refute that. The result stands for `edited`.
+    pub fn check_edit(
+        &mut self,
+        method: &Method<'_>,
+        original: &Body,
+        edited: &Body,
+        min_sdk: u32,
+    ) -> Result<Verified, Fault> {
+        self.verify_in_place_of(method, original, edited, min_sdk, Trust::SureClasses)?;
+        self.verify(method, edited)
+    }
+
+    /// Leaves `original` as the body last verified.
+    pub(crate) fn verify_in_place_of(
+        &mut self,
+        method: &Method<'_>,
+        original: &Body,
+        changed: &Body,
+        min_sdk: u32,
+        trust: Trust,
+    ) -> Result<(), Fault> {
+        self.verify(method, original)?;
+        self.new_body.clone_from(changed);
+        self.verify_everywhere(method, original, min_sdk, trust)
             .map_err(|fault| *fault)
     }
 
-    /// The new code must verify, with its locks, on each device on which the original does.
-    fn check_rules(&mut self, method: &Method<'_>, rewrite: &Rewrite<'_>) -> Checked {
-        let Checker {
-            types,
-            original,
-            new,
-            new_body,
-            prover,
-            ..
-        } = self;
-        let mut dialect = Dialect(rewrite.min_sdk);
-        while let Err(fault) = new.verify_with_locks(types, method, new_body, dialect) {
-            let is_lock = fault.kind == FaultKind::Lock;
-            let Some(next) = dialect.next() else {
-                if is_lock && original.lock_fault.is_some() {
-                    break;
-                }
-                return Err(fault);
-            };
-            match new.verify_with_locks(types, method, rewrite.original, dialect) {
-                Err(own)
-                    if own.kind != FaultKind::WorkLimit
-                        && (is_lock || own.kind != FaultKind::Lock) =>
-                {
-                    dialect = next
-                }
-                _ => return Err(fault),
-            }
-        }
-        new.check_outs(new_body)?;
-        let classes = method.symbols.classes;
-        prover.prove(
-            (&original.needs, &new.needs),
-            types,
-            classes,
-            Dialect(rewrite.min_sdk),
-            new_body,
-        )
-    }
+    fn check_decoded(&mut self, method: &Method<'_>, rewrite: &Rewrite<'_>) -> Checked {
+        check_padding(&self.new_body, rewrite.code_item)?;
+        self.verify_everywhere(method, rewrite.original, rewrite.min_sdk, Trust::Nothing)?;
+        self.new.check_outs(&self.new_body)?;
 
-    fn check_behaviour(&mut self, method: &Method<'_>, rewrite: &Rewrite<'_>) -> Checked {
+        let sure = SureClasses::new(method, rewrite.min_sdk);
+        let classes = method.symbols.classes;
+        self.original_doubts
+            .read(&self.original.needs, &self.types, classes, sure);
+        self.new_doubts
+            .read(&self.new.needs, &self.types, classes, sure);
+        let original = Code {
+            body: rewrite.original,
+            outline: &self.original.outline,
+            doubts: &self.original_doubts,
+        };
+        let new = Code {
+            body: &self.new_body,
+            outline: &self.new.outline,
+            doubts: &self.new_doubts,
+        };
         self.equivalence.prove(&Pair {
             method,
-            original: Code {
-                body: rewrite.original,
-                outline: &self.original.outline,
-            },
-            new: Code {
-                body: &self.new_body,
-                outline: &self.new.outline,
-            },
+            sure,
+            original,
+            new,
             lines: self.new_lines.pair(rewrite.lines, &self.new_body)?,
             stands_for: rewrite.stands_for,
             types: &self.types,
@@ -185,7 +222,61 @@ impl Checker {
             } else {
                 &[]
             },
-        })
+        })?;
+        devices::check(method, rewrite, original, new)
+    }
+
+    /// The new body must verify, with its locks, on each device on which the original does.
+    ///
+    /// Old verifiers are stricter than new ones, so it is enough to pass the oldest that the original passes. The few
+    /// places in which Dalvik is the more lenient ask for a run with the rules of ART as well.
+    fn verify_everywhere(
+        &mut self,
+        method: &Method<'_>,
+        original_body: &Body,
+        min_sdk: u32,
+        trust: Trust,
+    ) -> Checked {
+        let Checker {
+            types,
+            original,
+            new,
+            new_body,
+            ..
+        } = self;
+        let mut dialect = Dialect(min_sdk);
+        loop {
+            let verdict = new.verify_with_locks(types, method, new_body, dialect);
+            dialect = match (verdict, dialect.next()) {
+                (Ok(()), Some(next)) if new.may_pass_only_dalvik => next,
+                (Ok(()), _) => break,
+                (Err(fault), None)
+                    if fault.kind == FaultKind::Lock && original.lock_fault.is_some() =>
+                {
+                    break;
+                }
+                (Err(fault), None) => return Err(fault),
+                (Err(fault), Some(next)) => {
+                    let is_as_bad = |own: &Fault| match own.kind {
+                        FaultKind::WorkLimit => false,
+                        FaultKind::Lock => fault.kind == FaultKind::Lock,
+                        _ => true,
+                    };
+                    match new.verify_with_locks(types, method, original_body, dialect) {
+                        Err(own) if is_as_bad(&own) => next,
+                        _ => return Err(fault),
+                    }
+                }
+            };
+        }
+        self.prover.prove(
+            (&original.needs, &new.needs),
+            types,
+            method,
+            min_sdk,
+            trust,
+            new_body,
+        )
     }
 }
 

@@ -3,7 +3,7 @@
 use dexalloc_checker::whole_program::{
     CallChecker, Changes, ClassFacts, Linker, Member, PrivateMethods, Verdict, World,
 };
-use dexalloc_checker::{Checker, FaultKind, Lines, Rewrite};
+use dexalloc_checker::{Checker, DeviceRules, FaultKind, Lines, Rewrite};
 use dexalloc_linking::{Symbols, Unused};
 use dexalloc_smali::Program;
 
@@ -119,7 +119,9 @@ fn check(header: &str, original: &str, new: &str, claim: Claim<'_>) -> Result<us
         code_item: &code_item,
         lines: Lines::Ignore,
         stands_for: &[],
+        token: None,
         min_sdk: 29,
+        device_rules: DeviceRules::Release,
     };
     let world = world(&program, &symbols);
     match CallChecker::default().check(

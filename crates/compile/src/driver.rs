@@ -5,7 +5,7 @@ use crate::observer::{Observer, Step};
 use crate::settings::{Settings, Source};
 use dexalloc_checker::whole_program::Linker;
 use dexalloc_dex::{Body, decode_mutf8, printable};
-use dexalloc_emit::{Emitted, Emitter, Job, LocalScopes};
+use dexalloc_emit::{Emitted, Emitter, Job, LocalScopes, adds_device_bug};
 use dexalloc_ir::{Cfg, Form, Function, Ledger, Lifter, Pass, Renamer, Renaming, Unable};
 use dexalloc_layout::DeflateModel;
 use dexalloc_passes::{Passes, Subject};
@@ -74,7 +74,7 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// Runs every stage of the compiler. No other place knows their order.
+    /// Compiles a method. If the result has a shape that an old device gets wrong, it tries again with fewer passes.
     pub fn compile(
         &mut self,
         source: Source<'_>,
@@ -82,6 +82,33 @@ impl Compiler {
         route: Route<'_>,
         observer: &mut dyn Observer,
     ) -> Result<Candidate<'_>, NoCandidate> {
+        for settings in settings.ever_more_cautious() {
+            self.run_stages(source, &settings, route, observer)?;
+            if !adds_device_bug(
+                source.method,
+                settings.device(),
+                source.body,
+                &self.best.body,
+            ) {
+                let crosses_calls = matches!(route, Route::AcrossCalls(_));
+                return Ok(Candidate {
+                    code: &mut self.best,
+                    crossing: crosses_calls.then_some(&self.across_calls.crossing),
+                });
+            }
+            log::debug!("the code has a shape that an old device gets wrong");
+        }
+        Err(Unable::DeviceBug.into())
+    }
+
+    /// Runs every stage of the compiler, and leaves the code in `best`. No other place knows their order.
+    fn run_stages(
+        &mut self,
+        source: Source<'_>,
+        settings: &Settings,
+        route: Route<'_>,
+        observer: &mut dyn Observer,
+    ) -> Result<(), NoCandidate> {
         if let Route::AcrossCalls(linker) = route
             && !AcrossCalls::may_find_work(linker, source, settings)
         {
@@ -121,12 +148,7 @@ impl Compiler {
 
         self.allocate(source, settings, ledger, observer)?;
         observer.finished(Step::Allocate);
-
-        let crosses_calls = matches!(route, Route::AcrossCalls(_));
-        Ok(Candidate {
-            code: &mut self.best,
-            crossing: crosses_calls.then_some(&self.across_calls.crossing),
-        })
+        Ok(())
     }
 
     /// The allocator and the control flow of the last compilation, from which `explain` draws its graphs.

@@ -50,6 +50,23 @@ impl Settings {
         }
     }
 
+    /// These settings, and then ones that move and drop ever fewer instructions.
+    pub(crate) fn ever_more_cautious(&self) -> impl Iterator<Item = Settings> + use<> {
+        use Pass::*;
+        const STEPS: [&[Pass]; 4] = [
+            &[],
+            &[Constants],
+            &[Values, Loads, Tails, Branches],
+            &[Fold, Casts, Builders, Switches, DeadCode],
+        ];
+        STEPS.into_iter().scan(*self, |settings, passes| {
+            for &pass in passes {
+                settings.enabled[pass as usize] = false;
+            }
+            Some(*settings)
+        })
+    }
+
     pub(crate) fn ledger(&self) -> Ledger {
         let is_too_slow = |pass| self.effort == Effort::Fast && SLOW_PASSES.contains(&pass);
         Ledger::new(|pass| self.enabled[pass as usize] && !is_too_slow(pass))

@@ -1,7 +1,7 @@
 //! One method from text to text.
 
 use crate::{Error, ErrorKind, Options};
-use dexalloc_checker::{Checker, Lines, Rewrite};
+use dexalloc_checker::{Checker, DeviceRules, Lines, Rewrite};
 use dexalloc_compile::{Compiler, Route, Source};
 use dexalloc_smali::{Program, body_text};
 
@@ -38,7 +38,7 @@ pub fn allocate_method(smali: &str, options: &Options) -> Result<String, Error> 
     let symbols = program.symbols();
     let (method, body) = (text.method(&symbols), &text.body);
     let (mut checker, mut compiler) = (Checker::default(), Compiler::default());
-    checker.verify(&method, body).map_err(Error::new)?;
+    let verified = checker.verify(&method, body).map_err(Error::new)?;
     let min_sdk = options.min_sdk.unwrap_or(1);
     let source = Source {
         method,
@@ -60,10 +60,12 @@ pub fn allocate_method(smali: &str, options: &Options) -> Result<String, Error> 
     let stands_for = &compiled.stands_for;
     let rewrite = Rewrite {
         original: body,
+        token: Some(verified.token),
         code_item: &code_item,
         lines: Lines::Ignore,
         stands_for,
         min_sdk,
+        device_rules: DeviceRules::Release,
     };
     checker
         .check(&method, &rewrite)

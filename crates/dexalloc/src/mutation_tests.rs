@@ -4,7 +4,7 @@
 
 use crate::verify::{Severity, Verification};
 use crate::{Effort, Options, Pass};
-use dexalloc_checker::{Checker, Line, Lines, Rewrite};
+use dexalloc_checker::{Checker, DeviceRules, Line, Lines, Rewrite};
 use dexalloc_compile::{Compiler, Route, Settings, Source};
 use dexalloc_dex::{Body, Container, DebugInfo, NO_INDEX};
 use dexalloc_emit::lines::LineTable;
@@ -101,7 +101,9 @@ impl Workshop {
                 debug_item: Some(&debug_item),
             },
             stands_for: &candidate.stands_for,
+            token: None,
             min_sdk: SETTINGS.min_sdk,
+            device_rules: DeviceRules::Off,
         };
         self.checker
             .verify(&method, &original.body)

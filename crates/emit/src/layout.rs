@@ -2,6 +2,7 @@
 
 use crate::graph::{Graph, Node, NodeId};
 use crate::locals::{EventWriter, Stop};
+use crate::old_devices::Doubts;
 use crate::{Emitted, Job};
 use dexalloc_dex::{Body, Case, Catch, Insn, NO_INDEX, Opcode, Span, Try};
 use dexalloc_ir::{CopyCause, Narrowing, refill};
@@ -30,7 +31,7 @@ impl Layout {
             }
         }
         if !job.original.tries.is_empty() {
-            self.add_tries(graph, &mut out.body);
+            self.add_tries(job, graph, &mut out.body);
         }
         self.write_hints(job, graph, out);
         out.locals.clear();
@@ -61,6 +62,11 @@ impl Layout {
                 &mut out.locals,
             );
         }
+    }
+
+    /// The node whose work the instruction at `position` does.
+    pub(crate) fn node_at(&self, position: u32) -> NodeId {
+        self.placed[position as usize]
     }
 
     fn write_hints(&mut self, job: &Job<'_>, graph: &Graph, out: &mut Emitted) {
@@ -261,8 +267,12 @@ impl Layout {
 
     /// Dalvik's JIT reads past a final `throw` in a method with a backward branch, so a jump has to come last.
     fn wrap_final_throw(&mut self, out: &mut Emitted) {
-        let insns = &mut out.body.insns;
+        let (insns, cases) = (&mut out.body.insns, &out.body.cases);
         let goes_back = |(position, insn): (usize, &Insn)| {
+            if insn.op.is_switch() {
+                let mut cases = cases[insn.list.range()].iter();
+                return cases.any(|case| case.target as usize <= position);
+            }
             (insn.op.is_goto() || insn.op.is_if()) && insn.target() <= position
         };
         if let Some(&throw) = insns
@@ -310,9 +320,18 @@ impl Layout {
     }
 
     /// Each range runs from a throwing instruction to the last that follows it with the same handlers.
-    fn add_tries(&self, graph: &Graph, body: &mut Body) {
+    fn add_tries(&self, job: &Job<'_>, graph: &Graph, body: &mut Body) {
         let mut open: Option<Span> = None;
+        let mut doubts = Doubts::new(job);
         for (&id, position) in self.placed.iter().zip(0..) {
+            if open.is_some()
+                && graph
+                    .nodes
+                    .get(id as usize)
+                    .is_some_and(|node| doubts.includes(node))
+            {
+                open = None;
+            }
             let Some(node) = graph
                 .nodes
                 .get(id as usize)

@@ -7,10 +7,12 @@ mod graph;
 mod layout;
 pub mod lines;
 mod locals;
+mod old_devices;
 mod select;
 mod tails;
 
 pub use locals::LocalScopes;
+pub use old_devices::adds_device_bug;
 
 use dexalloc_dex::{Body, DebugEvent};
 use dexalloc_ir::{Cfg, CopyCause, Device, Ledger, Pass, Renamer};
@@ -59,7 +61,18 @@ pub struct Emitter {
 }
 
 impl Emitter {
-    pub fn emit(&mut self, job: &Job<'_>, mut ledger: Ledger, out: &mut Emitted) {
+    pub fn emit(&mut self, job: &Job<'_>, ledger: Ledger, out: &mut Emitted) {
+        self.selector.padded_handlers.clear();
+        // Only the layout shows which handlers need padding. Each further round pads at least one more.
+        loop {
+            self.emit_once(job, ledger, out);
+            if out.body.tries.is_empty() || !self.pad_handlers(job, &out.body) {
+                return;
+            }
+        }
+    }
+
+    fn emit_once(&mut self, job: &Job<'_>, mut ledger: Ledger, out: &mut Emitted) {
         self.selector.select(job, &mut ledger, &mut self.graph);
         if job.cfg.order().len() > 1 {
             self.graph.shorten_returns();
@@ -69,5 +82,30 @@ impl Emitter {
         }
         self.layout.lay_out(job, &self.graph, out);
         out.saved = ledger.saved();
+    }
+
+    /// Asks for a `nop` in front of each handler that Android 5 cannot take as it is. Tells whether there is a new one.
+    fn pad_handlers(&mut self, job: &Job<'_>, body: &Body) -> bool {
+        let positions = old_devices::handlers_to_pad(job, body);
+        if positions.is_empty() {
+            return false;
+        }
+        let mut nodes: Vec<_> = positions
+            .iter()
+            .map(|&at| self.layout.node_at(at))
+            .collect();
+        nodes.sort_unstable();
+        let function = &job.code.function;
+        let padded = &mut self.selector.padded_handlers;
+        let count = padded.len();
+        for (edge, &(_, node)) in function.edges().iter().zip(&self.graph.edges) {
+            let is_named = nodes.binary_search(&self.graph.resolve(node)).is_ok();
+            if is_named && function.is_handler(edge.to) {
+                padded.push(edge.to);
+            }
+        }
+        padded.sort_unstable();
+        padded.dedup();
+        padded.len() > count
     }
 }

@@ -19,6 +19,8 @@ pub(crate) struct Selector {
     tracker: Tracker,
     /// The first node that runs on entry to each block.
     entries: BlockMap<NodeId>,
+    /// The handlers that start with a `nop`, sorted.
+    pub(crate) padded_handlers: Vec<BlockId>,
 }
 
 impl Selector {
@@ -68,17 +70,13 @@ impl Selector {
             index: NO_INDEX,
             origin: NO_INDEX,
         };
+        if self.padded_handlers.binary_search(&block).is_ok() {
+            writer.push(Opcode::NOP, [0; 3], 0);
+        }
         for index in function.inst_range(block) {
             (writer.index, writer.origin) = (index as u32, function.inst(index).origin);
             writer.select(function.inst(index));
             writer.contents.step(job, index);
-        }
-        if writer.graph.nodes.len() == first
-            && function.is_handler(block)
-            && leads_to_loop_test(job, block)
-        {
-            writer.index = NO_INDEX;
-            writer.push(Opcode::NOP, [0; 3], 0);
         }
         if let Some(last) = graph.nodes[first..].last_mut() {
             let successors = function.successor_span(block);
@@ -153,30 +151,6 @@ fn new_node(insn: Insn, id: NodeId, inst: u32, origin: u32) -> Node {
         locals: none,
         is_reachable: true,
     }
-}
-
-/// Android 5 crashes on a handler that is the test of a loop.
-fn leads_to_loop_test(job: &Job<'_>, handler: BlockId) -> bool {
-    let function = &job.code.function;
-    let is_passage = |block| {
-        function
-            .insts_of(block)
-            .iter()
-            .all(|inst| inst.op == Opcode::MOVE && !is_real_move(job, inst))
-    };
-    let onward = |&block: &BlockId| {
-        function
-            .successors(block)
-            .first()
-            .map(|edge| edge.to)
-            .filter(|_| block == handler || is_passage(block))
-    };
-    let chain = || std::iter::successors(Some(handler), onward).take(8);
-    job.device.may_be_lollipop()
-        && chain().any(|block| job.cfg.is_loop_header(block))
-        && chain()
-            .last()
-            .is_some_and(|block| function.successors(block).len() > 1)
 }
 
 #[inline]
@@ -331,6 +305,10 @@ impl Writer<'_> {
                 {
                     *slot = self.register(value);
                 }
+                // Android 5 aborts on a product that replaces its second operand.
+                if inst.is_multiplication() && job.device.may_be_lollipop() && regs[0] == regs[2] {
+                    regs.swap(1, 2);
+                }
                 self.push(inst.op, regs, inst.imm);
             }
         }
@@ -401,7 +379,15 @@ impl Writer<'_> {
         let op = Opcode(inst.op.0 - (Opcode::ADD_INT_LIT8.0 - Opcode::ADD_INT_2ADDR.0));
         let has_2addr = op != Opcode::SUB_INT_2ADDR
             && !(op == Opcode::MUL_INT_2ADDR && self.job.device.may_be_lollipop());
-        if has_2addr && result == source && result <= LOW && self.ledger.allows(Pass::Constants) {
+        // Dalvik narrows the type of a right shift by its literal.
+        let needs_literal = self.job.device.may_be_dalvik()
+            && matches!(op, Opcode::SHR_INT_2ADDR | Opcode::USHR_INT_2ADDR);
+        if has_2addr
+            && !needs_literal
+            && result == source
+            && result <= LOW
+            && self.ledger.allows(Pass::Constants)
+        {
             let holder = |bits: i64| {
                 let is_literal = |number: u32| {
                     (number as usize) < function.value_count()

@@ -15,8 +15,9 @@ impl Device {
         self.min_sdk <= 20
     }
 
-    /// Android 5 miscompiles `mul/2addr`, a narrow constant that is moved or that follows a float compare, a compare or
-    /// `long-to-int` that writes over its operand, a handler that is a loop header, and some constructors with no locals.
+    /// Android 5 miscompiles `mul/2addr`, a product that replaces its second operand, a narrow constant that is moved or
+    /// that follows a compare, a compare or `long-to-int` that writes over its operand, a handler that is a loop header,
+    /// and some constructors with no locals.
     pub fn may_be_lollipop(self) -> bool {
         self.min_sdk <= 22
     }
@@ -34,6 +35,21 @@ impl Device {
     /// The verifier narrows the source of a move before `instance-of` even if that register now holds the result.
     pub fn has_instance_of_bug(self) -> bool {
         self.min_sdk <= 28
+    }
+
+    /// Android 6's compiler hangs on a `mul-long` and a sum at the start of a block.
+    pub fn has_long_multiply_add_bug(self) -> bool {
+        self.min_sdk <= 23
+    }
+
+    /// The verifier gives a return or `move-exception` of a missing class an edge to the handlers of its try range.
+    pub fn throws_from_doubts(self) -> bool {
+        self.min_sdk <= 32
+    }
+
+    /// The verifier may fail on an element of `filled-new-array` that is of a subclass of the element type.
+    pub fn has_filled_array_bug(self) -> bool {
+        self.min_sdk <= 34
     }
 
     /// The JIT miscompiles a new String that is copied before its constructor runs.

@@ -205,6 +205,22 @@ impl Function {
         result
     }
 
+    /// Gives a phi of `block` a new result, in the instructions of that block too. The old value is then never defined.
+    pub fn rename_phi(&mut self, block: BlockId, old: Value) {
+        let Def::Phi(id) = self.def(old) else { return };
+        let new = self.add_value(Def::Phi(id), self.kind(old));
+        self.phis[id].result = new;
+        self.values[old].def = Def::Variable;
+        for slot in self
+            .inst_range(block)
+            .flat_map(|index| self.insts[index].args.range())
+        {
+            if self.operands[slot] == old {
+                self.operands[slot] = new;
+            }
+        }
+    }
+
     #[inline]
     pub fn remove_phi(&mut self, id: PhiId) {
         self.phis[id].result = Value::NONE;

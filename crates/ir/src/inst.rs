@@ -126,8 +126,8 @@ impl Inst {
     }
 
     #[inline]
-    pub fn is_float_compare(&self) -> bool {
-        (Opcode::CMPL_FLOAT..=Opcode::CMPG_DOUBLE).contains(&self.op)
+    pub fn is_compare(&self) -> bool {
+        (Opcode::CMPL_FLOAT..=Opcode::CMP_LONG).contains(&self.op)
     }
 
     pub fn is_multiplication(&self) -> bool {

@@ -36,6 +36,8 @@ pub enum Unable {
     TooLarge,
     #[error("no allocation fits the registers that the instructions can name")]
     NoAllocation,
+    #[error("the new code would have a shape that an old device gets wrong")]
+    DeviceBug,
 }
 
 /// Empties a reused map. A map that one large method has grown would make each later call slow.

@@ -1,38 +1,14 @@
 //! The types and class definitions of an app and its libraries, under ids that hold across DEX files.
 
+use crate::sure::Requirement;
+use crate::{Habits, platform};
 use dexalloc_dex::{Span, access};
 use hashbrown::{DefaultHashBuilder, HashTable};
 use std::hash::BuildHasher;
+use std::sync::OnceLock;
 
 /// Bounds each search of the hierarchy, which bad input can make cyclic or very deep.
 const MAX_SUPERTYPES: usize = 256;
-
-/// Packages that a device may define itself, and would then load before the app's copy.
-const PLATFORM_PACKAGES: [&str; 16] = [
-    "Landroid/",
-    "Lcom/android/i18n/",
-    "Lcom/android/internal/",
-    "Lcom/android/okhttp/",
-    "Lcom/android/org/",
-    "Ldalvik/",
-    "Ljava/",
-    "Ljavax/",
-    "Ljdk/",
-    "Ljunit/",
-    "Llibcore/",
-    "Lorg/apache/h",
-    "Lorg/json/",
-    "Lorg/w3c/",
-    "Lorg/xml",
-    "Lsun/",
-];
-/// Libraries that apps carry under the platform's package names.
-const BUNDLED_PACKAGES: [&str; 4] = [
-    "Landroid/support/",
-    "Landroid/arch/",
-    "Landroid/databinding/",
-    "Ljavax/inject/",
-];
 
 /// A type, the same in every DEX file of an app.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -173,6 +149,9 @@ pub struct ClassTable {
     types: Vec<TypeEntry>,
     by_descriptor: HashTable<TypeId>,
     hasher: DefaultHashBuilder,
+    habits: Habits,
+    /// By type. It is made when first asked for, and dropped by any change.
+    requirements: OnceLock<Vec<Requirement>>,
 }
 
 impl Default for ClassTable {
@@ -182,6 +161,8 @@ impl Default for ClassTable {
             types: Vec::new(),
             by_descriptor: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
+            habits: Habits::default(),
+            requirements: OnceLock::new(),
         };
         for descriptor in WELL_KNOWN {
             table.intern(descriptor.as_bytes());
@@ -234,6 +215,7 @@ impl ClassTable {
     }
 
     fn add_type(&mut self, descriptor: Name, component: Option<TypeId>) -> TypeId {
+        self.requirements.take();
         let id = TypeId(self.types.len() as u32);
         self.types.push(TypeEntry {
             descriptor,
@@ -256,7 +238,10 @@ impl ClassTable {
         class
             .methods
             .sort_by(|a, b| self.signature(a).cmp(&self.signature(b)));
-        let shadowed = class.origin != Origin::Library && self.has_platform_name(ty);
+        self.requirements.take();
+        let shadowed = class.origin != Origin::Library && platform::may_define(self.descriptor(ty));
+        let is_native = |method: &MethodDef| method.access & access::NATIVE != 0;
+        self.habits.calls_by_name |= class.methods.iter().any(is_native);
         let definition = &mut self.types[ty.0 as usize].definition;
         *definition = match definition {
             Definition::Missing if !shadowed => Definition::Known(Box::new(class)),
@@ -264,19 +249,25 @@ impl ClassTable {
         };
     }
 
-    fn has_platform_name(&self, ty: TypeId) -> bool {
-        let descriptor = self.descriptor(ty);
-        let is_in = |packages: &[&str]| {
-            packages
-                .iter()
-                .any(|package| descriptor.starts_with(package.as_bytes()))
-        };
-        is_in(&PLATFORM_PACKAGES) && !is_in(&BUNDLED_PACKAGES)
+    /// Notes that the app names the method `name` of `class`.
+    pub fn note_method(&mut self, class: TypeId, name: &[u8]) {
+        let descriptor = self.types[class.0 as usize].descriptor;
+        self.habits
+            .note_method(&self.text[descriptor.0.range()], name);
+    }
+
+    pub fn habits(&self) -> Habits {
+        self.habits
+    }
+
+    #[inline]
+    pub(crate) fn requirements(&self) -> &[Requirement] {
+        self.requirements.get_or_init(|| self.find_requirements())
     }
 
     /// Whether only the platform can define the class.
     pub fn is_platform(&self, ty: TypeId) -> bool {
-        self.has_platform_name(ty)
+        platform::may_define(self.descriptor(ty))
             && !matches!(self.types[ty.0 as usize].definition, Definition::Ambiguous)
     }
 
@@ -301,7 +292,22 @@ impl ClassTable {
         self.types[ty.0 as usize].component
     }
 
-    /// The definition that every device will load, if that is known.
+    /// The innermost element type of an array, or else `ty` itself.
+    pub fn element(&self, mut ty: TypeId) -> TypeId {
+        while let Some(component) = self.component(ty) {
+            ty = component;
+        }
+        ty
+    }
+
+    /// The app's definition, if no device can have another.
+    #[inline]
+    pub fn app_class(&self, ty: TypeId) -> Option<&Class> {
+        self.class(ty)
+            .filter(|class| class.origin != Origin::Library)
+    }
+
+    /// The one known definition. One from the classpath holds for a new device, and an old one may differ.
     #[inline]
     pub fn class(&self, ty: TypeId) -> Option<&Class> {
         match &self.types[ty.0 as usize].definition {
@@ -315,8 +321,22 @@ impl ClassTable {
         std::iter::successors(Some(ty), |&ty| self.class(ty)?.superclass).take(MAX_SUPERTYPES)
     }
 
-    /// Whether the known definitions prove that every instance of `sub` is an instance of `sup`.
-    pub fn is_subtype(&self, mut sub: TypeId, mut sup: TypeId) -> bool {
+    /// Whether the app's own definitions prove that every instance of `sub` is an instance of `sup`, on any device.
+    pub fn is_always_subtype(&self, sub: TypeId, sup: TypeId) -> bool {
+        self.search_supertypes(sub, sup, |ty| self.app_class(ty))
+    }
+
+    /// As [`ClassTable::is_always_subtype`], on a device whose classes are those of the classpath.
+    pub fn is_subtype(&self, sub: TypeId, sup: TypeId) -> bool {
+        self.search_supertypes(sub, sup, |ty| self.class(ty))
+    }
+
+    fn search_supertypes<'a>(
+        &self,
+        mut sub: TypeId,
+        mut sup: TypeId,
+        definition: impl Fn(TypeId) -> Option<&'a Class>,
+    ) -> bool {
         while let (Some(a), Some(b)) = (self.component(sub), self.component(sup)) {
             (sub, sup) = (a, b);
         }
@@ -326,23 +346,25 @@ impl ClassTable {
         if self.component(sub).is_some() {
             return sup == TypeId::CLONEABLE || sup == TypeId::SERIALIZABLE;
         }
-        if self.superclasses(sub).any(|ty| ty == sup) {
+        let superclasses = || {
+            std::iter::successors(Some(sub), |&ty| definition(ty)?.superclass).take(MAX_SUPERTYPES)
+        };
+        if superclasses().any(|ty| ty == sup) {
             return true;
         }
-        self.class(sup).is_none_or(Class::is_interface) && self.implements(sub, sup)
-    }
-
-    fn implements(&self, ty: TypeId, interface: TypeId) -> bool {
+        if self.class(sup).is_some_and(|class| !class.is_interface()) {
+            return false;
+        }
         let interfaces_of = |ty| {
-            self.class(ty)
+            definition(ty)
                 .into_iter()
-                .flat_map(|class| class.interfaces.iter().copied())
+                .flat_map(|class| &class.interfaces)
         };
-        let mut pending: Vec<TypeId> = self.superclasses(ty).flat_map(interfaces_of).collect();
+        let mut pending: Vec<&TypeId> = superclasses().flat_map(interfaces_of).collect();
         for _ in 0..MAX_SUPERTYPES {
             match pending.pop() {
-                Some(next) if next == interface => return true,
-                Some(next) => pending.extend(interfaces_of(next)),
+                Some(&next) if next == sup => return true,
+                Some(&next) => pending.extend(interfaces_of(next)),
                 None => break,
             }
         }

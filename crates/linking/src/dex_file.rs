@@ -15,6 +15,11 @@ impl ClassTable {
             .iter()
             .map(|descriptor| self.intern(descriptor))
             .collect();
+        if with_methods {
+            for id in ids.methods() {
+                self.note_method(types[id.class], ids.strings[id.name]);
+            }
+        }
         let mut names = vec![None; ids.strings.len()];
         for (class_def, class) in ids.classes.iter().enumerate() {
             let mut name = |index: usize| {

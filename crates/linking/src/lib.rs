@@ -1,16 +1,25 @@
-//! What a device will make of a name: the class hierarchy, and the resolution of fields and methods.
+//! What a device will make of a name: the class hierarchy, resolution, access, and the platform by API level.
 //!
-//! This crate is internal to `dexalloc` and its interface may change in any release.
+//! Both the compiler and the checker trust this crate, so it states facts and decides nothing.
+//! It is internal to `dexalloc` and its interface may change in any release.
 
+mod access;
 mod class_file;
 mod classes;
 mod dex_file;
+mod dispatch;
+mod habits;
 mod methods;
+mod platform;
+mod sure;
 mod symbols;
 
 pub use class_file::{define_class_file, is_class_file};
 pub use classes::{
     Class, ClassTable, FieldDef, MethodDef, Name, Origin, ResolvedField, TypeId, TypeKind,
 };
+pub use dispatch::{Receiver, Subclasses};
+pub use habits::Habits;
 pub use methods::{ResolvedMethod, Signature, Unused};
+pub use sure::SureClasses;
 pub use symbols::{FieldRef, Method, MethodRef, Proto, Symbols};

@@ -1,10 +1,14 @@
-//! Casts that cannot fail, and whose uses verify without them.
+//! Casts that cannot fail, and whose uses verify without them on every device.
 
 use crate::Subject;
-use dexalloc_dex::{Opcode, access};
-use dexalloc_ir::{Cfg, Function, Pass, Value};
-use dexalloc_linking::{ClassTable, Method, Origin, TypeId};
+use dexalloc_dex::Opcode;
+use dexalloc_ir::{Cfg, CopyCause, Def, Function, Pass, Value};
+use dexalloc_linking::{Method, SureClasses, TypeId};
 use dexalloc_typeflow::{Site, Type, TypeFlow, stated_type};
+use smallvec::SmallVec;
+
+/// A cast whose operand has more sources than this stays.
+const MAX_SOURCES: usize = 64;
 
 /// The watch list: every cast.
 pub fn cast_sites(function: &Function, cfg: &Cfg, sites: &mut Vec<Site>) {
@@ -43,8 +47,20 @@ pub(crate) fn remove_redundant(
         sites,
         |site| is_redundant_cast(subject.function, method, site),
     );
+    if sites.is_empty() {
+        return;
+    }
+    let sure = SureClasses::new(&method, subject.device.min_sdk);
+    let elements = filled_element_types(subject);
     sites.retain(|site| {
-        is_safe_to_remove(method, site.ty, target_of(subject.function, method, site))
+        let target = target_of(subject.function, method, site);
+        // A cast gives a null the type that old verifiers need.
+        let has_type = site.ty.id().is_some() || site.ty == Type::Unknown;
+        let suits =
+            |source| source == target || !(sure.may_lack(source) || elements.contains(&target));
+        has_type
+            && sure.can_name(target)
+            && all_sources(subject.function, method, site.value, target, suits)
     });
     let mut edges_changed = false;
     for site in sites.iter() {
@@ -86,6 +102,9 @@ pub(crate) fn mark_in_place(subject: &mut Subject<'_>, sites: &mut Vec<Site>) {
     }
     tests.sort_unstable();
     cast_sites(function, subject.cfg, sites);
+    let sure = SureClasses::new(&method, subject.device.min_sdk);
+    // Later uses must not come to depend on a class that a device may lack.
+    sites.retain(|site| !sure.may_lack(target_of(function, method, site)));
     for site in sites.iter() {
         let (rank, target) = (
             subject.cfg.rank(site.block),
@@ -102,37 +121,73 @@ pub(crate) fn mark_in_place(subject: &mut Subject<'_>, sites: &mut Vec<Site>) {
     }
 }
 
-fn is_safe_to_remove(method: Method<'_>, source: Type, target: TypeId) -> bool {
+/// The classes whose casts may be there for a `filled-new-array`, which some verifiers fail on a subclass.
+fn filled_element_types(subject: &Subject<'_>) -> Vec<TypeId> {
+    if !subject.device.has_filled_array_bug() {
+        return Vec::new();
+    }
+    let symbols = subject.method.symbols;
+    let insts = subject.function.insts().iter();
+    insts
+        .filter(|inst| inst.op == Opcode::FILLED_NEW_ARRAY)
+        .filter_map(|inst| {
+            symbols
+                .classes
+                .component(*symbols.types.get(inst.index() as usize)?)
+        })
+        .filter(|&element| element != TypeId::OBJECT)
+        .collect()
+}
+
+/// Whether each class that the verifier sees in `value` lies below `target` on every device, and passes `suits`.
+///
+/// The type flow gives only their join, which is no use to a device that lacks one of them.
+fn all_sources(
+    function: &Function,
+    method: Method<'_>,
+    value: Value,
+    target: TypeId,
+    suits: impl Fn(TypeId) -> bool,
+) -> bool {
     let classes = method.symbols.classes;
-    // A cast gives a null the type that old verifiers need, and a library's class may be missing on an old device.
-    let keeps_verifying = match source.id() {
-        Some(ty) => {
-            ty == target
-                || classes
-                    .class(element_of(classes, ty))
-                    .is_none_or(|class| class.origin != Origin::Library)
+    // Each with the number of array loads between it and `value`.
+    let mut sources = SmallVec::<[(Value, usize); 8]>::from_slice(&[(value, 0)]);
+    let mut next = 0;
+    while let Some(&(source, loads)) = sources.get(next) {
+        next += 1;
+        let mut add = |value: Value, loads: usize| {
+            if !sources.contains(&(value, loads)) && sources.len() <= MAX_SOURCES {
+                sources.push((value, loads));
+            }
+        };
+        match (
+            function.def(source),
+            stated_type(function, method.symbols, source),
+        ) {
+            (Def::Phi(index), _) => {
+                let phi = function.phi(index);
+                for input in function.inputs_of(&phi) {
+                    add(input.value, loads);
+                }
+            }
+            (Def::Inst(index), None) => {
+                let inst = function.inst(index as usize);
+                // A test for an unrelated class may replace the type of this copy, which the cast then brings back.
+                if inst.cause == CopyCause::TypeTest && target != TypeId::OBJECT {
+                    return false;
+                }
+                let is_load = inst.op == Opcode::AGET_OBJECT;
+                add(function.args(inst)[0], loads + usize::from(is_load));
+            }
+            (_, Some(Type::Null)) => {}
+            (_, stated) => {
+                let stated = stated.and_then(Type::id);
+                let class = std::iter::successors(stated, |&ty| classes.component(ty)).nth(loads);
+                if !class.is_some_and(|ty| suits(ty) && classes.is_always_subtype(ty, target)) {
+                    return false;
+                }
+            }
         }
-        None => source == Type::Unknown,
-    };
-    keeps_verifying && is_accessible(classes, method.id().class, element_of(classes, target))
-}
-
-fn element_of(classes: &ClassTable, ty: TypeId) -> TypeId {
-    std::iter::successors(Some(ty), |&ty| classes.component(ty))
-        .last()
-        .unwrap_or(ty)
-}
-
-/// A cast to a class that is missing or out of reach throws.
-fn is_accessible(classes: &ClassTable, from: TypeId, ty: TypeId) -> bool {
-    let package = |ty| {
-        classes
-            .descriptor(ty)
-            .rsplitn(2, |&byte| byte == b'/')
-            .nth(1)
-    };
-    ty <= TypeId::STRING_BUFFER
-        || classes
-            .class(ty)
-            .is_some_and(|class| class.access & access::PUBLIC != 0 || package(ty) == package(from))
+    }
+    sources.len() <= MAX_SOURCES
 }

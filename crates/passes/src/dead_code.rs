@@ -3,7 +3,9 @@
 use crate::Subject;
 use dexalloc_dex::Opcode;
 use dexalloc_ir::{Inst, Pass, Value};
+use dexalloc_linking::SureClasses;
 use dexalloc_liveness::SparseLiveness;
+use hashbrown::HashSet;
 
 /// A round that removes edges can leave more dead code behind.
 const MAX_ROUNDS: usize = 4;
@@ -11,11 +13,13 @@ const MAX_ROUNDS: usize = 4;
 /// Dead copies and phis go even if the pass is off: they may mix kinds that no move can copy.
 pub(crate) fn remove(subject: &mut Subject<'_>, liveness: &mut SparseLiveness) {
     let is_on = subject.ledger.allows(Pass::DeadCode);
+    let hiding = handlers_of_doubtful_classes(subject);
     for _ in 0..MAX_ROUNDS {
         let function = &*subject.function;
         if is_on {
             liveness.compute(function, subject.cfg, |inst| {
                 SparseLiveness::has_effect(function, inst)
+                    || (inst.op == Opcode::MOVE_EXCEPTION && hiding.contains(&inst.origin))
             });
         } else {
             liveness.compute(function, subject.cfg, |inst: &Inst| {
@@ -27,6 +31,25 @@ pub(crate) fn remove(subject: &mut Subject<'_>, liveness: &mut SparseLiveness) {
         }
         subject.settle(true);
     }
+}
+
+/// The positions of the handlers for a class that a device may lack. Their `move-exception` stays even if it is dead,
+/// since the verifier there stops at it, and may refuse the code behind it.
+fn handlers_of_doubtful_classes(subject: &Subject<'_>) -> HashSet<u32> {
+    if subject.body.catches.is_empty() {
+        return HashSet::new();
+    }
+    let sure = SureClasses::new(&subject.method, subject.device.min_sdk);
+    let types = &subject.method.symbols.types;
+    let catches = subject.body.catches.iter();
+    catches
+        .filter(|catch| {
+            types
+                .get(catch.ty as usize)
+                .is_some_and(|&ty| sure.may_lack(ty))
+        })
+        .map(|catch| catch.target)
+        .collect()
 }
 
 /// Tells whether edges have gone.

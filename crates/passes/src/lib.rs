@@ -155,6 +155,9 @@ impl Passes {
                 casts::mark_in_place(subject, &mut self.sites)
             });
         }
+        if census.int_arithmetic && subject.device.may_be_dalvik() {
+            subject.apply("right shifts", literals::keep_in_right_shifts);
+        }
         if census.int_arithmetic && subject.ledger.allows(Pass::Literals) {
             subject.apply("literals", |subject| {
                 literals::choose(subject, &mut self.uses)

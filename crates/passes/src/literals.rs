@@ -16,6 +16,21 @@ struct Candidate {
     is_in_place: bool,
 }
 
+/// Dalvik takes the result of a right shift for a byte, short or char only if the distance is a literal. Tools rely on
+/// that, and drop the conversion after it.
+pub(crate) fn keep_in_right_shifts(subject: &mut Subject<'_>) {
+    for &block in subject.cfg.order() {
+        for index in subject.function.inst_range(block) {
+            if matches!(
+                subject.function.inst(index).op,
+                Opcode::SHR_INT | Opcode::USHR_INT
+            ) {
+                subject.function.use_literal(index);
+            }
+        }
+    }
+}
+
 pub(crate) fn choose(subject: &mut Subject<'_>, uses: &mut UseCounts) {
     let function = &mut *subject.function;
     let mut candidates: SmallVec<[Candidate; 8]> = SmallVec::new();

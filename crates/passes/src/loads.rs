@@ -10,8 +10,12 @@ const MAX_KNOWN: usize = 24;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Place {
-    /// A static field has no object.
-    Field { field: ResolvedField, object: Value },
+    /// A static field has no object. A reference that names another class may fail to link, and so is another place.
+    Field {
+        field: ResolvedField,
+        named: TypeId,
+        object: Value,
+    },
     /// `load` is the opcode that reads the element.
     Element {
         load: Opcode,
@@ -120,10 +124,12 @@ impl KnownMemory {
         inst: &Inst,
     ) -> Option<Value> {
         let reference = &method.symbols.fields[inst.index() as usize];
-        let Some(field) = reference
-            .resolved
-            .filter(|field| field.access & access::VOLATILE == 0)
-        else {
+        // An old device may declare a field of the classpath elsewhere, or as volatile.
+        let is_plain = |field: &ResolvedField| {
+            field.access & access::VOLATILE == 0
+                && method.symbols.classes.app_class(field.owner).is_some()
+        };
+        let Some(field) = reference.resolved.filter(is_plain) else {
             self.known.clear();
             return None;
         };
@@ -134,6 +140,7 @@ impl KnownMemory {
         let args = function.args(inst);
         let place = Place::Field {
             field,
+            named: reference.class,
             object: args
                 .last()
                 .copied()
@@ -160,14 +167,14 @@ impl KnownMemory {
         None
     }
 
-    /// Whether a static access of `class` is certain to run no initialiser.
+    /// Whether a static access of `class` neither runs an initialiser nor waits for one. That code of the class is running
+    /// shows this only in a static method, since an object can be used before its class is initialised.
     fn is_initialised(&self, method: Method<'_>, class: TypeId) -> bool {
-        let is_own_static = |place: &Place| matches!(place, Place::Field { field, object: Value::NONE } if field.owner == class);
-        method
-            .symbols
-            .classes
-            .superclasses(method.id().class)
-            .any(|own| own == class)
+        let is_own_static = |place: &Place| match *place {
+            Place::Field { field, object, .. } => object == Value::NONE && field.owner == class,
+            Place::Element { .. } => false,
+        };
+        (method.is_static() && method.id().class == class)
             || self.known.iter().any(|(place, _)| is_own_static(place))
     }
 

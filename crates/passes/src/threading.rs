@@ -35,7 +35,11 @@ pub(crate) fn thread_constants(subject: &mut Subject<'_>, uses: &mut UseCounts) 
                 .iter()
                 .filter(|&&input| thread(function, cfg, block, &phi, input, &mut touched))
                 .count();
-            threaded |= count > 0;
+            if count > 0 {
+                // The phi no longer has its local's value on the threaded ways, so a debugger must not be shown it.
+                function.rename_phi(block, phi.result);
+                threaded = true;
+            }
             bypassed.extend(
                 function
                     .insts_of(block)

@@ -206,7 +206,7 @@ impl Constants {
 }
 
 /// The block and index at which a value for all ways out of `block` is loaded. Nothing may part a type test from its
-/// branch, and Android 5 crashes on a constant between a float compare and its branch.
+/// branch, and Android 5 crashes on a constant between a compare and its branch.
 pub(crate) fn load_point(
     function: &Function,
     cfg: &Cfg,
@@ -223,19 +223,27 @@ pub(crate) fn load_point(
             function.exit_point(cfg.dominator(block)),
         );
     }
-    let range = function.inst_range(block);
-    if request.device.may_be_lollipop()
-        && function
-            .insts_of(block)
-            .last()
-            .is_some_and(|last| last.op.is_if())
-    {
-        let is_real =
-            |&index: &usize| !matches!(function.inst(index).op, Opcode::NOP | Opcode::MOVE);
-        let before = range.clone().rev().skip(1).find(is_real);
-        if let Some(compare) = before.filter(|&index| function.inst(index).is_float_compare()) {
-            return (block, compare);
-        }
+    let compare = compare_before_branch(function, request, block);
+    (block, compare.unwrap_or_else(|| function.exit_point(block)))
+}
+
+/// On Android 5, the index of a compare that the branch of `block` tests, if nothing between them can throw.
+pub(crate) fn compare_before_branch(
+    function: &Function,
+    request: &Request,
+    block: BlockId,
+) -> Option<usize> {
+    let branch = function.insts_of(block).last()?;
+    if !request.device.may_be_lollipop() || !branch.op.is_if() {
+        return None;
     }
-    (block, function.exit_point(block))
+    let is_tested = |&index: &usize| {
+        let inst = function.inst(index);
+        inst.is_compare() && function.args(branch).contains(&inst.result)
+    };
+    let backward = function.inst_range(block).rev();
+    backward
+        .take_while(|&index| !function.inst(index).op.can_throw())
+        .filter(is_tested)
+        .last()
 }

@@ -272,7 +272,14 @@ impl Interference {
             .enumerate()
             .filter(|&(_, &source)| !code.traits[source].is_parked)
         {
-            if must_differ && (position == 0 || inst.op != Opcode::AGET_WIDE) {
+            // Android 5 aborts on `mul a, b, a`. The emitter swaps the operands where that gives the same bits.
+            let is_second_factor = position == 1
+                && inst.is_multiplication()
+                && device.may_be_lollipop()
+                && source != function.args(inst)[0]
+                && !function.commutes(inst);
+            if is_second_factor || (must_differ && (position == 0 || inst.op != Opcode::AGET_WIDE))
+            {
                 self.add_edge(result, source, false);
             } else if self.nodes[result].kind == Kind::Wide && self.nodes[source].kind == Kind::Wide
             {

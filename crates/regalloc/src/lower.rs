@@ -3,7 +3,7 @@
 //! Each phi gets a variable, which the end of each predecessor writes and the start of its block reads (Sreedhar's first
 //! method). No edge is split and no parallel move is left to untangle, even on the way to a handler.
 
-use crate::constants::{Constants, Flavour, load_point};
+use crate::constants::{Constants, Flavour, compare_before_branch, load_point};
 use crate::edits::Edits;
 use crate::{LOW, NO_REGISTER, Request};
 use dexalloc_dex::{NO_INDEX, Opcode, Span};
@@ -234,7 +234,11 @@ impl Lowering {
                 let copy = code
                     .function
                     .new_copy(variable, source, CopyCause::Phi, NO_INDEX);
-                edits.insert(input.from, code.function.exit_point(input.from), copy);
+                // The emitter turns the copy of a constant into a load, which must not follow a compare either.
+                let compare = compare_before_branch(&code.function, request, input.from)
+                    .filter(|_| code.function.as_constant(value).is_some());
+                let index = compare.unwrap_or_else(|| code.function.exit_point(input.from));
+                edits.insert(input.from, index, copy);
             }
         }
     }

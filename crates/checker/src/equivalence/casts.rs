@@ -4,21 +4,23 @@ use super::Walk;
 use super::facts::Fact;
 use super::values::{Term, Value};
 use crate::verify::{RegType, is_class};
-use dexalloc_dex::{Opcode, access};
-use dexalloc_linking::{ClassTable, TypeId};
+use dexalloc_dex::Opcode;
+use dexalloc_linking::TypeId;
 
 impl Walk<'_> {
     /// Whether `object`, the operand of the original's next instruction, is null or a `class`.
+    ///
+    /// A cast loads its class even for null, and throws if that is missing or out of reach.
     pub(super) fn passes_cast(&self, object: Value, class: TypeId) -> bool {
-        let classes = self.pair.method.symbols.classes;
-        if !is_accessible(class, self.pair.method.id().class, classes) {
+        if !self.pair.sure.can_name(class) {
             return false;
         }
-        let is_below = |ty| classes.is_subtype(ty, class);
+        let classes = self.pair.method.symbols.classes;
+        let is_below = |ty| classes.is_always_subtype(ty, class);
         let by_origin = match self.values.term(object) {
-            Term::Narrow(0) => is_loadable(class, classes),
+            Term::Narrow(0) => true,
             Term::Allocated(ty, _) => is_below(ty),
-            Term::Declared(ty) => is_enforced(ty, class, classes) && is_below(ty),
+            Term::Declared(ty) => self.is_enforced(ty) && is_below(ty),
             Term::Named(Opcode::CONST_STRING, ..) => is_below(TypeId::STRING),
             Term::Named(Opcode::CONST_CLASS, ..) => is_below(TypeId::CLASS),
             _ => false,
@@ -34,21 +36,17 @@ impl Walk<'_> {
 
     /// Whether each type that the verifier saw at the cast proves the class.
     fn is_typed_as(&self, class: TypeId) -> bool {
-        let (types, classes, position) = (
-            self.pair.types,
-            self.pair.method.symbols.classes,
-            self.state.original as u32,
-        );
+        let (types, classes) = (self.pair.types, self.pair.method.symbols.classes);
+        let position = self.state.original as u32;
         let proves = |member: &RegType| {
-            let declared = types.views(*member).last();
-            let mut proved = types
+            // A member without a class is null. A class that was tested for holds whether or not it is enforced.
+            let Some(declared) = types.views(*member).last() else {
+                return true;
+            };
+            types
                 .views(*member)
-                .filter(|&view| Some(view) != declared || is_enforced(view, class, classes));
-            if declared.is_none() {
-                is_loadable(class, classes)
-            } else {
-                proved.any(|view| classes.is_subtype(view, class))
-            }
+                .filter(|&view| view != declared || self.is_enforced(view))
+                .any(|view| classes.is_always_subtype(view, class))
         };
         let operands = self.pair.cast_operands;
         let operands = &operands[operands.partition_point(|&(at, _)| at < position)..];
@@ -58,36 +56,9 @@ impl Walk<'_> {
             .peekable();
         seen.peek().is_some() && seen.all(|(_, ty)| types.members(ty).iter().all(proves))
     }
-}
 
-/// Whether a value that is declared as `ty` is one. An array of a missing class is null, and a cast to its type throws.
-fn is_enforced(ty: TypeId, cast_to: TypeId, classes: &ClassTable) -> bool {
-    is_class(ty, classes) && (is_loadable(ty, classes) || is_loadable(cast_to, classes))
-}
-
-fn element_class(ty: TypeId, classes: &ClassTable) -> TypeId {
-    std::iter::successors(Some(ty), |&ty| classes.component(ty))
-        .last()
-        .unwrap_or(ty)
-}
-
-/// A cast resolves its class even for null.
-fn is_loadable(ty: TypeId, classes: &ClassTable) -> bool {
-    let element = element_class(ty, classes);
-    !element.is_reference() || is_class(element, classes) || classes.class(element).is_some()
-}
-
-/// False if a cast to `ty` in the class `from` is known to throw `IllegalAccessError`.
-fn is_accessible(ty: TypeId, from: TypeId, classes: &ClassTable) -> bool {
-    let element = element_class(ty, classes);
-    let package = |ty| {
-        let descriptor = classes.descriptor(ty);
-        &descriptor[..descriptor
-            .iter()
-            .rposition(|&byte| byte == b'/')
-            .unwrap_or(0)]
-    };
-    classes
-        .class(element)
-        .is_none_or(|class| class.access & access::PUBLIC != 0 || package(element) == package(from))
+    /// Whether a value that is declared as `ty` is one. Verifiers let any object pass for an interface or a missing class.
+    fn is_enforced(&self, ty: TypeId) -> bool {
+        is_class(ty, self.pair.method.symbols.classes) && !self.pair.sure.may_lack(ty)
+    }
 }

@@ -51,6 +51,9 @@ impl<'a> Walk<'a> {
             Err(_) if self.skip_if_redundant(insn) => return Ok(true),
             Err(mismatch) => return self.report(insn, mismatch),
         };
+        if !self.pair.new.doubts.is_empty() {
+            self.compare_doubts(insn)?;
+        }
         if insn.op.can_throw() && self.has_handlers {
             self.enter_handlers()?;
         }
@@ -177,6 +180,7 @@ impl<'a> Walk<'a> {
         );
         std::mem::swap(&mut self.saved.known, &mut self.state.known);
         for (catch, new_catch) in handlers.iter().zip(self.pair.new.body.handlers_at(new)) {
+            self.compare_handlers(catch, new_catch)?;
             self.jump(Side::Original, catch.target as usize);
             self.jump(Side::New, new_catch.target as usize);
             self.meet(true)?;

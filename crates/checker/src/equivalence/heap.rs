@@ -8,8 +8,9 @@ use dexalloc_linking::{ResolvedField, TypeId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {
-    /// With the object, or `UNDEFINED` if the field is static.
-    Field(ResolvedField, Value),
+    /// The field, the class that the reference names, and the object, or `UNDEFINED` if the field is static. A reference
+    /// through another class may fail to link, and so is another place.
+    Field(ResolvedField, TypeId, Value),
     /// The form of `aget`, the array and the index.
     Element(Opcode, Value, Value),
     /// Not memory: the initialiser of this class has been started, and so cannot run again.
@@ -23,7 +24,7 @@ impl Place {
 
     fn may_alias(self, other: Place) -> bool {
         match (self, other) {
-            (Place::Field(a, _), Place::Field(b, _)) => a == b,
+            (Place::Field(a, ..), Place::Field(b, ..)) => a == b,
             (Place::Element(a, ..), Place::Element(b, ..)) => a == b,
             _ => false,
         }
@@ -94,13 +95,21 @@ impl Walk<'_> {
                 self.operand(Side::Original, insn, 2),
             ));
         }
-        let field = self.pair.method.symbols.fields[insn.index() as usize].resolved?;
+        let symbols = self.pair.method.symbols;
+        let reference = &symbols.fields[insn.index() as usize];
+        let field = reference.resolved?;
+        // An old device may declare a field of the classpath elsewhere, or as volatile.
+        symbols.classes.app_class(field.owner)?;
         let object = if insn.op < Opcode::SGET {
             self.operand(Side::Original, insn, 1)
         } else {
             Value::UNDEFINED
         };
-        (field.access & access::VOLATILE == 0).then_some(Place::Field(field, object))
+        (field.access & access::VOLATILE == 0).then_some(Place::Field(
+            field,
+            reference.class,
+            object,
+        ))
     }
 
     /// The value that a load of the original must give, which then cannot throw either.
@@ -108,7 +117,7 @@ impl Walk<'_> {
         let place = self.place(insn)?;
         // An access of the wrong kind throws, whatever came before.
         let is_static =
-            matches!(place, Place::Field(field, _) if field.access & access::STATIC != 0);
+            matches!(place, Place::Field(field, ..) if field.access & access::STATIC != 0);
         self.work.add(self.state.known.len());
         value_at(&self.state.known, place).filter(|_| is_static == insn.op.is_static_get())
     }
@@ -165,13 +174,13 @@ impl Walk<'_> {
         }
     }
 
+    /// The first use of a class may run its initialiser, or wait for another thread that does.
+    ///
+    /// Only a static method shows that its own class is past that. An instance may have escaped from the initialiser, a
+    /// default method may run before its interface's, and a superclass may still be in its own on another thread.
     fn initialise(&mut self, class: TypeId) {
         let (method, place) = (self.pair.method, Place::Initialised(class));
-        let is_running = method
-            .symbols
-            .classes
-            .superclasses(method.id().class)
-            .any(|ty| ty == class);
+        let is_running = method.is_static() && method.id().class == class;
         if !is_running && value_at(&self.state.known, place).is_none() {
             self.forget_memory();
             self.state.known.push(Known {

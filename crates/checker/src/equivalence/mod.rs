@@ -1,11 +1,37 @@
 //! Shows that two bodies do the same, by running both on symbolic values along every path of the original.
 //!
-//! Either side may run glue and pure computations on its own. All else happens on both sides at once, on equal values,
-//! unless the original's instruction is proved to do nothing.
+//! # Terms
+//!
+//! - A *side* is one of the two bodies: the original or the new code.
+//! - A *value* stands for what a register holds. Two registers with one value are equal on every run (`values`).
+//! - *Glue* is a move, a numeric constant, a `goto` or a `nop`. The compiler adds and drops those at will.
+//! - A *computation* is a compare, a conversion or arithmetic. It is *pure* if it cannot throw.
+//! - An *effect* is any other instruction that is no branch: what may throw, and a return.
+//! - The *state* is the position and the registers of both sides, the *facts* that the branches so far have shown
+//!   (`facts`), and the fields and array elements whose values are known (`heap`).
+//!
+//! # The walk
+//!
+//! Both sides start with the same values in their parameters. Either runs glue and pure computations on its own. At an
+//! effect of the original, the new code must be at the same instruction, with equal operands, handlers and line, and both
+//! then take one step together (`effects`). The original may step alone only over an effect that is proved to do nothing,
+//! such as a second load of a field or a cast that cannot fail (`casts`).
+//!
+//! At a branch the original chooses. The walk follows each way, and the new code must be shown to go along: by the same
+//! test, or by the facts (`branches`).
+//!
+//! A *meeting point* is a pair of positions to which several paths may come. Their states are merged there, so that the
+//! work does not grow with the number of paths. A loop is first assumed to change nothing. Each way round that
+//! contradicts this weakens the assumption, and the walk runs again; a *pass* with no contradiction is the proof
+//! (`meetings`).
+//!
+//! By induction over the steps of any run, both bodies then have the same effects in the same order. The compiler's
+//! *hints* of which instruction stands for which only choose among such steps, so they need not be true (`hints`).
 
 mod branches;
 mod casts;
 mod effects;
+mod exposure;
 mod facts;
 mod heap;
 mod hints;
@@ -17,10 +43,10 @@ mod values;
 use crate::fault::{Checked, FaultKind, Work, fault};
 use crate::lines::LinePairs;
 use crate::shape::{SHAPES, Shape};
-use crate::verify::{Outline, RegType, Types};
+use crate::verify::{Doubts, Outline, RegType, Types};
 use branches::is_branch;
 use dexalloc_dex::{Body, Insn, Opcode};
-use dexalloc_linking::Method;
+use dexalloc_linking::{Method, SureClasses};
 use facts::{Facts, Path};
 use hints::Hints;
 use meetings::Meetings;
@@ -33,10 +59,12 @@ use values::{Term, Value, Values};
 pub(crate) struct Code<'a> {
     pub(crate) body: &'a Body,
     pub(crate) outline: &'a Outline,
+    pub(crate) doubts: &'a Doubts,
 }
 
 pub(crate) struct Pair<'a> {
     pub(crate) method: &'a Method<'a>,
+    pub(crate) sure: SureClasses<'a>,
     pub(crate) original: Code<'a>,
     pub(crate) new: Code<'a>,
     pub(crate) lines: LinePairs<'a>,

@@ -9,13 +9,19 @@ impl Dialect {
 
     /// The next level at which a rule falls away.
     pub(crate) fn next(self) -> Option<Dialect> {
-        [21, 23, 24, Self::CURRENT.0]
+        [16, 21, 23, 24, Self::CURRENT.0]
             .into_iter()
             .find(|&level| level > self.0)
             .map(Dialect)
     }
 
-    /// Dalvik gives a constant the type of its first use, and narrows nothing after `instance-of`.
+    /// Android 4.0 takes an element of a null array for an int, even where the code uses it as a float.
+    pub(super) fn types_null_elements_as_ints(self) -> bool {
+        self.0 <= 15
+    }
+
+    /// Dalvik gives a constant the type of its first use, takes no int for a smaller type, has an edge from
+    /// `monitor-exit` to its handlers, and narrows nothing after `instance-of`.
     pub(super) fn includes_dalvik(self) -> bool {
         self.0 <= 20
     }

@@ -48,17 +48,26 @@ const USES: [u32; 9] = {
 };
 
 impl Run<'_> {
-    /// Reads a value of the given type, where any int passes for the smaller types.
+    /// Reads a value of the given type. ART takes any int for the smaller types, and Dalvik does not.
     #[inline]
     pub(super) fn read_declared(&mut self, register: u32, ty: TypeId) -> Checked {
-        self.read_exactly(register, ty.max(TypeId::INT))
+        if self.dialect.includes_dalvik() {
+            self.read_exactly(register, ty)
+        } else {
+            self.read_exactly(register, ty.max(TypeId::INT))
+        }
     }
 
     #[inline]
-    pub(super) fn read_exactly(&mut self, register: u32, ty: TypeId) -> Checked {
+    fn read_exactly(&mut self, register: u32, ty: TypeId) -> Checked {
+        self.read_as(register, ty, Role::Value)
+    }
+
+    #[inline]
+    pub(super) fn read_as(&mut self, register: u32, ty: TypeId, role: Role) -> Checked {
         match USES.get(ty.0 as usize) {
             Some(&uses) => self.consume(register, uses).map(drop),
-            None => self.read_object(register, ty, Role::Value),
+            None => self.read_object(register, ty, role),
         }
     }
 
@@ -80,7 +89,9 @@ impl Run<'_> {
         self.work.add(members.len());
         let symbols = self.method.symbols;
         let is_refuted = |view| match role {
-            Role::Value => cannot_assign(view, class, self.classes),
+            Role::Value | Role::Returned | Role::Element => {
+                cannot_assign(view, class, self.classes)
+            }
             Role::Receiver(method) => {
                 cannot_assign(view, class, self.classes)
                     && cannot_receive(
@@ -90,7 +101,10 @@ impl Run<'_> {
                         self.classes,
                     )
             }
-            Role::Holder(_) => false,
+            Role::Holder(field) => {
+                symbols.fields[field as usize].resolved.is_some()
+                    && cannot_assign(view, class, self.classes)
+            }
         };
         if members
             .iter()
@@ -196,17 +210,19 @@ impl Run<'_> {
                 .resolved
                 .map_or(field.class, |resolved| resolved.owner);
             // A constructor may use the fields of its own class before it calls the next one.
-            if self.get(object) != RegType::UNINITIALISED_THIS || owner != self.method.id().class {
-                let role = if field.resolved.is_some() {
-                    Role::Value
-                } else {
-                    Role::Holder(insn.index())
-                };
-                self.read_object(object, owner, role)?;
+            let is_own =
+                self.get(object) == RegType::UNINITIALISED_THIS && owner == self.method.id().class;
+            // A device that has the named class finds the field in or above it, and one that lacks it checks nothing.
+            if !is_own && self.get(object) != RegType::of(field.class) {
+                self.read_object(object, owner, Role::Holder(insn.index()))?;
             }
         }
         if insn.op.writes_first() {
             self.set(value, RegType::of(field.ty));
+            return Ok(());
+        }
+        // Dalvik lets a byte into a boolean field.
+        if field.ty == TypeId::BOOLEAN && self.get(value) == RegType::BYTE {
             return Ok(());
         }
         self.read_declared(value, field.ty)
@@ -287,6 +303,7 @@ impl Run<'_> {
         let value = insn.regs[0];
         if insn.op.writes_first() {
             let element = match form {
+                Form::Narrow if self.dialect.types_null_elements_as_ints() => RegType::INT,
                 Form::Narrow => RegType::constant(1),
                 Form::Wide => RegType::WIDE_CONSTANT,
                 Form::Object => RegType::NULL,
@@ -299,7 +316,10 @@ impl Run<'_> {
             Form::Narrow => self.read(value, usable::NARROW).map(drop),
             Form::Wide => self.read(value, usable::WIDE).map(drop),
             Form::Object => self.read_initialised(value).map(drop),
-            Form::Small(ty) => self.read_exactly(value, ty),
+            Form::Small(ty) => {
+                self.memory.may_pass_only_dalvik |= self.dialect.includes_dalvik();
+                self.read_exactly(value, ty)
+            }
         }
     }
 
@@ -309,10 +329,12 @@ impl Run<'_> {
             return self.invalid("filled-new-array needs an array type");
         };
         self.result = RegType::of(array);
+        self.memory.may_pass_only_dalvik |=
+            self.dialect.includes_dalvik() && matches!(Form::of_type(element), Form::Small(_));
         self.body
             .args_of(insn)
             .iter()
-            .try_for_each(|&register| self.read_exactly(register, element))
+            .try_for_each(|&register| self.read_as(register, element, Role::Element))
     }
 
     pub(super) fn fill_array(&mut self, insn: &Insn) -> Checked {

@@ -1,9 +1,15 @@
 //! A bytecode verifier with the rules of ART's, for code whose classes are mostly unknown.
 //!
-//! What it cannot decide about classes it lets pass, and notes as a [`Need`]. A rewritten method may need no more than
-//! the original did.
+//! It is a forward analysis over the blocks of a body. A *line* gives each register a type (`types`). Each instruction
+//! checks the types that it reads and sets the one that it writes (`step`, `members`), and lines merge where paths meet,
+//! until nothing changes. A *dialect* adds the stricter rules of an older device (`dialect`).
+//!
+//! Whether one class may be assigned to another depends on the device's classes. The verifier refuses such an assignment
+//! only if it is wrong everywhere. Otherwise it notes a [`Need`]. New code may need no more than the original did
+//! (`needs`), and must fail softly in the same places when a class is missing (`doubts`).
 
 mod dialect;
+mod doubts;
 mod locks;
 mod members;
 mod needs;
@@ -12,9 +18,10 @@ mod structure;
 mod types;
 
 pub(crate) use dialect::Dialect;
-pub(crate) use needs::{Prover, is_class};
+pub(crate) use doubts::Doubts;
+pub(crate) use needs::{Prover, Trust, is_class};
 pub(crate) use structure::Outline;
-pub(crate) use types::{RegType, Types};
+pub(crate) use types::{RegType, Types, type_name};
 
 use crate::RegisterKind;
 use crate::fault::{Checked, Fault, FaultKind, Work, fault};
@@ -44,6 +51,8 @@ pub(crate) struct Verifier {
     /// The position of each `check-cast` with each type that its operand was seen to have, sorted.
     pub(crate) cast_operands: Vec<(u32, RegType)>,
     pub(crate) lock_fault: Option<Box<Fault>>,
+    /// Whether the body has passed in Dalvik's dialect by a rule that ART may lack.
+    pub(crate) may_pass_only_dalvik: bool,
     /// The most words that a call passes, and the position of such a call.
     widest_call: (usize, usize),
     /// The type of each register, then a cell that is `CONFLICT` until `this` is initialised.
@@ -213,6 +222,9 @@ impl<'a> Run<'a> {
         memory.cast_operands.clear();
         (memory.lock_fault, self.position) = (None, 0);
         memory.widest_call = (0, 0);
+        // Dalvik keeps a merge of small constants usable as a char where ART does not.
+        memory.may_pass_only_dalvik =
+            self.dialect.includes_dalvik() && self.method.proto().return_type == TypeId::CHAR;
         memory.line.clear();
         memory.line.resize(width, RegType::UNDEFINED);
         memory.lines_at_blocks.resize(
@@ -300,7 +312,7 @@ impl<'a> Run<'a> {
             if position == stop {
                 return Ok(insn);
             }
-            if !body.tries.is_empty() && insn.op.can_throw() && insn.op != Opcode::MONITOR_EXIT {
+            if !body.tries.is_empty() && insn.op.can_throw() {
                 self.flow_to_handlers(insn)?;
             }
             self.step(insn)?;
@@ -320,6 +332,16 @@ impl<'a> Run<'a> {
 
     fn flow_to_handlers(&mut self, insn: &Insn) -> Checked {
         let handlers = self.body.handlers_at(self.position);
+        if insn.op == Opcode::MONITOR_EXIT {
+            // ART has no edge here. Dalvik has one, and does not count locks.
+            let has_edge = self.dialect.includes_dalvik();
+            for catch in handlers.iter().filter(|_| has_edge) {
+                if let Some(block) = self.memory.outline.block_at(catch.target as usize) {
+                    self.flow_types_to(block);
+                }
+            }
+            return self.work.check(0, self.body, self.position);
+        }
         let catches_all = || {
             handlers
                 .iter()
@@ -353,6 +375,13 @@ impl<'a> Run<'a> {
     }
 
     fn flow_to(&mut self, block: usize) {
+        self.flow_types_to(block);
+        if !self.memory.locks.merge(block) {
+            self.lock_fault("paths that hold different monitors meet");
+        }
+    }
+
+    fn flow_types_to(&mut self, block: usize) {
         let memory = &mut *self.memory;
         let width = memory.line.len();
         let stored = &mut memory.lines_at_blocks[block * width..][..width];
@@ -365,15 +394,15 @@ impl<'a> Run<'a> {
         let mut changed = false;
         for (stored, &incoming) in stored.iter_mut().zip(&memory.line) {
             if *stored != incoming && *stored != RegType::UNDEFINED {
-                let merged = self.types.merge(*stored, incoming, self.classes);
+                let mut merged = self.types.merge(*stored, incoming, self.classes);
+                if !self.dialect.includes_dalvik() {
+                    merged = merged.as_art_merges();
+                }
                 changed |= merged != std::mem::replace(stored, merged);
             }
         }
         if changed {
             memory.pending.insert(block);
-        }
-        if !memory.locks.merge(block) {
-            self.lock_fault("paths that hold different monitors meet");
         }
     }
 

@@ -1,20 +1,42 @@
-//! Assignments between classes: those that are certainly wrong, and those that a rewrite may rely on.
+//! Assignments between classes: those that are certainly wrong, and those that new code may rely on.
+//!
+//! A *need* is an assignment that the verifier has let pass. The needs of the original are *granted*: on any device they
+//! turn out no worse for the new code than they do for the original. Each other need of the new code must follow from
+//! those and from the supertypes of *sure* classes, which every device has. A class that a device may lack has no
+//! supertypes there, so it may only be used exactly as the original uses it.
 
 use super::Dialect;
 use super::types::{RegType, Types, type_name};
 use crate::fault::{Checked, FaultKind, Work, fault};
 use dexalloc_dex::Body;
-use dexalloc_linking::{Class, ClassTable, TypeId};
+use dexalloc_linking::{Class, ClassTable, Method, SureClasses, TypeId};
 
-/// What an object is used as. ART asks of a receiver or holder only that it is of the class that declares the member,
-/// which may lie above the class named.
+/// Up to this level, an element of `filled-new-array` keeps its cast to the element type.
+const LAST_WITH_FILLED_ARRAY_BUG: u32 = 34;
+
+/// What an object is used as. If a class is missing, devices let some roles pass and refuse others.
+///
+/// ART asks of a receiver or holder only that it is of the class that declares the member, which may lie above the class
+/// named.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
+    /// An argument, a stored value or a thrown one.
     Value,
+    Returned,
+    /// Of `filled-new-array`.
+    Element,
     /// Of the method with this index.
     Receiver(u32),
     /// Of the field with this index.
     Holder(u32),
+}
+
+/// Which assignments pass without a proof.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Trust {
+    Nothing,
+    /// Those between two sure classes, which turn out the same on every device. Whoever wrote the code vouches for them.
+    SureClasses,
 }
 
 /// An assignment that must be legal for the method to verify on a device.
@@ -109,7 +131,9 @@ pub(crate) struct Prover {
 struct Context<'a> {
     types: &'a Types,
     classes: &'a ClassTable,
-    dialect: Dialect,
+    sure: SureClasses<'a>,
+    min_sdk: u32,
+    trust: Trust,
 }
 
 impl Prover {
@@ -117,8 +141,9 @@ impl Prover {
         &mut self,
         (original, new): (&[Need], &[Need]),
         types: &Types,
-        classes: &ClassTable,
-        dialect: Dialect,
+        method: &Method<'_>,
+        min_sdk: u32,
+        trust: Trust,
         body: &Body,
     ) -> Checked {
         if new.iter().map(Need::key).eq(original.iter().map(Need::key)) {
@@ -137,10 +162,13 @@ impl Prover {
             }
         }
         self.sort_granted();
+        let classes = method.symbols.classes;
         let context = Context {
             types,
             classes,
-            dialect,
+            sure: SureClasses::new(method, min_sdk),
+            min_sdk,
+            trust,
         };
         for need in new {
             if !self.holds(need.from, need, &context) {
@@ -148,9 +176,8 @@ impl Prover {
                     types.describe(need.from, classes),
                     type_name(need.class, classes),
                 );
-                let message = format!(
-                    "{from} is used as {to}, which neither the classes nor the original show to verify"
-                );
+                let message =
+                    format!("{from} is used as {to}, which is not shown to verify on every device");
                 return fault(body, need.position as usize, FaultKind::Invalid, message);
             }
             self.work.check(0, body, need.position as usize)?;
@@ -167,7 +194,9 @@ impl Prover {
         let Context {
             types,
             classes,
-            dialect,
+            sure,
+            min_sdk,
+            ..
         } = *context;
         if self
             .granted
@@ -177,21 +206,22 @@ impl Prover {
             return true;
         }
         if let Some(class) = from.as_class() {
-            return self.class_holds(class, need, classes);
+            return self.class_holds(class, need, context);
         }
         if let Some((base, tested)) = types.as_narrowed(from) {
-            let narrows = !dialect.includes_dalvik()
+            let narrows = !Dialect(min_sdk).includes_dalvik()
                 && is_class(tested, classes)
+                && !sure.may_lack(tested)
                 && types
                     .views(base)
-                    .all(|view| classes.is_subtype(tested, view));
+                    .all(|view| classes.is_always_subtype(tested, view));
             // Some devices may narrow to an unrelated class too, and then forget the old one.
             let is_unrelated =
                 |view| cannot_assign(view, tested, classes) && cannot_assign(tested, view, classes);
             let survives =
-                !types.views(base).any(is_unrelated) || self.class_holds(tested, need, classes);
+                !types.views(base).any(is_unrelated) || self.class_holds(tested, need, context);
             return (survives && self.holds(base, need, context))
-                || (narrows && self.class_holds(tested, need, classes));
+                || (narrows && self.class_holds(tested, need, context));
         }
         // Arrays of two classes merge to an array of their superclass, whatever interfaces they share.
         let members = types.members(&from);
@@ -207,9 +237,28 @@ impl Prover {
                 .all(|&member| self.holds(member, need, context))
     }
 
-    /// Searches for a chain of subtypes and of assignments that the original makes.
-    fn class_holds(&mut self, from: TypeId, need: &Need, classes: &ClassTable) -> bool {
-        if classes.class(need.class).is_some_and(Class::is_interface) {
+    /// Searches for a chain of supertypes and of assignments that the original makes.
+    fn class_holds(&mut self, from: TypeId, need: &Need, context: &Context<'_>) -> bool {
+        let Context { classes, sure, .. } = *context;
+        let is_granted = |from| {
+            let key = (RegType::of(from), need.class, need.role);
+            self.granted.binary_search(&key).is_ok()
+        };
+        // Only an interface takes an `Object`, and it takes anything else too.
+        if from == need.class || is_granted(from) || is_granted(TypeId::OBJECT) {
+            return true;
+        }
+        let is_there = !sure.may_lack(need.class);
+        let takes_subtypes =
+            need.role != Role::Element || context.min_sdk > LAST_WITH_FILLED_ARRAY_BUG;
+        if is_there && takes_subtypes && classes.class(need.class).is_some_and(Class::is_interface)
+        {
+            return true;
+        }
+        if sure.may_lack(from) {
+            return false;
+        }
+        if is_there && context.trust == Trust::SureClasses {
             return true;
         }
         self.reached.clear();
@@ -217,7 +266,7 @@ impl Prover {
         let mut next = 0;
         while let Some(&current) = self.reached.get(next) {
             next += 1;
-            if classes.is_subtype(current, need.class) {
+            if takes_subtypes && classes.is_always_subtype(current, need.class) {
                 return true;
             }
             self.work.add(self.granted.len() * Work::INSTRUCTION);
@@ -226,15 +275,14 @@ impl Prover {
                 let applies = || {
                     source
                         .as_class()
-                        .is_some_and(|source| classes.is_subtype(current, source))
+                        .is_some_and(|source| classes.is_always_subtype(current, source))
                 };
-                if (is_goal || role == Role::Value) && applies() {
-                    if is_goal {
-                        return true;
-                    }
-                    if !self.reached.contains(&class) {
-                        self.reached.push(class);
-                    }
+                if is_goal && applies() {
+                    return true;
+                }
+                let is_link = role == Role::Value && !self.reached.contains(&class);
+                if is_link && applies() && !sure.may_lack(class) {
+                    self.reached.push(class);
                 }
             }
         }

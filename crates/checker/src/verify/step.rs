@@ -1,6 +1,7 @@
 //! What each instruction asks of its registers, and what it leaves in them.
 
 use super::Run;
+use super::needs::Role;
 use super::types::{RegType, usable};
 use crate::fault::{Checked, FaultKind, fault};
 use dexalloc_dex::{Insn, Opcode, OperandType};
@@ -134,14 +135,14 @@ impl Run<'_> {
             0x21 => self.element_type(b).map(|_| RegType::INT)?,
             0x22 => RegType::uninitialised(self.position),
             0x23 => self
-                .read(b, usable::INT)
+                .consume(b, usable::INT)
                 .map(|_| RegType::of(self.named_type(insn)))?,
             0x24..=0x25 => return self.fill_new_array(insn),
             0x26 => return self.fill_array(insn),
             0x27 => return self.read_declared(a, TypeId::THROWABLE),
             0x28..=0x2a => return self.branch_to(insn.target()),
             0x2b..=0x2c => {
-                self.read(a, usable::INT)?;
+                self.consume(a, usable::INT)?;
                 return self
                     .body
                     .cases_of(insn)
@@ -246,7 +247,7 @@ impl Run<'_> {
             self.depends_on_order = true;
             return Ok(());
         }
-        self.read_exactly(register, ty)
+        self.read_as(register, ty, Role::Returned)
     }
 
     fn read_tested(&self, insn: &Insn, register: u32) -> Checked<RegType> {
@@ -320,6 +321,12 @@ impl Run<'_> {
     /// Compares, conversions and arithmetic.
     fn compute(&mut self, insn: &Insn) -> Checked<RegType> {
         let operands = insn.op.info().operands;
+        if matches!(insn.op, Opcode::SHR_INT_LIT8 | Opcode::USHR_INT_LIT8)
+            && self.dialect.includes_dalvik()
+        {
+            let source = self.consume(insn.regs[1], usable::INT)?;
+            return Ok(source.after_right_shift(insn.imm, insn.op == Opcode::SHR_INT_LIT8));
+        }
         let mut all_boolean = matches!(insn.imm, 0..=1);
         for (operand, &register) in operands
             .iter()

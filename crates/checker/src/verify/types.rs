@@ -133,6 +133,39 @@ impl RegType {
         }
     }
 
+    /// Of ART's types that are not constants, only boolean is both a short and a char. Dalvik has more.
+    #[inline]
+    pub(crate) fn as_art_merges(self) -> RegType {
+        if self.0 <= PAYLOAD && self.0 & (FLOAT | BOOLEAN | SHORT) == SHORT {
+            RegType(self.0 & !CHAR)
+        } else {
+            self
+        }
+    }
+
+    /// Dalvik's type for this int after a right shift by a literal, which it narrows by the distance.
+    pub(crate) fn after_right_shift(self, distance: i64, is_signed: bool) -> RegType {
+        const POSITIVE_BYTE: RegType = RegType(BYTE | SHORT | CHAR | INT);
+        let source = RegType(self.0 & !(FLOAT | NULL));
+        let otherwise = if is_signed { source } else { RegType::INT };
+        let is_positive = source.allows(CHAR);
+        match distance {
+            0 => source,
+            ..0 | 32.. => otherwise,
+            _ if source.allows(BOOLEAN) => RegType::BOOLEAN,
+            _ if source == POSITIVE_BYTE => source,
+            8.. if is_positive && source.allows(SHORT) => POSITIVE_BYTE,
+            9.. if is_positive => POSITIVE_BYTE,
+            8.. if source == RegType::SHORT && is_signed => RegType::BYTE,
+            _ if source != RegType::INT => otherwise,
+            24.. if is_signed => RegType::BYTE,
+            16.. if is_signed => RegType::SHORT,
+            25.. => POSITIVE_BYTE,
+            16.. => RegType::CHAR,
+            _ => otherwise,
+        }
+    }
+
     #[inline]
     pub(crate) fn high_half(self) -> RegType {
         RegType(self.0 << 2)
@@ -218,13 +251,7 @@ impl Types {
         if a == RegType::UNDEFINED || b == RegType::UNDEFINED {
             RegType::UNDEFINED
         } else if a.0 | b.0 <= PAYLOAD {
-            let uses = a.0 & b.0;
-            // Of the types that are not constants, only boolean is both a short and a char.
-            RegType(if uses & (FLOAT | BOOLEAN | SHORT) == SHORT {
-                uses & !CHAR
-            } else {
-                uses
-            })
+            RegType(a.0 & b.0)
         } else if a == b || (a.is_object() && b.allows(NULL)) {
             a
         } else if b.is_object() && a.allows(NULL) {

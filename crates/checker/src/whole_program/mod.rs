@@ -16,6 +16,7 @@ pub use linker::{Call, Linker, Permit, Receiver};
 pub use unused::PrivateMethods;
 pub use world::{ClassFacts, Member, World};
 
+use crate::verify::Trust;
 use crate::{Checker, Fault, FaultKind, Line, Lines, Rewrite};
 use dexalloc_linking::{Method, ResolvedMethod};
 use expand::Expansion;
@@ -81,19 +82,12 @@ impl CallChecker {
         expansion
             .build(linker, method, rewrite.original, changes)
             .map_err(|fault| *fault)?;
-        let Ok(verified) = checker.verify(method, &expansion.body) else {
+        let (original, min_sdk) = (rewrite.original, rewrite.min_sdk);
+        let verdict =
+            checker.verify_in_place_of(method, original, &expansion.body, min_sdk, Trust::Nothing);
+        let Ok(verified) = verdict.and_then(|()| checker.verify(method, &expansion.body)) else {
             return Ok(Verdict::Unfit);
         };
-        if verified.lock_fault.is_some() {
-            if checker
-                .verify(method, rewrite.original)?
-                .lock_fault
-                .is_none()
-            {
-                return Ok(Verdict::Unfit);
-            }
-            checker.verify(method, &expansion.body)?;
-        }
         receivers
             .prove(linker, method, expansion)
             .map_err(|fault| *fault)?;
@@ -122,6 +116,7 @@ impl CallChecker {
             method,
             &Rewrite {
                 original: &expansion.body,
+                token: Some(verified.token),
                 lines,
                 stands_for,
                 ..*rewrite

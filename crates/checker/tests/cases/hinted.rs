@@ -11,6 +11,7 @@ fn assert_followed(header: &str, original: &str, new: &str, hints: &[u32], wrong
         original,
         new,
         min_sdk: 29,
+        device_rules: dexalloc_checker::DeviceRules::Release,
     };
     assert_eq!(case.check_with(hints), Ok(()));
     assert!(

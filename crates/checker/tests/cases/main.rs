@@ -1,12 +1,16 @@
 //! Small methods that the checker must accept, each beside the faults that it must refuse.
 
 mod behaviour;
+mod devices;
 mod hinted;
+mod missing_classes;
 mod rules;
 mod soundness;
 mod verifier;
 
-use dexalloc_checker::{Checker, Fault, FaultKind, LineReader, Lines, Rewrite, Verified};
+use dexalloc_checker::{
+    Checker, DeviceRules, Fault, FaultKind, LineReader, Lines, Rewrite, Verified,
+};
 use dexalloc_dex::{Body, NO_INDEX};
 use dexalloc_filetests::CLASSES;
 use dexalloc_linking::Method;
@@ -15,12 +19,16 @@ use dexalloc_smali::Program;
 /// Parses methods of the class `A` that share a header, such as `static f(I)I`.
 fn parse(header: &str, bodies: &[&str]) -> Program {
     let (name, signature) = header.split_once('(').expect("a header");
-    let mut text = CLASSES.to_owned();
+    // `Modern` stands for an app's class that only a new device can load.
+    let mut text = format!(".class public LModern; .super LA; .implements LNewApi; {CLASSES}");
     for (index, body) in bodies.iter().enumerate() {
-        text += &format!(
-            ".method {name}{}({signature}\n{body}\n.end method\n",
-            "_".repeat(index)
-        );
+        // Only the first method's name counts, and `<init>` takes no suffix.
+        let name = if index == 0 {
+            name.to_owned()
+        } else {
+            name.replace("<init>", "init") + "_"
+        };
+        text += &format!(".method {name}({signature}\n{body}\n.end method\n");
     }
     Program::parse(&text).unwrap_or_else(|fault| panic!("{fault}\n{text}"))
 }
@@ -57,6 +65,7 @@ struct Case<'a> {
     original: &'a str,
     new: &'a str,
     min_sdk: u32,
+    device_rules: DeviceRules,
 }
 
 #[track_caller]
@@ -66,6 +75,7 @@ fn accepts<'a>(header: &'a str, original: &'a str, new: &'a str) -> Case<'a> {
         original,
         new,
         min_sdk: 29,
+        device_rules: DeviceRules::Release,
     };
     assert_eq!(case.check(), Ok(()));
     case
@@ -118,9 +128,8 @@ impl Case<'_> {
         let old_lines = reader
             .read(&original.body, Some(&old_item))
             .expect("a whole debug item");
-        checker
-            .verify(&method, &original.body)
-            .expect("the original verifies");
+        let verified = checker.verify(&method, &original.body);
+        let token = Some(verified.expect("the original verifies").token);
         let check = |stands_for: Vec<u32>| {
             let lines = Lines::Same {
                 original: old_lines,
@@ -133,8 +142,10 @@ impl Case<'_> {
                     original: &original.body,
                     code_item: &code_item,
                     lines,
+                    token,
                     stands_for,
                     min_sdk,
+                    device_rules: self.device_rules,
                 },
             )
         };

@@ -1,7 +1,7 @@
 //! Rewrites that compute the right values, but that some device would refuse or slow down.
 
 use crate::{Case, accepts, edited};
-use dexalloc_checker::FaultKind;
+use dexalloc_checker::{DeviceRules, FaultKind};
 
 #[test]
 fn an_unknown_class_is_used_only_as_the_original_used_it() {
@@ -16,11 +16,16 @@ fn an_unknown_class_is_used_only_as_the_original_used_it() {
 }
 
 #[test]
-fn assignments_of_the_original_may_be_chained() {
+fn assignments_of_the_original_may_be_chained_only_through_sure_classes() {
     let original = ".registers 3  iput-object p1, p0, LA;->o:LA;  iget-object v0, p0, LA;->o:LA;
-        invoke-static {v0}, LX;->g(LZ;)V  return-void";
-    let new = ".registers 2  iput-object p1, p0, LA;->o:LA;  invoke-static {p1}, LX;->g(LZ;)V  return-void";
-    accepts("f(LX;)V", original, new);
+        invoke-static {v0}, LX;->g(Ljava/util/List;)V  return-void";
+    let new = ".registers 2  iput-object p1, p0, LA;->o:LA;  invoke-static {p1}, LX;->g(Ljava/util/List;)V  return-void";
+    let case = accepts("f(LB;)V", original, new);
+    Case {
+        header: "f(LModern;)V",
+        ..case
+    }
+    .expect_fault(FaultKind::Invalid, "LModern; is used as");
 }
 
 #[test]
@@ -141,4 +146,83 @@ fn a_test_for_an_unrelated_class_may_cost_a_register_its_own() {
         &edited(original, "LD;", "LB;"),
         &edited(&new, "LD;", "LB;"),
     );
+}
+
+#[test]
+fn dalvik_narrows_a_right_shift_only_by_a_literal() {
+    for (shift, distance, ty) in [
+        ("shr", 24, "B"),
+        ("shr", 16, "S"),
+        ("ushr", 16, "C"),
+        ("ushr", 25, "B"),
+    ] {
+        let literal = format!("{shift}-int/lit8 p0, p0, {distance}");
+        let original =
+            format!(".registers 2  {literal}  invoke-static {{p0}}, LD;->g({ty})V  return-void");
+        let in_register = format!("const/16 v0, {distance}  {shift}-int/2addr p0, v0");
+        let new = edited(&original, &literal, &in_register);
+        Case {
+            min_sdk: 20,
+            ..accepts("static f(I)V", &original, &new)
+        }
+        .expect_fault(FaultKind::TypeConflict { register: 1 }, "an int");
+    }
+}
+
+#[test]
+fn dalvik_has_an_edge_from_monitor_exit() {
+    let original = ".registers 3  monitor-enter p0  const/4 v0, 1  :a invoke-static {}, LA;->g()V  const-string v1, \"\"
+        monitor-exit p0  :b return-void  :c monitor-exit p0  return-void  .catchall {:a .. :b} :c";
+    let new = edited(original, "\"\"", "\"\"  move-object v0, v1");
+    let new = edited(&new, ":c monitor-exit", ":c move v1, v0  monitor-exit");
+    let case = accepts("f()V", original, &new);
+    assert_eq!(
+        Case {
+            min_sdk: 21,
+            device_rules: DeviceRules::Off,
+            ..case
+        }
+        .check(),
+        Ok(())
+    );
+    Case {
+        min_sdk: 20,
+        ..case
+    }
+    .expect_fault(
+        FaultKind::TypeConflict { register: 0 },
+        "differ between paths",
+    );
+}
+
+#[test]
+fn dalvik_takes_the_length_of_a_new_array_for_an_int() {
+    let original = ".registers 2  const/4 v0, 5  const/4 v1, 5  new-array v0, v0, [I
+        invoke-static {v1}, LD;->g(F)V  return-void";
+    let new = edited(original, "v0, v0, [I", "v0, v1, [I");
+    Case {
+        min_sdk: 20,
+        ..accepts("static f()V", original, &new)
+    }
+    .expect_fault(FaultKind::TypeConflict { register: 1 }, "a float");
+}
+
+#[test]
+fn android_4_0_takes_an_element_of_null_for_an_int() {
+    let original = ".registers 2  const/4 v0, 0  check-cast v0, [F  aget v0, v0, p0  return v0";
+    let new = edited(original, "check-cast v0, [F", "");
+    let case = accepts("static f(I)F", original, &new);
+    assert_eq!(
+        Case {
+            min_sdk: 16,
+            ..case
+        }
+        .check(),
+        Ok(())
+    );
+    Case {
+        min_sdk: 15,
+        ..case
+    }
+    .expect_fault(FaultKind::TypeConflict { register: 0 }, "a float");
 }

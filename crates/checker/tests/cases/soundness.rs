@@ -1,7 +1,7 @@
 //! Random edits of random methods: whatever the checker accepts must run as the original does.
 
 use crate::with_method;
-use dexalloc_checker::{Checker, Lines, Rewrite};
+use dexalloc_checker::{Checker, DeviceRules, Lines, Rewrite};
 use dexalloc_dex::{Body, Case, Catch, Insn, NO_INDEX, Opcode, Span, Try};
 use dexalloc_linking::Method;
 
@@ -203,7 +203,9 @@ fn try_edits(method: &Method<'_>, checker: &mut Checker, random: &mut Random) ->
             code_item: &code_item,
             lines: Lines::Ignore,
             stands_for: &stands_for,
+            token: None,
             min_sdk: 21,
+            device_rules: DeviceRules::Off,
         };
         if checker.check(method, &rewrite).is_err() {
             continue;

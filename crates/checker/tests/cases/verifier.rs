@@ -350,10 +350,10 @@ fn the_kind_of_each_register_can_be_asked() {
         if-eqz p1, :b  move-object v3, p0  const/4 v4, 1  :b nop  return-void  return-void";
     with_method("f(I)V", body, |method, body| {
         let mut checker = Checker::default();
-        checker.verify(method, body).unwrap();
+        let token = checker.verify(method, body).unwrap().token;
         let mut kinds = |position| {
             [0, 1, 2, 3, 4, 5, 6]
-                .map(|register| checker.register_kind(method, body, position, register))
+                .map(|register| checker.register_kind(token, method, body, position, register))
         };
         use RegisterKind as K;
         assert_eq!(

@@ -5,7 +5,7 @@ use super::lines::MethodLines;
 use super::outcome::{Left, NewMethod};
 use crate::DebugInfo;
 use dexalloc_checker::whole_program::{CallChecker, Verdict};
-use dexalloc_checker::{Checker, LineReader, Lines, Rewrite};
+use dexalloc_checker::{Checker, DeviceRules, LineReader, Lines, Rewrite, Token};
 use dexalloc_compile::Crossing;
 use dexalloc_dex::Body;
 
@@ -20,6 +20,8 @@ pub(super) struct Hints<'a> {
 #[derive(Default)]
 pub(super) struct Judge {
     pub(super) checker: Checker,
+    /// What verifying the original gave.
+    pub(super) token: Option<Token>,
     call_checker: CallChecker,
     old_lines: LineReader,
 }
@@ -76,7 +78,13 @@ impl Judge {
             code_item: &output[new.code.range()],
             lines,
             stands_for: hints.stands_for,
+            token: self.token,
             min_sdk: context.settings.min_sdk,
+            device_rules: if context.settings.debuggable {
+                DeviceRules::Debuggable
+            } else {
+                DeviceRules::Release
+            },
         };
         let (Some(linker), Some(crossing)) = (&context.linker, hints.crossing) else {
             self.checker

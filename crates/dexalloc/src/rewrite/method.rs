@@ -43,10 +43,8 @@ impl Scratch {
         } = &mut self.loaded;
         body.decode(context.dex.code(item)).map_err(Left::skipped)?;
         observer.finished(Step::Decode);
-        judge
-            .checker
-            .verify_item(&context.method(item), body)
-            .map_err(Left::skipped)?;
+        let verified = judge.checker.verify_item(&context.method(item), body);
+        judge.token = Some(verified.map_err(Left::skipped)?.token);
         observer.finished(Step::Verify);
         lines.read(context, item, body, output)?;
         observer.finished(Step::Decode);
@@ -175,10 +173,12 @@ impl Loaded {
         let Some(edited) = editor.finish(ids).map_err(Left::skipped)? else {
             return Ok(false);
         };
-        self.judge
+        let verified = self
+            .judge
             .checker
-            .verify(&method, &edited.body)
+            .check_edit(&method, &self.body, &edited.body, context.settings.min_sdk)
             .map_err(|fault| Left::skipped(format!("after the edit, {fault}")))?;
+        self.judge.token = Some(verified.token);
         let locals = context
             .kept_locals(&self.lines.table)
             .map(|events| edited.locals(&self.body, events));

@@ -2,6 +2,7 @@
 
 use super::registers::{Kind, NearSet, Value};
 use crate::MethodText;
+use dexalloc_checker::Token;
 use dexalloc_dex::{Body, DebugKind, Insn, Opcode, OperandType, Span};
 use dexalloc_linking::{Method, TypeId};
 
@@ -17,6 +18,8 @@ pub(super) struct Code<'a> {
     pub(super) method: Method<'a>,
     pub(super) text: &'a MethodText,
     pub(super) body: &'a Body,
+    /// What verifying the body gave.
+    pub(super) token: Token,
     /// The number of locals as written.
     written_locals: u32,
     pub(super) growth: u32,
@@ -33,13 +36,14 @@ fn kind_of(ty: TypeId) -> Kind {
 }
 
 impl<'a> Code<'a> {
-    pub(super) fn new(method: Method<'a>, text: &'a MethodText, growth: u32) -> Self {
+    pub(super) fn new(method: Method<'a>, text: &'a MethodText, token: Token, growth: u32) -> Self {
         let body = &text.body;
         let written_locals = body.registers - body.ins;
         let mut code = Code {
             method,
             text,
             body,
+            token,
             written_locals,
             growth,
             operands: Vec::new(),

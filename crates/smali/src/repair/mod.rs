@@ -58,8 +58,9 @@ pub fn repair(text: &[u8]) -> Result<Option<Repair>, Vec<Fault>> {
             (Ok(_), None) => continue,
             (Err(fault), None) if fault.kind == FaultKind::WorkLimit => continue,
             (Err(fault), _) => Err(diagnose::diagnose(text, written, &fault)),
-            (Ok(_), Some(position)) => {
-                plan::plan(&mut checker, method, written).map(|planned| (position, planned))
+            (Ok(verified), Some(position)) => {
+                plan::plan(&mut checker, verified.token, method, written)
+                    .map(|planned| (position, planned))
             }
         };
         match planned {

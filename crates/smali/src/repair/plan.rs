@@ -7,7 +7,7 @@ use super::planner::Planner;
 use super::registers::{NearSet, Value};
 use crate::MethodText;
 use crate::fault::Problem;
-use dexalloc_checker::Checker;
+use dexalloc_checker::{Checker, Token};
 use dexalloc_dex::Opcode;
 use dexalloc_linking::Method;
 use hashbrown::HashMap;
@@ -94,16 +94,17 @@ pub(super) enum Obstacle {
     Stuck(usize),
 }
 
-/// Plans the repair of the method that `checker` has just verified.
+/// Plans the repair of the method whose verification gave `token`.
 pub(super) fn plan<'a>(
     checker: &mut Checker,
+    token: Token,
     method: Method<'a>,
     text: &'a MethodText,
 ) -> Result<(Code<'a>, Plan), Box<Problem>> {
-    let (code, plan) = plan_with(checker, method, text, Ranges::InFreeRegisters)?;
+    let (code, plan) = plan_with(checker, token, method, text, Ranges::InFreeRegisters)?;
     // A larger frame may push the parameters out of reach, which changes lines far from the patch.
     let compact = (code.growth > 0)
-        .then(|| plan_with(checker, method, text, Ranges::Anywhere).ok())
+        .then(|| plan_with(checker, token, method, text, Ranges::Anywhere).ok())
         .flatten();
     let is_better = |(frame, changes): &(Code<'_>, Plan)| {
         (changes.lines(), frame.growth) < (plan.lines(), code.growth)
@@ -113,13 +114,14 @@ pub(super) fn plan<'a>(
 
 fn plan_with<'a>(
     checker: &mut Checker,
+    token: Token,
     method: Method<'a>,
     text: &'a MethodText,
     ranges: Ranges,
 ) -> Result<(Code<'a>, Plan), Box<Problem>> {
     let mut room = Room::default();
     for _ in 0..GROWTH_ROUNDS {
-        let code = Code::new(method, text, room.scratch + room.mirrors);
+        let code = Code::new(method, text, token, room.scratch + room.mirrors);
         if code.locals() + text.body.ins > u32::from(u16::MAX) {
             break;
         }

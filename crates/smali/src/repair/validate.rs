@@ -2,7 +2,7 @@
 
 use crate::MethodText;
 use crate::fault::Problem;
-use dexalloc_checker::{Checker, FaultKind, Line, Lines, Rewrite};
+use dexalloc_checker::{Checker, DeviceRules, FaultKind, Line, Lines, Rewrite};
 use dexalloc_dex::Opcode;
 use dexalloc_linking::Method;
 
@@ -40,28 +40,27 @@ pub(super) fn validate(
         code_item: &code_item,
         lines,
         stands_for,
+        token: None,
         min_sdk: MIN_SDK,
+        device_rules: DeviceRules::Off,
     };
-    checker
-        .verify(method, &written.body)
-        .and_then(|_| checker.check(method, &rewrite))
-        .map_err(|fault| {
-            let position = stands_for
-                .iter()
-                .position(|&new| new >= fault.position)
-                .unwrap_or(0);
-            let hint = if fault.kind == FaultKind::WorkLimit {
-                "split the method"
-            } else {
-                REPORT_IT
-            };
-            let offset = written.layout.insns[position].mnemonic.start;
-            Problem::new(
-                offset,
-                format!("the checker refuses the repair: {}", fault.message),
-                hint,
-            )
-        })
+    checker.check(method, &rewrite).map_err(|fault| {
+        let position = stands_for
+            .iter()
+            .position(|&new| new >= fault.position)
+            .unwrap_or(0);
+        let hint = if fault.kind == FaultKind::WorkLimit {
+            "split the method"
+        } else {
+            REPORT_IT
+        };
+        let offset = written.layout.insns[position].mnemonic.start;
+        Problem::new(
+            offset,
+            format!("the checker refuses the repair: {}", fault.message),
+            hint,
+        )
+    })
 }
 
 /// The assembler picks the size of a `goto` and of a string's index itself.

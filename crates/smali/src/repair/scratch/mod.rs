@@ -442,6 +442,7 @@ fn verified_content(
     register: u32,
 ) -> Option<Value> {
     let (register, kind) = match checker.register_kind(
+        code.token,
         &code.method,
         code.body,
         position,

@@ -1,0 +1,155 @@
+//! The shapes that lie in the jumps, try ranges and frame of a whole body.
+
+use super::Scan;
+use dexalloc_dex::{Body, Insn, Opcode};
+use dexalloc_linking::TypeId;
+
+/// How many jumps are followed from a handler.
+const MAX_HOPS: usize = 8;
+
+/// Each branch, `goto` and case, as the positions from and to which it leads.
+fn jumps(body: &Body) -> impl Iterator<Item = (usize, usize)> + '_ {
+    body.insns.iter().enumerate().flat_map(|(from, insn)| {
+        let cases = if insn.op.is_switch() {
+            body.cases_of(insn)
+        } else {
+            &[]
+        };
+        let target = (insn.op.is_goto() || insn.op.is_if()).then(|| insn.target());
+        let cases = cases.iter().map(|case| case.target as usize);
+        target.into_iter().chain(cases).map(move |to| (from, to))
+    })
+}
+
+/// The position and the caught type of each handler, sorted and once each.
+fn handlers(body: &Body) -> Vec<(u32, u32)> {
+    let mut handlers: Vec<_> = body.catches.iter().map(|it| (it.target, it.ty)).collect();
+    handlers.sort_unstable();
+    handlers.dedup();
+    handlers
+}
+
+pub(super) fn final_throw_after_loop(scan: &Scan<'_>, report: &mut dyn FnMut(usize)) {
+    let last = scan.body.insns.len() - 1;
+    if scan.body.insns[last].op == Opcode::THROW && jumps(scan.body).any(|(from, to)| to <= from) {
+        report(last);
+    }
+}
+
+pub(super) fn constructor_without_locals(scan: &Scan<'_>, report: &mut dyn FnMut(usize)) {
+    let method = scan.method;
+    if scan.body.registers == scan.body.ins
+        && let [TypeId::DOUBLE, TypeId::DOUBLE, last] = method.symbols.parameters_of(method.proto())
+        && last.is_reference()
+        && method.name() == b"<init>"
+    {
+        report(0);
+    }
+}
+
+pub(super) fn handlers_of_several_classes(scan: &Scan<'_>, report: &mut dyn FnMut(usize)) {
+    if scan.body.catches.len() < 2 {
+        return;
+    }
+    for pair in handlers(scan.body).windows(2) {
+        let position = pair[0].0 as usize;
+        if pair[0].0 == pair[1].0 && scan.body.insns[position].op == Opcode::MOVE_EXCEPTION {
+            report(position);
+        }
+    }
+}
+
+/// A test in a loop is a block that paths meet in, that ends in a branch, and that a backward jump spans.
+pub(super) fn handlers_at_loop_tests(scan: &Scan<'_>, report: &mut dyn FnMut(usize)) {
+    let (body, outline) = (scan.body, scan.code.outline);
+    if body.catches.is_empty() || !outline.may_loop {
+        return;
+    }
+    let mut is_jumped_to = vec![false; body.insns.len()];
+    // How many more backward jumps span each position than the one before it.
+    let mut spans = vec![0i32; body.insns.len() + 1];
+    for (from, to) in jumps(body) {
+        is_jumped_to[to] = true;
+        if to <= from {
+            spans[to] += 1;
+            spans[from + 1] -= 1;
+        }
+    }
+    for position in 1..spans.len() {
+        spans[position] += spans[position - 1];
+    }
+    let is_loop_test = |position: usize| {
+        let block = outline.positions(outline.block_around(position));
+        let mut insns = block.map(|position| (position, body.insns[position].op));
+        let end = insns.find(|&(position, op)| {
+            op.is_if()
+                || op.is_switch()
+                || !op.falls_through()
+                || (op.can_throw() && body.try_at(position).is_some())
+        });
+        is_jumped_to[position]
+            && spans[position] > 0
+            && end.is_some_and(|(_, op)| op.is_if() || op.is_switch())
+    };
+    let onward = |&position: &usize| {
+        let insn = &body.insns[position];
+        insn.op.is_goto().then(|| insn.target())
+    };
+    for (handler, _) in handlers(body) {
+        let chain = std::iter::successors(Some(handler as usize), onward);
+        if chain.take(MAX_HOPS).last().is_some_and(is_loop_test) {
+            report(handler as usize);
+        }
+    }
+}
+
+/// After one instruction that it cannot link, Android 5's verifier takes each that it has yet to visit for a throw. For
+/// one that cannot throw, it hands the handlers the types of some earlier instruction. One such handler is enough to lose
+/// the class, so a body has the shape once or not at all.
+pub(super) fn handler_with_stale_types(scan: &Scan<'_>, report: &mut dyn FnMut(usize)) {
+    let body = scan.body;
+    if body.tries.is_empty() {
+        return;
+    }
+    let reads_register = |insn: &Insn| {
+        insn.op.reads_first()
+            || insn.op.info().operands.len() > 1
+            || (insn.op.has_arguments() && insn.list.len > 0)
+    };
+    let targets = scan.code.outline.starts[1..].iter();
+    let handler = targets
+        .filter(|&&target| !body.insns[target as usize].op.can_throw())
+        .flat_map(|&target| body.handlers_at(target as usize))
+        .find(|catch| reads_register(&body.insns[catch.target as usize]));
+    if let Some(catch) = handler {
+        report(catch.target as usize);
+    }
+}
+
+/// If such an instruction fails softly, ART gives it an edge to the handlers, whose registers were not kept for that.
+pub(super) fn doubts_in_try_ranges(scan: &Scan<'_>, report: &mut dyn FnMut(usize)) {
+    let body = scan.body;
+    if !scan.code.doubts.is_empty() {
+        let covered = body.tries.iter().flat_map(|range| range.start..range.end);
+        covered
+            .map(|position| position as usize)
+            .filter(|&position| body.insns[position].op == Opcode::RETURN_OBJECT)
+            .filter(|&position| scan.code.doubts.at(position).next().is_some())
+            .for_each(&mut *report);
+    }
+    let types = &scan.method.symbols.types;
+    let may_be_missing = |ty: u32| {
+        types
+            .get(ty as usize)
+            .is_some_and(|&ty| scan.sure.may_lack(ty))
+    };
+    if body.catches.iter().any(|catch| may_be_missing(catch.ty)) {
+        for (handler, ty) in handlers(body) {
+            let position = handler as usize;
+            let takes_exception = body.insns[position].op == Opcode::MOVE_EXCEPTION;
+            if takes_exception && may_be_missing(ty) && body.try_at(position).is_some() {
+                report(position);
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The instructions whose assignments fail on a device that lacks some class.
+//!
+//! Such an assignment is a *doubt*. Most verifiers let it pass, but take the instruction for one that always throws, and
+//! so never look at the code behind it. That code may hold a doubt of a kind that they refuse, such as a return. New code
+//! must therefore have its doubts at the same instructions as the original: one more may be refused, and one fewer
+//! exposes what it hid.
+
+use super::needs::{Need, Role};
+use super::types::{RegType, Types};
+use dexalloc_linking::{Class, ClassTable, SureClasses, TypeId};
+
+/// Each position with each class whose absence makes it fail, sorted. Most methods have none.
+#[derive(Default)]
+pub(crate) struct Doubts {
+    entries: Vec<(u32, TypeId)>,
+    /// The uses, by position and class, at which the verifier has come to see an `Object`.
+    of_any_object: Vec<(u32, TypeId)>,
+}
+
+impl Doubts {
+    pub(crate) fn read(
+        &mut self,
+        needs: &[Need],
+        types: &Types,
+        classes: &ClassTable,
+        sure: SureClasses<'_>,
+    ) {
+        self.entries.clear();
+        self.of_any_object.clear();
+        let of_objects = needs.iter().filter(|need| need.from == RegType::OBJECT);
+        self.of_any_object
+            .extend(of_objects.map(|need| (need.position, need.class)));
+        self.of_any_object.sort_unstable();
+        for need in needs {
+            // The instruction names the class of a receiver or holder itself, and so fails without it whatever it is given.
+            let is_named = matches!(need.role, Role::Receiver(_) | Role::Holder(_));
+            if !is_named && sure.may_lack(need.class) {
+                self.entries.push((need.position, need.class));
+            }
+            // An interface takes any object, even one of a missing class.
+            let is_interface = || {
+                classes.class(need.class).is_some_and(Class::is_interface)
+                    || self
+                        .of_any_object
+                        .binary_search(&(need.position, need.class))
+                        .is_ok()
+            };
+            for &member in types.members(&need.from) {
+                if let Some(declared) = types.views(member).last()
+                    && sure.may_lack(declared)
+                    && !is_interface()
+                {
+                    self.entries.push((need.position, declared));
+                }
+            }
+        }
+        self.entries.sort_unstable();
+        self.entries.dedup();
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// The classes without which the instruction at `position` fails, sorted.
+    pub(crate) fn at(&self, position: usize) -> impl Iterator<Item = TypeId> + '_ {
+        let position = position as u32;
+        let first = self.entries.partition_point(|&(at, _)| at < position);
+        self.entries[first..]
+            .iter()
+            .map_while(move |&(at, class)| (at == position).then_some(class))
+    }
+}

@@ -1,0 +1,142 @@
+//! What the name of a class tells of the Android platform.
+
+use hashbrown::HashMap;
+use std::sync::LazyLock;
+
+/// Each line has a package, an API level, and the classes that came with that level and are still in the API.
+/// `scripts/platform-classes` makes it. A class that it lacks counts as missing, which is the safe side.
+const API_CLASSES: &str = include_str!("platform-classes.txt");
+
+/// The packages that Android's build allows on the boot class path, whose classes win over an app's copy.
+///
+/// It also allows all of `com.google.android`, where most of an app's libraries lie. Of that, only the packages that
+/// the framework has had are listed.
+const BOOT_PACKAGES: [&str; 35] = [
+    "Landroid/",
+    "Lcom/android/",
+    "Lcom/google/android/collect/",
+    "Lcom/google/android/gdata",
+    "Lcom/google/android/gles_jni/",
+    "Lcom/google/android/mms/",
+    "Lcom/google/android/net/",
+    "Lcom/google/android/rappor/",
+    "Lcom/google/android/util/",
+    "Lcom/google/i18n/phonenumbers/",
+    "Lcom/google/vr/platform",
+    "Lcom/google/wear/",
+    "Lcom/sun/",
+    "Ldalvik/",
+    "Lgov/nist/",
+    "Ljava/",
+    "Ljavax/",
+    "Ljdk/",
+    "Ljunit/",
+    "Llibcore/",
+    "Lorg/apache/commons/codec/",
+    "Lorg/apache/commons/logging/",
+    "Lorg/apache/harmony/",
+    "Lorg/apache/http/",
+    "Lorg/apache/xalan/",
+    "Lorg/apache/xml/",
+    "Lorg/apache/xpath/",
+    "Lorg/bouncycastle/",
+    "Lorg/ccil/cowan/tagsoup/",
+    "Lorg/chromium/arc/",
+    "Lorg/json/",
+    "Lorg/kxml2/",
+    "Lorg/w3c/dom/",
+    "Lorg/xml",
+    "Lsun/",
+];
+
+/// Libraries that only apps carry, though they lie in those packages.
+const BUNDLED_PACKAGES: [&str; 8] = [
+    "Landroid/arch/",
+    "Landroid/databinding/",
+    "Landroid/support/",
+    "Lcom/android/billingclient/",
+    "Lcom/android/installreferrer/",
+    "Lcom/android/tools/r8/",
+    "Lcom/android/volley/",
+    "Ljavax/inject/",
+];
+
+/// How the names of Android's own throwables end.
+const THROWABLE_NAMES: [&[u8]; 3] = [b"Exception;", b"Error;", b"Violation;"];
+
+/// Whether a device may have a class of this name, which it would load in the place of the app's.
+pub(crate) fn may_define(descriptor: &[u8]) -> bool {
+    let is_in = |packages: &[&str]| {
+        packages
+            .iter()
+            .any(|package| descriptor.starts_with(package.as_bytes()))
+    };
+    is_in(&BOOT_PACKAGES) && !is_in(&BUNDLED_PACKAGES)
+}
+
+/// The API level from which every device has the class, if that is known.
+pub(crate) fn first_level(descriptor: &[u8]) -> Option<u8> {
+    /// By package, each level with the names of its classes.
+    type Packages = HashMap<&'static str, Vec<(u8, Vec<&'static str>)>>;
+    static PACKAGES: LazyLock<Packages> = LazyLock::new(|| {
+        let mut packages = Packages::new();
+        for line in API_CLASSES.lines() {
+            let mut words = line.split(' ');
+            if let (Some(package), Some(Ok(level))) = (words.next(), words.next().map(str::parse)) {
+                let rows = packages.entry(package).or_default();
+                rows.push((level, words.collect()));
+            }
+        }
+        packages
+    });
+    let path = descriptor.strip_prefix(b"L")?.strip_suffix(b";")?;
+    let (package, name) = str::from_utf8(path).ok()?.rsplit_once('/')?;
+    let mut rows = PACKAGES.get(package)?.iter();
+    let (level, _) = rows.find(|(_, names)| names.binary_search(&name).is_ok())?;
+    Some(*level)
+}
+
+/// Whether a class or interface of the platform certainly does not implement `Serializable`.
+pub(crate) fn is_never_serialisable(descriptor: &[u8], is_interface: bool) -> bool {
+    match descriptor {
+        b"Ljava/lang/Object;" | b"Ljava/lang/Thread;" | b"Ljava/io/Closeable;" => true,
+        _ if descriptor.starts_with(b"Ljava/lang/") || descriptor.starts_with(b"Ljava/util/") => {
+            is_interface
+        }
+        _ if descriptor.starts_with(b"Landroid/icu/") => false,
+        _ => {
+            descriptor.starts_with(b"Landroid/")
+                && !THROWABLE_NAMES.iter().any(|end| descriptor.ends_with(end))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_class_has_the_level_that_brought_it() {
+        for (descriptor, level) in [
+            ("Ljava/lang/Object;", Some(1)),
+            ("Ljava/util/ArrayDeque;", Some(9)),
+            ("Ljava/lang/ReflectiveOperationException;", Some(19)),
+            ("Ljava/util/Optional;", Some(24)),
+            ("Landroid/view/View$OnClickListener;", Some(1)),
+            ("Landroid/window/OnBackAnimationCallback;", Some(34)),
+            ("Lorg/apache/http/HttpEntity;", None),
+            ("Ljava/util/NoSuchClass;", None),
+        ] {
+            assert_eq!(first_level(descriptor.as_bytes()), level, "{descriptor}");
+        }
+    }
+
+    #[test]
+    fn the_table_is_sorted_and_lies_in_the_boot_packages() {
+        for line in API_CLASSES.lines() {
+            let words: Vec<&str> = line.split(' ').collect();
+            assert!(words[2..].is_sorted(), "{line}");
+            assert!(may_define(format!("L{}/A;", words[0]).as_bytes()), "{line}");
+        }
+    }
+}
