@@ -7,12 +7,15 @@
 //! 2. Does it hold a shape that some device's compiler or interpreter gets wrong? See `devices`.
 //! 3. Does it do the same as the original? See `equivalence`.
 //!
+//! The module `files` then compares each written file with its input.
+//!
 //! With the compiler whose output it judges, it shares only the DEX codec and the facts of `dexalloc-linking`.
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 
 mod devices;
 mod equivalence;
 mod fault;
+pub mod files;
 mod lines;
 mod shape;
 mod verify;

@@ -20,12 +20,18 @@ impl From<u32> for Line {
 }
 
 impl Line {
-    fn agrees(self, other: Line, agree: impl Fn(u32, u32) -> bool) -> bool {
-        agree(self.last, other.last)
+    /// The line that ART reports.
+    fn reported(self) -> u32 {
+        self.first.unwrap_or(self.last)
+    }
+
+    /// Whether every reader sees the same line in both.
+    fn agrees(self, other: Line) -> bool {
+        self.last == other.last
             && self
                 .first
                 .zip(other.first)
-                .is_none_or(|(own, other)| agree(own, other))
+                .is_none_or(|(own, other)| own == other)
     }
 }
 
@@ -39,7 +45,7 @@ pub enum Lines<'a> {
         original: &'a [Line],
         debug_item: Option<&'a [u8]>,
     },
-    /// `agree` tells whether an old and a new line retrace to the same frames.
+    /// `agree` tells whether an old and a new line, as ART reports them, retrace to the same frames.
     Mapped {
         original: &'a [Line],
         debug_item: Option<&'a [u8]>,
@@ -61,12 +67,12 @@ impl LinePairs<'_> {
             Lines::Ignore => true,
             Lines::Same { original, .. } => original
                 .get(original_position)
-                .is_some_and(|line| line.agrees(self.new[new_position], |a, b| a == b)),
+                .is_some_and(|line| line.agrees(self.new[new_position])),
             Lines::Mapped {
                 original, agree, ..
             } => original
                 .get(original_position)
-                .is_some_and(|line| line.agrees(self.new[new_position], agree)),
+                .is_some_and(|line| agree(line.reported(), self.new[new_position].reported())),
         }
     }
 }

@@ -88,6 +88,7 @@ impl Settings {
             method: source.method,
             device: self.device(),
             ins: source.body.ins,
+            old_locals: source.body.registers - source.body.ins,
             reserved: self.reserved,
             shares_constants: self.enabled[Pass::Constants as usize],
             uses_literals: self.enabled[Pass::Literals as usize],

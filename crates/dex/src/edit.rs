@@ -28,7 +28,7 @@ pub struct Edit<'a> {
 pub struct Changes<'a> {
     /// By position in [`DexFile::methods`]. Methods past the end of the list stay as they are.
     pub edits: Vec<Edit<'a>>,
-    /// The indices of the private fields that get package access.
+    /// The indices of the private fields that get package access, ascending.
     pub widened_fields: Vec<u32>,
     /// Strings in MUTF-8 for which [`is_marker`](crate::is_marker) holds.
     pub added_markers: Vec<Vec<u8>>,

@@ -52,6 +52,16 @@ impl Error {
         self
     }
 
+    /// Names the split APK that holds the entry. An app that is one archive has the split "".
+    pub(crate) fn in_split(mut self, split: &str) -> Self {
+        self.entry = match self.entry {
+            Some(entry) if self.file.is_none() => Some(place_in_split(split, &entry)),
+            None if self.file.is_none() && !split.is_empty() => Some(split.to_owned()),
+            entry => entry,
+        };
+        self
+    }
+
     pub(crate) fn in_file(mut self, file: &str) -> Self {
         self.file.get_or_insert_with(|| file.to_owned());
         self
@@ -66,6 +76,14 @@ impl Error {
     /// main input.
     pub fn file(&self) -> Option<&str> {
         self.file.as_deref()
+    }
+}
+
+/// How messages and reports name an entry of a split APK.
+pub(crate) fn place_in_split(split: &str, entry: &str) -> String {
+    match split {
+        "" => entry.to_owned(),
+        _ => format!("{split}!{entry}"),
     }
 }
 

@@ -18,6 +18,7 @@ mod error;
 // What is hidden serves the command, which is released in step with this crate; it may change in any release.
 #[doc(hidden)]
 pub mod explain;
+mod lines_marker;
 #[cfg(test)]
 mod mutation_tests;
 mod options;
@@ -39,9 +40,9 @@ pub use allocate::allocate_method;
 pub use dexalloc_dex::printable;
 pub use edit::MethodEditor;
 pub use error::{Error, ErrorKind};
-pub use options::{DebugInfo, Effort, NamedFile, Options, Pass};
+pub use options::{Compression, DebugInfo, Effort, Layout, NamedFile, Options, Pass};
 pub use output::Output;
 pub use report::Report;
-pub use run::{optimize, optimize_file};
+pub use run::{optimize, optimize_file, optimize_splits};
 pub use stats::{Stats, stats};
 pub use verify::{Verification, verify};

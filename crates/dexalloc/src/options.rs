@@ -20,6 +20,15 @@ pub struct Options {
     pub min_sdk: Option<u32>,
     /// What debug information to keep.
     pub debug_info: DebugInfo,
+    /// How the changed entries of an archive are deflated.
+    pub compression: Compression,
+    /// The order of the code in each DEX file.
+    pub layout: Layout,
+    /// The output of the last release, whose order is kept so that the update stays small.
+    pub previous: Option<NamedFile>,
+    /// Whether to fill [`Report::dex_download`](crate::Report::dex_download) for a bare DEX file too, which takes
+    /// as long as deflating it twice.
+    pub measure_download: bool,
     /// If there are any, only methods that match one of these globs are changed. A glob is matched against both
     /// `com.example.Foo` and `com.example.Foo.method`; `*` stands for any text and `?` for one character.
     pub include: Vec<String>,
@@ -42,6 +51,9 @@ pub struct Options {
     pub classpath: Vec<NamedFile>,
     /// R8's mapping file, to be rewritten along with the code.
     pub mapping: Option<NamedFile>,
+    /// Whether to take a bundle's own `proguard.map` if [`Options::mapping`] is not set. Input without one is then an
+    /// error.
+    pub use_bundled_mapping: bool,
     /// `.dm` files, whose profiles are to be fitted to the new DEX files.
     pub dex_metadata: Vec<NamedFile>,
     /// Whether to fill [`Report::method_list`](crate::Report::method_list).
@@ -92,6 +104,12 @@ impl Options {
             return Err(Error::of(
                 ErrorKind::InvalidOptions,
                 "a whole-program run cannot make room for other code: inlining would bypass it",
+            ));
+        }
+        if self.previous.is_some() && self.layout == Layout::Keep {
+            return Err(Error::of(
+                ErrorKind::InvalidOptions,
+                "the code cannot keep both the input's order and that of the previous release",
             ));
         }
         Ok(())
@@ -159,4 +177,33 @@ pub enum DebugInfo {
     Lines,
     /// Nothing, so that stack traces change.
     None,
+    /// Each line becomes an address, and [`Output::mapping`](crate::Output::mapping) leads back to the frames that
+    /// the input had. It is composed with [`Options::mapping`], or else with a bundle's own, if there is one.
+    Addresses,
+}
+
+/// How the changed entries of an archive are deflated.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum Compression {
+    /// By zlib, which a store needs in order to ship an update as a small patch.
+    #[default]
+    Zlib,
+    /// By libdeflate. The DEX entries are about 4% smaller, but each update downloads them whole.
+    Smallest,
+}
+
+/// The order of the code in a DEX file. Except with [`Layout::Keep`], the methods that a baseline profile marks for
+/// start-up lie together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum Layout {
+    /// Like [`Layout::Download`] if a profile tells what runs at start-up. Without one, the methods of each class stay
+    /// together. A bundle keeps its order unless [`Options::previous`] is set, since its updates are patches.
+    #[default]
+    Auto,
+    /// Similar methods lie together, which makes the first download smallest.
+    Download,
+    /// The order of the input.
+    Keep,
 }

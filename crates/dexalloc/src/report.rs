@@ -13,8 +13,20 @@ pub struct Report {
     pub min_sdk: MinSdk,
     /// What became of the methods that have code.
     pub methods: MethodCounts,
-    /// The size of the whole input and output.
+    /// The size of the whole input and output. The output has no signature, so this flatters; see
+    /// [`Report::download`].
     pub file_bytes: Change,
+    /// The DEX files under zlib at level 6, as a store sends them. A bare DEX file has it only with
+    /// [`Options::measure_download`](crate::Options::measure_download).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dex_download: Option<Change>,
+    /// For an archive, [`Report::dex_download`] and all other entries that reach a device, deflated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub download: Option<Change>,
+    /// The bytes of the input's signature, which the output lacks until it is signed.
+    pub signature_bytes: u64,
+    /// The sum of the frame sizes of all methods.
+    pub registers: Change,
     /// The size of all DEX files, uncompressed.
     pub dex_bytes: Change,
     /// The 16-bit code units of all methods.

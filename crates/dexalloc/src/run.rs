@@ -1,6 +1,6 @@
 //! The entry points of a whole run.
 
-use crate::{Error, ErrorKind, Options, Output, archive};
+use crate::{Error, ErrorKind, NamedFile, Options, Output, archive};
 use std::fs::File;
 use std::io::Write;
 use std::num::NonZeroUsize;
@@ -22,6 +22,12 @@ pub fn optimize_file(
     on_threads(options, || {
         archive::optimize_file(input, &mut output, options)
     })
+}
+
+/// Like [`optimize`], for the split APKs of one app, which share one class hierarchy. The new files are in
+/// [`Output::splits`]. An archive that holds such a set, as an `.apks` file does, can go to [`optimize`] itself.
+pub fn optimize_splits(splits: &[NamedFile], options: &Options) -> Result<Output, Error> {
+    on_threads(options, || archive::optimize_splits(splits, options))
 }
 
 pub(crate) fn on_threads<T: Send>(

@@ -2,7 +2,7 @@
 
 use crate::program::parse;
 use crate::{Error, archive};
-use dexalloc_dex::{Body, Container, Opcode};
+use dexalloc_dex::{Body, Container, DexFile, Opcode};
 use serde::Serialize;
 use std::cmp::Reverse;
 
@@ -53,9 +53,9 @@ pub struct CodeStats {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct SectionStats {
-    /// Such as `code` or `string data`.
+    /// Such as `code` or `string data`; `padding` for what lies between sections.
     pub name: &'static str,
-    /// With the padding that follows.
+    /// Its size.
     pub bytes: u64,
 }
 
@@ -71,9 +71,50 @@ pub struct DexStats {
     pub bytes: u64,
     /// The classes that it defines.
     pub classes: u64,
+    /// The entries of its id tables. For a container, those of its fullest file.
+    pub ids: IdCounts,
     /// Its code.
     #[serde(flatten)]
     pub code: CodeStats,
+}
+
+/// The entries of the id tables of a DEX file. An instruction can name only the first 65,536 of each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize)]
+#[non_exhaustive]
+pub struct IdCounts {
+    /// Past the limit, a string is loaded by a longer instruction.
+    pub strings: u64,
+    /// Classes, arrays and primitive types.
+    pub types: u64,
+    /// The signatures of methods.
+    pub prototypes: u64,
+    /// Fields that are defined or used.
+    pub fields: u64,
+    /// Methods that are defined or used.
+    pub methods: u64,
+}
+
+impl IdCounts {
+    pub(crate) fn of(dex: &DexFile<'_>) -> IdCounts {
+        let ids = dex.ids();
+        IdCounts {
+            strings: ids.strings.len() as u64,
+            types: ids.type_descriptors.len() as u64,
+            prototypes: ids.protos.len() as u64,
+            fields: ids.fields().len() as u64,
+            methods: ids.methods().len() as u64,
+        }
+    }
+
+    pub(crate) fn combine(self, other: IdCounts, with: fn(u64, u64) -> u64) -> IdCounts {
+        IdCounts {
+            strings: with(self.strings, other.strings),
+            types: with(self.types, other.types),
+            prototypes: with(self.prototypes, other.prototypes),
+            fields: with(self.fields, other.fields),
+            methods: with(self.methods, other.methods),
+        }
+    }
 }
 
 /// One method.
@@ -137,10 +178,12 @@ impl Stats {
             version: 0,
             bytes,
             classes: 0,
+            ids: IdCounts::default(),
             code: CodeStats::default(),
         };
         let mut body = Body::default();
         for dex in container.files() {
+            file.ids = file.ids.combine(IdCounts::of(dex), u64::max);
             file.version = dex.version();
             file.classes += dex.class_count() as u64;
             for item in dex.methods() {

@@ -5,7 +5,7 @@
 use dexalloc_dex::{Body, DebugEvent, DebugInfo, DebugKind, Insn, NO_INDEX, Opcode};
 
 /// The line before the first entry of a debug item. The runtime reports it as -1, and so it does an entry with it.
-const NO_LINE: u32 = NO_INDEX;
+pub const NO_LINE: u32 = NO_INDEX;
 /// Bounds the work on a long item that many short methods share.
 const MAX_BYTES_PER_UNIT: usize = 256;
 const MAX_BYTES_BESIDE: usize = 1 << 16;
@@ -186,7 +186,7 @@ impl LineTable {
     }
 
     /// The old line and the new address of each throwing instruction of the new code.
-    pub fn throwing<'a>(&'a self, code: NewCode<'a>) -> impl Iterator<Item = (u32, u32)> + 'a {
+    fn throwing<'a>(&'a self, code: NewCode<'a>) -> impl Iterator<Item = (u32, u32)> + 'a {
         let throwing = code
             .body
             .insns
@@ -194,6 +194,14 @@ impl LineTable {
             .zip(code.origins)
             .filter(|(insn, _)| insn.op.can_throw());
         throwing.filter_map(|(insn, &origin)| Some((*self.lines.get(origin as usize)?, insn.pc)))
+    }
+
+    /// The line that ART reports for the original instruction at `position`.
+    pub fn reported(&self, position: u32) -> Option<u32> {
+        match (self.first_lines).binary_search_by_key(&position, |&(position, _)| position) {
+            Ok(at) => Some(self.first_lines[at].1),
+            Err(_) => self.lines.get(position as usize).copied(),
+        }
     }
 
     /// Appends an item for the new code and returns true, unless what the method has now serves that code as well.

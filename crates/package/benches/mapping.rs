@@ -3,7 +3,7 @@
 use criterion::{
     BenchmarkId, Criterion, SamplingMode, Throughput, criterion_group, criterion_main,
 };
-use dexalloc_package::mapping::{Mapping, MovedLines};
+use dexalloc_package::mapping::{Mapping, MovedLines, MovedMethod};
 use sha2::{Digest, Sha256};
 
 const RANGES_PER_METHOD: u32 = 8;
@@ -37,9 +37,15 @@ fn generate(bytes: usize, methods_per_class: usize) -> (String, Vec<MovedLines>)
         moved.push(MovedLines {
             class,
             method,
-            descriptor: "()V".to_owned(),
-            lines,
-            old_lines,
+            source_file: None,
+            hides_source_file: false,
+            overloads: vec![MovedMethod {
+                descriptor: "()V".to_owned(),
+                lines,
+                old_entry: 0,
+                new_lines: old_lines.clone(),
+                old_lines,
+            }],
         });
     }
     let hash: String = Sha256::digest(&body)

@@ -2,6 +2,10 @@
 
 /// Whether an entry is a signature file or a signature block.
 pub fn is_signature_file(name: &str) -> bool {
+    // The hash of a source stamp's certificate, whose signature lay in the signing block.
+    if name == "stamp-cert-sha256" {
+        return true;
+    }
     let name = name.to_ascii_uppercase();
     name.strip_prefix("META-INF/").is_some_and(|file| {
         !file.contains('/')

@@ -1,43 +1,56 @@
 //! Phis that choose nothing, and the kinds of phis and copies.
 
 use dexalloc_dex::Opcode;
-use dexalloc_ir::{Cfg, Function, Kind, PhiId, Value};
+use dexalloc_ir::{Cfg, Function, Kind, Value, ValueMap};
 
-/// Each round reaches one loop deeper. What is left after these is only a missed saving.
+/// Each round reaches one loop deeper. If these do not suffice, the phis stay, which is only a missed saving.
 const MAX_ROUNDS: usize = 32;
 
-/// Replaces each phi whose inputs are all one value or itself.
+/// Replaces each phi that can only ever hold one other value.
+///
+/// In nested loops such phis name each other, so none looks trivial by itself. Each round therefore assumes the best of a
+/// phi that it has not yet seen, and the rounds go on until they agree.
 pub(crate) fn remove_trivial(function: &mut Function, cfg: &Cfg) {
     if !function.has_phis() {
         return;
     }
-    for _ in 0..MAX_ROUNDS {
+    let mut sources: ValueMap<Value> = function.values().collect();
+    let phis = || {
+        cfg.order()
+            .iter()
+            .flat_map(|&block| function.phis_of(block))
+    };
+    phis().for_each(|phi| sources[phi.result] = Value::NONE);
+    let has_settled = (0..MAX_ROUNDS).any(|_| {
         let mut changed = false;
-        for &block in cfg.order() {
-            for index in function.phi_ids(block) {
-                let phi = function.phi(index);
-                if let Some(only) = phi.result.get().and_then(|_| only_input(function, index)) {
-                    function.replace(phi.result, only);
-                    function.remove_phi(index);
-                    changed = true;
-                }
+        for phi in phis() {
+            let mut inputs = function
+                .inputs_of(phi)
+                .iter()
+                .map(|input| function.resolve(input.value))
+                .filter(|&input| input != phi.result)
+                .filter_map(|input| sources[input].get())
+                .filter(|&source| source != phi.result);
+            let first = inputs.next();
+            let only = first.filter(|&first| inputs.all(|source| source == first));
+            let source = only.unwrap_or(phi.result);
+            changed |= std::mem::replace(&mut sources[phi.result], source) != source;
+        }
+        !(changed && cfg.has_cycle())
+    });
+    if !has_settled {
+        return;
+    }
+    for &block in cfg.order() {
+        for id in function.phi_ids(block) {
+            if let Some(result) = function.phi(id).result.get()
+                && sources[result] != result
+            {
+                function.replace(result, sources[result]);
+                function.remove_phi(id);
             }
         }
-        if !(changed && cfg.has_cycle()) {
-            return;
-        }
     }
-}
-
-fn only_input(function: &Function, index: PhiId) -> Option<Value> {
-    let phi = function.phi(index);
-    let mut inputs = function
-        .inputs_of(&phi)
-        .iter()
-        .map(|input| function.resolve(input.value))
-        .filter(|&value| value != phi.result);
-    let first = inputs.next()?;
-    inputs.all(|value| value == first).then_some(first)
 }
 
 /// Gives each phi and copy the kind of its sources. A zero goes with either kind of narrow value.

@@ -34,6 +34,7 @@ pub(crate) struct Chunks {
     followers: ValueMap<Value>,
     order: Vec<(u32, u32)>,
     reserved: u32,
+    pub(crate) old_locals: u32,
     pub(crate) frame: Frame,
     parts: Vec<Value>,
 }
@@ -49,6 +50,7 @@ impl Chunks {
     ) {
         let function = &code.function;
         (self.reserved, self.frame) = (request.reserved, frame);
+        self.old_locals = request.old_locals;
         self.members.clear();
         for value in (0..graph.nodes.len() as u32).map(Value) {
             self.members.push(self.alone(graph, value));

@@ -36,6 +36,9 @@ pub(crate) struct Colouring {
     /// What each register would gain for the chunk at hand.
     offers: Vec<(i32, u32)>,
     parts: Vec<Value>,
+    /// One more than the highest register below the parameters that the original or this colouring uses.
+    locals: u32,
+    has_chosen_again: ValueMap<bool>,
 }
 
 /// The code units that a low register saves for each neighbour that must do without it, scaled.
@@ -60,6 +63,7 @@ impl Colouring {
     ) {
         refill(&mut self.colours, graph.nodes.len(), NO_REGISTER);
         self.failed.clear();
+        self.locals = chunks.old_locals;
         for value in (0..graph.nodes.len() as u32).map(Value) {
             if code.traits[value].is_parked {
                 self.colours[value] = code.traits[value].hint;
@@ -73,7 +77,7 @@ impl Colouring {
             let register = if is_fixed {
                 Some(chunks.members[root].lowest)
             } else {
-                self.choose(code, graph, chunks, root)
+                self.choose(code, graph, chunks, root, None)
             };
             // Parts of a chain of `/2addr` may find low registers where the whole does not.
             let is_poor = register.is_none_or(|register| register > LOW as i32) && !is_fixed;
@@ -96,9 +100,7 @@ impl Colouring {
                     self.enqueue(code, graph, chunks, frame, strategy, self.parts[place]);
                 }
             } else if let Some(register) = register {
-                chunks.ring(root).for_each(|value| {
-                    self.colours[value] = (register + chunks.members[value].offset) as u32
-                });
+                self.assign(graph, chunks, root, register);
             } else {
                 self.failed.extend(chunks.ring(root));
             }
@@ -107,6 +109,40 @@ impl Colouring {
             |&&parameter: &&Value| self.colours[parameter] > graph.nodes[parameter].limit;
         self.failed
             .extend(code.function.parameters().iter().filter(is_beyond_reach));
+    }
+
+    #[inline]
+    fn assign(&mut self, graph: &Interference, chunks: &Chunks, root: Value, register: i32) {
+        for value in chunks.ring(root) {
+            let colour = (register + chunks.members[value].offset) as u32;
+            self.colours[value] = colour;
+            if colour < chunks.frame.base {
+                self.locals = self.locals.max(colour + graph.nodes[value].width());
+            }
+        }
+    }
+
+    /// Lets each chunk that has an unmet affinity choose again, now that all others have their registers.
+    pub(crate) fn reconsider(&mut self, code: &Lowered, graph: &Interference, chunks: &Chunks) {
+        refill(&mut self.has_chosen_again, graph.nodes.len(), false);
+        for affinity in &graph.affinities {
+            for value in [affinity.a, affinity.b] {
+                let root = chunks.members[value].root;
+                let is_free_to_move = chunks.members[root].lowest < chunks.members[root].highest
+                    && !code.traits[value].is_parked;
+                if is_free_to_move
+                    && self.colours[affinity.a] != self.colours[affinity.b]
+                    && !std::mem::replace(&mut self.has_chosen_again[root], true)
+                {
+                    let own = self.colours[root] as i32;
+                    chunks
+                        .ring(root)
+                        .for_each(|value| self.colours[value] = NO_REGISTER);
+                    let register = self.choose(code, graph, chunks, root, Some(own));
+                    self.assign(graph, chunks, root, register.unwrap_or(own));
+                }
+            }
+        }
     }
 
     #[inline]
@@ -161,7 +197,7 @@ impl Colouring {
             .push((class as u128) << 64 | u128::from(rank) << 32 | u128::from(!root.0));
     }
 
-    /// The free register for the root that satisfies most affinities, or else the lowest.
+    /// The free register for the root that satisfies most affinities, or else the `present` one, or else the lowest.
     #[inline]
     fn choose(
         &mut self,
@@ -169,11 +205,12 @@ impl Colouring {
         graph: &Interference,
         chunks: &Chunks,
         root: Value,
+        present: Option<i32>,
     ) -> Option<i32> {
         let (lowest, highest) = (chunks.members[root].lowest, chunks.members[root].highest);
         self.choice += 1;
         let (choice, ruled_out) = (self.choice, &mut self.ruled_out[..=BEYOND]);
-        let mut low_gain = 0;
+        let (mut low_gain, mut end) = (0, 0);
         self.offers.clear();
         for value in chunks.ring(root) {
             let (offset, width) = (
@@ -199,7 +236,8 @@ impl Colouring {
                     self.offers.push((colour as i32 - offset, affinity.weight));
                 }
             }
-            if code.traits[value].hint <= LOW {
+            end = end.max(offset + width as i32);
+            if code.traits[value].hint <= LOW && present.is_none() {
                 self.offers
                     .push((code.traits[value].hint as i32 - offset, 64 * Affinity::UNIT));
             }
@@ -215,6 +253,17 @@ impl Colouring {
                 .step_by(2)
                 .find(|&register| is_free(register))
                 .unwrap_or(first_free);
+        }
+        // A dead parameter's register does not add to the frame.
+        let is_as_good = !chunks.frame.can_spill() || first_free > LOW as i32;
+        if is_as_good && first_free + end > self.locals as i32 {
+            first_free = (lowest.max(chunks.frame.base as i32)..=highest)
+                .find(|&register| is_free(register))
+                .unwrap_or(first_free);
+        }
+        if let Some(present) = present {
+            self.offers.push((present, 1));
+            first_free = present;
         }
         if self.offers.is_empty() {
             return Some(first_free);

@@ -42,8 +42,10 @@ impl Neighbour {
 /// What ties two values together, from the last tie to be given up to the first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Tie {
-    /// A phi, a cast or another plain copy.
+    /// A phi or another plain copy.
     Copy,
+    /// The result and the operand of a cast.
+    Cast,
     /// The copy of an argument into a range.
     Range,
     /// The result and an operand of `/2addr`; it only pays in low registers.
@@ -287,7 +289,7 @@ impl Interference {
             }
             let (weight, tie) = match inst.op {
                 Opcode::MOVE => copy_tie(function, block, inst),
-                Opcode::CHECK_CAST => (Affinity::UNIT + 1, Tie::Copy),
+                Opcode::CHECK_CAST => (Affinity::UNIT + 1, Tie::Cast),
                 _ if !inst.is_binary()
                     || live.contains(source)
                     || (inst.is_multiplication() && device.may_be_lollipop()) =>

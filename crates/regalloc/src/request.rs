@@ -10,6 +10,8 @@ pub struct Request<'a> {
     pub device: Device,
     /// The number of registers that the parameters take.
     pub ins: u32,
+    /// The original's registers beside its parameters. Up to this many make the frame no larger.
+    pub old_locals: u32,
     /// No value gets a register below this.
     pub reserved: u32,
     pub shares_constants: bool,

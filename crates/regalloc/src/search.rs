@@ -199,6 +199,9 @@ impl Allocator {
             self.colouring
                 .colour(code, &self.graph, &mut self.chunks, frame, strategy);
             if self.colouring.failed.is_empty() {
+                if round > 0 {
+                    self.colouring.reconsider(code, &self.graph, &self.chunks);
+                }
                 self.allocation
                     .pack(code, &self.graph, request, frame, &self.colouring.colours)
                     .map_err(Obstacle::Unable)?;

@@ -48,6 +48,25 @@ pub fn read_named(paths: &[PathBuf]) -> anyhow::Result<Vec<NamedFile>> {
         .collect()
 }
 
+/// The APKs in a folder, in the order of their file names, by which they go.
+pub fn read_splits(folder: &Path) -> anyhow::Result<Vec<NamedFile>> {
+    let mut splits = Vec::new();
+    for entry in folder.read_dir().with_context(|| cannot_read(folder))? {
+        let entry = entry.with_context(|| cannot_read(folder))?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name.to_ascii_lowercase().ends_with(".apk") {
+            splits.push(NamedFile::new(name, read(&entry.path())?));
+        }
+    }
+    ensure!(
+        !splits.is_empty(),
+        "{}: it is a folder, and holds no .apk file",
+        cannot_read(folder)
+    );
+    splits.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(splits)
+}
+
 /// Names the main input in an error that names no other file.
 pub fn blame(input: &Path, error: dexalloc::Error) -> anyhow::Error {
     if error.file().is_some() {

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 
+mod app;
 mod completions;
 mod console;
 mod explain;

@@ -1,12 +1,13 @@
 //! What `optimize` and `reserve` share: their flags, and the way from the input to the outputs.
 
+use crate::app::App;
 use crate::{console, files, json, summary};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{ValueEnum, ValueHint};
-use dexalloc::{Options, Pass, Report};
+use dexalloc::{Options, Output, Pass, Report};
 use dexalloc_package::StagedFile;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use std::io::{self, IsTerminal, Write};
+use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -24,8 +25,28 @@ enum DebugInfo {
     Keep,
     /// No locals
     Lines,
+    /// Each line becomes an address, and --mapping-out leads back
+    Addresses,
     /// Nothing, so that stack traces change
     None,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Compression {
+    /// What a store needs to ship an update as a small patch
+    Zlib,
+    /// About 4% smaller DEX entries, but each update downloads them whole
+    Smallest,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Layout {
+    /// By method with a start-up profile, else by class; a bundle keeps its order without --previous
+    Auto,
+    /// Similar methods lie together, for the smallest first download
+    Download,
+    /// The order of the input
+    Keep,
 }
 
 /// What decides the new code of a method; `explain` takes these too.
@@ -50,8 +71,8 @@ pub struct CompilerFlags {
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// A .dex, .apk, .jar, .zip or .aab, told by its content
-    #[arg(value_name = "IN", value_hint = ValueHint::FilePath)]
+    /// A .dex, .apk, .jar, .zip, .aab, .apks, .xapk or .apkm, told by its content, or a folder of split APKs
+    #[arg(value_name = "IN", value_hint = ValueHint::AnyPath)]
     input: PathBuf,
     /// Where to write the result; may be IN, or - for standard output
     #[arg(short, long, value_name = "OUT")]
@@ -67,9 +88,18 @@ pub struct Flags {
     /// R8's mapping file, to be rewritten along with the code
     #[arg(long, value_name = "FILE", requires = "mapping_out")]
     mapping: Option<PathBuf>,
-    /// Where to write the new mapping file
-    #[arg(long, value_name = "FILE", requires = "mapping")]
+    /// Where to write the new mapping file; without --mapping, a bundle's own is rewritten
+    #[arg(long, value_name = "FILE", required_if_eq("debug_info", "addresses"))]
     mapping_out: Option<PathBuf>,
+    /// The order of the code in each DEX file
+    #[arg(long, default_value = "auto")]
+    layout: Layout,
+    /// The last release's output, whose order is kept so that the update stays small
+    #[arg(long, value_name = "FILE")]
+    previous: Option<PathBuf>,
+    /// How to deflate the changed entries of an archive
+    #[arg(long, default_value = "zlib")]
+    compression: Compression,
     /// A .dm file, whose profile is fitted to the new DEX files in place; repeatable
     #[arg(long, value_name = "FILE")]
     dm: Vec<PathBuf>,
@@ -89,6 +119,8 @@ pub struct Flags {
     #[arg(short, long)]
     verbose: bool,
 }
+
+pub type Extra<'a> = (&'a PathBuf, &'a dyn Fn(&Output) -> anyhow::Result<Vec<u8>>);
 
 fn pass_parser() -> impl TypedValueParser<Value = Pass> {
     let names = Pass::ALL
@@ -129,6 +161,7 @@ impl CompilerFlags {
         options.debug_info = match self.debug_info {
             DebugInfo::Keep => dexalloc::DebugInfo::Keep,
             DebugInfo::Lines => dexalloc::DebugInfo::Lines,
+            DebugInfo::Addresses => dexalloc::DebugInfo::Addresses,
             DebugInfo::None => dexalloc::DebugInfo::None,
         };
         options.disabled.clone_from(&self.disable);
@@ -144,26 +177,44 @@ impl Flags {
         options.exclude.clone_from(&self.exclude);
         options.list_methods = self.wants_page();
         options.mapping = files::read_named(self.mapping.as_slice())?.pop();
+        options.use_bundled_mapping =
+            self.mapping_out.is_some() && options.debug_info != dexalloc::DebugInfo::Addresses;
+        options.compression = match self.compression {
+            Compression::Zlib => dexalloc::Compression::Zlib,
+            Compression::Smallest => dexalloc::Compression::Smallest,
+        };
+        options.layout = match self.layout {
+            Layout::Auto => dexalloc::Layout::Auto,
+            Layout::Download => dexalloc::Layout::Download,
+            Layout::Keep => dexalloc::Layout::Keep,
+        };
+        options.previous = files::read_named(self.previous.as_slice())?.pop();
+        options.measure_download = self.verbose || self.report.is_some();
         options.dex_metadata = files::read_named(&self.dm)?;
         options.jobs = self.jobs.and_then(|jobs| NonZeroUsize::new(jobs.into()));
         Ok(options)
     }
 
-    pub fn run(&self, mut options: Options) -> anyhow::Result<ExitCode> {
-        let input = files::open(&self.input)?;
+    pub fn run(&self, options: Options) -> anyhow::Result<ExitCode> {
+        self.run_with(options, None)
+    }
+
+    /// `extra` names one more output, and gives its contents once the run is done.
+    pub fn run_with(
+        &self,
+        mut options: Options,
+        extra: Option<Extra<'_>>,
+    ) -> anyhow::Result<ExitCode> {
+        let mut app = App::open(&self.input, &self.output)?;
         self.check_side_outputs()?;
-        let mut app = StagedFile::create(&self.output)?;
-        anyhow::ensure!(
-            !(app.is_standard_output() && io::stdout().is_terminal()),
-            "standard output is a terminal, and the result is binary: redirect it, or name a file"
-        );
         let side_paths = self.mapping_out.iter().chain(&self.dm).chain(&self.report);
         let mut side_files: Vec<StagedFile> = side_paths
+            .chain(extra.map(|(path, _)| path))
             .map(|path| StagedFile::create(path))
             .collect::<Result<_, _>>()?;
 
         let bar = self.show_progress(&mut options)?;
-        let result = dexalloc::optimize_file(input, &mut app, &options);
+        let result = app.optimize(&options);
         bar.finish_and_clear();
         let output = result.map_err(|error| files::blame(&self.input, error))?;
         if self.strict {
@@ -171,16 +222,16 @@ impl Flags {
         }
 
         let report = self.render_report(&output.report)?;
-        for (file, bytes) in side_files.iter_mut().zip(
-            output
-                .mapping
-                .iter()
-                .chain(&output.dex_metadata)
-                .chain(&report),
-        ) {
+        let extra = extra.map(|(_, contents)| contents(&output)).transpose()?;
+        let contents = output
+            .mapping
+            .iter()
+            .chain(&output.dex_metadata)
+            .chain(&report);
+        for (file, bytes) in side_files.iter_mut().zip(contents.chain(&extra)) {
             file.write_all(bytes)?;
         }
-        StagedFile::commit_all(side_files.into_iter().chain([app]))?;
+        StagedFile::commit_all(side_files.into_iter().chain(app.finish(&output)?))?;
 
         if !self.quiet {
             summary::print(&self.input, &self.output, &output.report, self.verbose);

@@ -81,6 +81,26 @@ fn tables(stats: &Stats, file: &str) -> Result<String, fmt::Error> {
     }
 
     text.push('\n');
+    let tables = ["strings", "types", "prototypes", "fields", "methods"];
+    row(&mut text, tables, "ids that still fit below 65,536")?;
+    for dex in &stats.dex_files {
+        let ids = dex.ids;
+        let counts = [
+            ids.strings,
+            ids.types,
+            ids.prototypes,
+            ids.fields,
+            ids.methods,
+        ];
+        let room = counts.map(|count| number((1u64 << 16).saturating_sub(count)));
+        row(
+            &mut text,
+            room,
+            if dex.name.is_empty() { file } else { &dex.name },
+        )?;
+    }
+
+    text.push('\n');
     row(&mut text, ["bytes", "of the DEX"], "section")?;
     for section in &stats.sections {
         row(

@@ -25,6 +25,12 @@ pub fn print(input: &Path, output: &Path, report: &Report, verbose: bool) {
     ]
     .map(number);
     message(format_args!("{} -> {}", input.display(), output.display()));
+    if let Some(download) = report.download {
+        row("download", change(download));
+    }
+    if let Some(download) = report.dex_download {
+        row("DEX, zlib", change(download));
+    }
     row(
         "min-sdk",
         format!("{}, from {}", report.min_sdk.value, report.min_sdk.source),
@@ -46,7 +52,19 @@ pub fn print(input: &Path, output: &Path, report: &Report, verbose: bool) {
         for dex in report.dex_files.iter().filter(|_| verbose) {
             message(format_args!("    {:<15} {}", dex.name, change(dex.bytes)));
         }
-        row("file bytes", change(report.file_bytes));
+        // The file has lost its signature and may be compressed otherwise, so a percentage would mislead.
+        let Change { before, after, .. } = report.file_bytes;
+        let signature = match report.signature_bytes {
+            0 => String::new(),
+            bytes => format!(
+                "; the input's signature of {} is not in the output",
+                number(bytes)
+            ),
+        };
+        row(
+            "file bytes",
+            format!("{} -> {}{signature}", number(before), number(after)),
+        );
     }
     for note in &report.notes {
         message(format_args!("note: {note}"));

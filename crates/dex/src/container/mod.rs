@@ -67,7 +67,7 @@ impl<'a> Container<'a> {
         &self.files
     }
 
-    /// The name and the length in bytes of each section, with the padding after it, in the order of the file.
+    /// The name and the length in bytes of each section in the order of the file, and last of all padding between them.
     pub fn section_sizes(&self) -> Result<Vec<(&'static str, usize)>, DexError> {
         sections::sizes(self)
     }

@@ -1,6 +1,7 @@
 //! The kinds of section, and the map list, which says where each lies.
 
 use super::header::{ID_TABLES, MAP_OFFSET};
+use super::validate::Walker;
 use super::{Container, DexFile};
 use crate::DexError;
 use crate::bytes::{Cursor, u16_at, u32_at};
@@ -175,9 +176,16 @@ pub(super) fn sizes(container: &Container<'_>) -> Result<Vec<(&'static str, usiz
         .skip(1)
         .map(|entry| entry.offset)
         .chain([container.bytes.len()]);
-    Ok(entries
-        .iter()
-        .zip(ends)
-        .map(|(entry, end)| (entry.kind.name(), end - entry.offset))
-        .collect())
+    let mut walker = Walker::default();
+    let (mut sizes, mut padding) = (Vec::new(), 0);
+    for (&entry, next) in entries.iter().zip(ends) {
+        // An input's map list need not describe its code exactly. Such a section is taken to reach the next.
+        let end = walker
+            .walk(container.bytes, entry, |_| {})
+            .map_or(next, |end| end.min(next));
+        sizes.push((entry.kind.name(), end - entry.offset));
+        padding += next - end;
+    }
+    sizes.extend((padding > 0).then_some(("padding", padding)));
+    Ok(sizes)
 }

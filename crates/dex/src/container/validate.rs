@@ -168,7 +168,7 @@ impl<'a> DexFile<'a> {
 
 /// Finds where items end, and the offsets in them.
 #[derive(Default)]
-struct Walker {
+pub(super) struct Walker {
     /// Where each offset that is not zero is stored, and what it must lead to.
     offsets: Vec<(u32, Kind)>,
     values: ValueReader,
@@ -176,7 +176,7 @@ struct Walker {
 
 impl Walker {
     /// Tells `found` where each item of a section starts, and returns where the last ends.
-    fn walk(
+    pub(super) fn walk(
         &mut self,
         bytes: &[u8],
         section: MapEntry,

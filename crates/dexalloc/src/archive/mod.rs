@@ -1,25 +1,33 @@
 //! From a whole input to a whole output: a bare DEX file or an archive, and the files that go with it.
 
 mod app;
-mod layout;
+mod format;
+mod lanes;
 mod mapping;
+mod package;
 mod profiles;
+mod splits;
 mod spool;
 
+use crate::error::place_in_split;
 use crate::program::{Program, parse};
+use crate::report::Change;
 use crate::rewrite::Rewriter;
-use crate::{Error, ErrorKind, Options, Output};
+use crate::{DebugInfo, Error, ErrorKind, NamedFile, Options, Output};
+use app::Part;
 use dexalloc_dex::is_dex;
 use dexalloc_linking::is_class_file;
 use dexalloc_package::Input;
 use dexalloc_package::manifest::Manifest;
-use dexalloc_package::zip::{Archive, MAX_ENTRY_BYTES, is_zip};
-use layout::Layout;
+use dexalloc_package::zip::{Archive, MAX_ENTRY_BYTES, download_size, is_zip};
+use format::Format;
 use mapping::MappingUpdate;
 use spool::Spool;
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::Write;
+
+pub(crate) use splits::optimize_splits;
 
 #[doc(hidden)]
 impl From<dexalloc_package::Error> for Error {
@@ -56,16 +64,16 @@ pub(crate) fn optimize_file(
 pub(crate) fn manifest(input: &[u8]) -> Result<Manifest, Error> {
     match Contents::of(&Input::from_bytes(input))? {
         Contents::Dex(_) => Ok(Manifest::default()),
-        Contents::Archive(archive) => Layout::of(&archive).read_manifest(&archive),
+        Contents::Archive(archive) => splits::manifest(&archive),
     }
 }
 
 /// Passes on each DEX file of an app with the name of its entry, which is "" for a bare file.
 pub(crate) fn for_each_dex(
     input: &[u8],
-    visit: impl FnMut(&str, &[u8]) -> Result<(), Error>,
+    mut visit: impl FnMut(&str, &[u8]) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    for_each_entry(input, false, visit)
+    for_each_entry(input, false, &mut visit)
 }
 
 /// A program that has the classes of the classpath, and none of the app yet.
@@ -88,35 +96,58 @@ fn for_each_library_entry(
     if is_class_file(input) {
         visit("", input)
     } else {
-        for_each_entry(input, true, visit)
+        for_each_entry(input, true, &mut visit)
     }
 }
 
-fn for_each_entry(
-    input: &[u8],
-    with_class_files: bool,
-    mut visit: impl FnMut(&str, &[u8]) -> Result<(), Error>,
-) -> Result<(), Error> {
+type Visit<'a> = &'a mut dyn FnMut(&str, &[u8]) -> Result<(), Error>;
+
+fn for_each_entry(input: &[u8], with_class_files: bool, visit: Visit<'_>) -> Result<(), Error> {
     let input = Input::from_bytes(input);
-    match Contents::of(&input)? {
-        Contents::Dex(bytes) => visit("", &bytes),
-        Contents::Archive(archive) => {
-            let layout = Layout::of(&archive);
-            let mut entries = layout.dex_entries(&archive);
-            if with_class_files {
-                entries.extend(
-                    archive
-                        .entries()
-                        .iter()
-                        .filter(|entry| layout::is_class(&entry.name())),
-                );
-            }
-            layout.expect_code(&archive, &entries)?;
-            entries
-                .into_iter()
-                .try_for_each(|entry| visit(&entry.name(), &archive.read(entry)?))
-        }
+    let archive = match Contents::of(&input)? {
+        Contents::Dex(bytes) => return visit("", &bytes),
+        Contents::Archive(archive) => archive,
+    };
+    let splits = Format::of(&archive).splits(&archive);
+    if splits.is_empty() {
+        return for_each_in_archive("", &archive, with_class_files, visit);
     }
+    splits.into_iter().try_for_each(|entry| {
+        let (name, input) = (entry.name(), Input::from_bytes(archive.read(entry)?));
+        for_each_in_archive(
+            &name,
+            &splits::open(&name, &input)?,
+            with_class_files,
+            visit,
+        )
+    })
+}
+
+fn for_each_in_archive(
+    split: &str,
+    archive: &Archive<'_>,
+    with_class_files: bool,
+    visit: Visit<'_>,
+) -> Result<(), Error> {
+    let format = Format::of(archive);
+    let mut entries = format.dex_entries(archive);
+    if with_class_files {
+        entries.extend(
+            archive
+                .entries()
+                .iter()
+                .filter(|entry| format::is_class(&entry.name())),
+        );
+    }
+    format
+        .expect_code(archive, &entries)
+        .map_err(|error| error.in_split(split))?;
+    entries.into_iter().try_for_each(|entry| {
+        let bytes = archive
+            .read(entry)
+            .map_err(|error| Error::from(error).in_split(split))?;
+        visit(&place_in_split(split, &entry.name()), &bytes)
+    })
 }
 
 enum Contents<'a> {
@@ -156,15 +187,29 @@ fn optimize_input(
     options: &Options,
 ) -> Result<Output, Error> {
     let contents = Contents::of(input)?;
+    let bundled = bundled_mapping(&contents, options)?;
+    let mapping = options.mapping.as_ref().or(bundled.as_ref());
     let (program, mapping) = rayon::join(
         || start_program(options),
-        || MappingUpdate::new(options.mapping.as_ref()),
+        || MappingUpdate::new(mapping, options),
     );
-    let mut output = match contents {
-        Contents::Dex(bytes) => optimize_dex(&bytes, program?, mapping?, out, options),
-        Contents::Archive(archive) => {
-            app::optimize(&archive, program?, mapping?, spool, out, options)
+    let (program, mapping) = (program?, mapping?);
+    let mut output = match &contents {
+        Contents::Dex(bytes) => optimize_dex(bytes, program, mapping, out, options),
+        Contents::Archive(archive) if Format::of(archive).splits(archive).is_empty() => {
+            app::optimize(
+                vec![Part {
+                    name: "",
+                    archive,
+                    out,
+                }],
+                program,
+                mapping,
+                &spool,
+                options,
+            )
         }
+        Contents::Archive(set) => splits::optimize_set(set, program, mapping, &spool, out, options),
     }?;
     let report = &mut output.report;
     report.file_bytes.before = input.size();
@@ -180,6 +225,24 @@ fn optimize_input(
     Ok(output)
 }
 
+/// The mapping inside a bundle, if the run is to use it.
+fn bundled_mapping(contents: &Contents<'_>, options: &Options) -> Result<Option<NamedFile>, Error> {
+    let is_wanted = options.use_bundled_mapping || options.debug_info == DebugInfo::Addresses;
+    if options.mapping.is_some() || !is_wanted {
+        return Ok(None);
+    }
+    if let Contents::Archive(archive) = contents
+        && let Some(entry) = archive.find(format::BUNDLE_MAPPING)
+    {
+        return Ok(Some(NamedFile::new(entry.name(), archive.read(entry)?)));
+    }
+    if options.use_bundled_mapping {
+        let fault = "it is no bundle with a mapping of its own, so R8's mapping file must be given with --mapping";
+        return Err(Error::of(ErrorKind::InvalidOptions, fault));
+    }
+    Ok(None)
+}
+
 fn optimize_dex(
     bytes: &[u8],
     mut program: Program,
@@ -191,12 +254,17 @@ fn optimize_dex(
     program.add(&container);
     mapping.see(&container)?;
     mapping.check_build(program.markers())?;
-    let packaging = profiles::packaging_of_bare_file(options)?;
+    let packaging = profiles::packaging(options)?;
     let rewriter = Rewriter::new(program, options, None, false).with_packaging(packaging);
     let done = mapping.rewrite_dex(&rewriter, "", &container)?;
 
     let mut report = rewriter.report([done.tally]);
     report.file_bytes.after = done.files.bytes.len() as u64;
+    report.dex_download = options.measure_download.then(|| {
+        let (before, after) =
+            rayon::join(|| download_size(bytes), || download_size(&done.files.bytes));
+        Change { before, after }
+    });
     let changes =
         profiles::changes_of_bare_file(&container, &done.files.bytes, &done.files.moves, options)?;
     let dex_metadata = profiles::patch_dex_metadata(options, &changes, &mut report)?;
@@ -206,6 +274,7 @@ fn optimize_dex(
         .map_err(|error| Error::of(ErrorKind::Io, error))?;
     Ok(Output {
         bytes: Vec::new(),
+        splits: Vec::new(),
         mapping,
         dex_metadata,
         report,

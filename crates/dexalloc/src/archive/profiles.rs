@@ -1,7 +1,7 @@
 //! Fits baseline profiles and `.dm` files to the new DEX files, and says what could not be fitted.
 
-use super::layout::Layout;
-use crate::rewrite::Packaging;
+use super::format::Format;
+use crate::rewrite::{Packaging, Previous};
 use crate::{Error, ErrorKind, NamedFile, Options, Report};
 use dexalloc_dex::Container;
 use dexalloc_model::{Moves, Place};
@@ -13,9 +13,10 @@ use dexalloc_package::zip::{Archive, Entry};
 const COST: &str =
     "the app runs, but starts more slowly until the device has compiled it by itself";
 
-/// What the `.dm` files mean for a bare DEX file.
-pub(super) fn packaging_of_bare_file(options: &Options) -> Result<Packaging, Error> {
+/// What the `.dm` files and the last release mean for the DEX files.
+pub(super) fn packaging(options: &Options) -> Result<Packaging, Error> {
     let mut packaging = Packaging::default();
+    packaging.previous = options.previous.as_ref().map(Previous::read).transpose()?;
     for file in &options.dex_metadata {
         let (profile, can_follow_ids) = profile::read_dex_metadata(&file.bytes)
             .map_err(|error| Error::from(error).in_file(&file.name))?;
@@ -25,22 +26,20 @@ pub(super) fn packaging_of_bare_file(options: &Options) -> Result<Packaging, Err
     Ok(packaging)
 }
 
-/// What the profiles in an archive and the `.dm` files mean for its DEX files. A damaged profile is an error.
-pub(super) fn packaging_of_archive(
+/// Adds what the profiles in an archive mean for its DEX files. A damaged profile is an error.
+pub(super) fn add_profiles(
     archive: &Archive<'_>,
-    layout: Layout,
-    options: &Options,
-) -> Result<Packaging, Error> {
-    let mut packaging = packaging_of_bare_file(options)?;
-    packaging.may_spill = true;
+    format: Format,
+    packaging: &mut Packaging,
+) -> Result<(), Error> {
     for entry in archive.entries() {
-        if layout.is_profile(&entry.name()) {
+        if format.is_profile(&entry.name()) {
             packaging.add_profile(&read_profile(archive, entry)?);
-        } else if profile_of_companion(archive, layout, entry).is_some() {
+        } else if profile_of_companion(archive, format, entry).is_some() {
             packaging.keeps_ids |= !profile::can_patch_companion(&archive.read(entry)?);
         }
     }
-    Ok(packaging)
+    Ok(())
 }
 
 fn read_profile(archive: &Archive<'_>, entry: &Entry) -> Result<Profile, Error> {
@@ -50,32 +49,42 @@ fn read_profile(archive: &Archive<'_>, entry: &Entry) -> Result<Profile, Error> 
 /// The `baseline.prof` that goes with an entry, if that is a `baseline.profm`.
 fn profile_of_companion<'a>(
     archive: &'a Archive<'_>,
-    layout: Layout,
+    format: Format,
     entry: &Entry,
 ) -> Option<&'a Entry> {
     let name = entry.name();
     let profile = name
         .strip_suffix('m')
-        .filter(|name| layout.is_profile(name))?;
+        .filter(|name| format.is_profile(name))?;
     archive.find(profile)
 }
 
 /// The new contents of an entry, if it is a profile or the companion of one, and changes.
 pub(super) fn patch_entry(
     archive: &Archive<'_>,
-    layout: Layout,
+    format: Format,
     entry: &Entry,
     changes: &DexChanges,
     report: &mut Report,
 ) -> Result<Option<Vec<u8>>, Error> {
     let placed = |error: dexalloc_package::Error| error.in_entry(entry.name());
-    if layout.is_profile(&entry.name()) {
+    if format.is_profile(&entry.name()) {
         let (patched, findings) =
             profile::patch_profile(&archive.read(entry)?, changes).map_err(placed)?;
         warn(&entry.name(), &findings, report);
         return Ok(patched);
     }
-    let Some(profile) = profile_of_companion(archive, layout, entry) else {
+    let Some(profile) = profile_of_companion(archive, format, entry) else {
+        let has_changed = changes.iter().any(|(&old, new)| old != new.checksum);
+        if has_changed
+            && entry.name().ends_with(".prof")
+            && archive.read(entry)?.starts_with(b"pro\0")
+        {
+            report.warnings.push(format!(
+                "{}: Android reads no profile from this place, so it is copied and no longer matches the code",
+                entry.name()
+            ));
+        }
         return Ok(None);
     };
     let (companion, profile) = (archive.read(entry)?, read_profile(archive, profile)?);

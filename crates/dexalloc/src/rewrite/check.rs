@@ -41,9 +41,9 @@ impl Judge {
         let Task { context, item, .. } = task;
         let pairs = new
             .lines
-            .moved
+            .addresses
             .as_ref()
-            .map_or(&[][..], |moved| &moved.lines);
+            .map_or(&[][..], |own| &own.throwing);
         let agree = |old, new| {
             pairs
                 .binary_search_by_key(&(new, old), |&(old, new)| (new, old))
@@ -56,16 +56,15 @@ impl Judge {
                 .old_lines
                 .read(original, old_item)
                 .map_err(Left::skipped)?;
-            let debug_item = new.lines.debug.bytes(context, item, output);
-            match new.lines.moved {
+            match new.lines.addresses {
                 Some(_) => Lines::Mapped {
                     original,
-                    debug_item,
+                    debug_item: None,
                     agree: &agree,
                 },
                 None => Lines::Same {
                     original,
-                    debug_item,
+                    debug_item: new.lines.debug.bytes(context, item, output),
                 },
             }
         } else {

@@ -1,5 +1,6 @@
 //! What the workers of one DEX file share.
 
+use super::addresses::Plan;
 use crate::edit::IdIndex;
 use crate::selection::Selection;
 use crate::{DebugInfo, Options};
@@ -8,10 +9,6 @@ use dexalloc_compile::Settings;
 use dexalloc_dex::{DebugEvent, DexFile, MethodItem};
 use dexalloc_emit::lines::LineTable;
 use dexalloc_linking::{Method, Symbols};
-use dexalloc_package::mapping::MovedLines;
-
-/// If the mapping file is rewritten too, tells whether it can follow a method whose lines are its addresses.
-pub(crate) type MayMove<'a> = Option<&'a (dyn Fn(&MovedLines) -> bool + Sync)>;
 
 /// What holds for every method of one DEX file.
 pub(super) struct DexContext<'a> {
@@ -28,7 +25,8 @@ pub(super) struct DexContext<'a> {
     pub(super) reachability_sensitive: Vec<bool>,
     /// Whether a method without a debug item has its addresses for lines.
     pub(super) native_pcs: bool,
-    pub(super) may_move: MayMove<'a>,
+    /// The methods whose lines become their addresses.
+    pub(super) plan: Plan,
 }
 
 /// One method that is on its way to new code.

@@ -1,11 +1,12 @@
 //! One method as a run sees it, for `explain`.
 
 use super::Rewriter;
+use super::addresses::CanFollow;
 use super::context::DexContext;
 use super::method::Scratch;
 use super::outcome::{Left, NewMethod};
 use super::worker::Worker;
-use crate::Error;
+use crate::{DebugInfo, Error};
 use dexalloc_compile::{Compiler, Route};
 use dexalloc_dex::{DexFile, printable};
 use dexalloc_explain::{MinSdk, Subject, Verdict};
@@ -20,7 +21,10 @@ impl Rewriter<'_> {
         visit: impl FnOnce(&Subject<'_>) -> T,
     ) -> Result<T, Error> {
         let symbols = Symbols::of(dex, self.program.classes())?;
-        let context = self.context(dex, &symbols, &dex.markers(), None)?;
+        // A mapping that stands alone can follow every method.
+        let always: CanFollow<'_> = &|_, _, _| true;
+        let can_follow = (self.options.debug_info == DebugInfo::Addresses).then_some(always);
+        let context = self.context(dex, &symbols, can_follow)?;
         let item = &dex.methods()[position];
         let mut scratch = Scratch::default();
         if let Err(reason) = scratch.load(&context, item, &mut Vec::new(), &mut ()) {

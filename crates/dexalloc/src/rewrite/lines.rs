@@ -1,12 +1,12 @@
 //! The debug information of one method: what stays with its old code, and what new code gets.
 
+use super::addresses::Addresses;
 use super::context::{DexContext, Task};
 use super::outcome::{DebugItem, Left, NewLines, appended};
 use crate::DebugInfo;
-use dexalloc_dex::{Body, MethodItem, class_name};
+use dexalloc_dex::{Body, MethodItem};
 use dexalloc_emit::Emitted;
 use dexalloc_emit::lines::{LineTable, NewCode};
-use dexalloc_package::mapping::MovedLines;
 
 /// One worker's memory. It holds the lines of the method that was read last.
 #[derive(Default)]
@@ -31,9 +31,11 @@ impl MethodLines {
         self.source_debug = DebugItem::Keep;
         self.old_debug = match context.options.debug_info {
             DebugInfo::None if item.debug.len > 0 => DebugItem::Remove,
-            DebugInfo::Lines if self.table.locals().is_some() => DebugItem::Replace(
-                appended(output, |output| self.table.write_without_locals(output)).0,
-            ),
+            DebugInfo::Lines | DebugInfo::Addresses if self.table.locals().is_some() => {
+                DebugItem::Replace(
+                    appended(output, |output| self.table.write_without_locals(output)).0,
+                )
+            }
             _ => DebugItem::Keep,
         };
         Ok(())
@@ -65,22 +67,23 @@ impl MethodLines {
         new: &Emitted,
         output: &mut Vec<u8>,
     ) -> NewLines {
+        if task.context.plan.frees(task.item) {
+            let origins = new.origins.iter().copied();
+            return NewLines {
+                debug: DebugItem::Keep,
+                addresses: Some(Box::new(Addresses::of(&new.body, origins, &self.table))),
+            };
+        }
         let has_locals = task.context.kept_locals(&self.table).is_some();
         let code = NewCode {
             body: &new.body,
             origins: &new.origins,
             locals: has_locals.then_some(&new.locals),
         };
-        let moved = if task.is_edited {
-            None
-        } else {
-            moved_lines(task.context, task.item, old, &self.table, code)
-        };
-        let debug = match moved {
-            Some(_) => self.old_debug,
-            None => self.write_debug_item(task, old, code, output),
-        };
-        NewLines { debug, moved }
+        NewLines {
+            debug: self.write_debug_item(task, old, code, output),
+            addresses: None,
+        }
     }
 
     fn read_table(
@@ -117,33 +120,4 @@ impl MethodLines {
             self.old_debug
         }
     }
-}
-
-/// What the mapping file needs to follow a method whose lines are its addresses, if any of them move.
-fn moved_lines(
-    context: &DexContext<'_>,
-    item: &MethodItem,
-    old: &Body,
-    table: &LineTable,
-    code: NewCode<'_>,
-) -> Option<Box<MovedLines>> {
-    let (may_move, bias) = (context.may_move?, table.form().pc_bias()?);
-    let lines: Vec<(u32, u32)> = table
-        .throwing(code)
-        .map(|(line, pc)| (line, pc + bias))
-        .collect();
-    // A higher line may belong to an overload, or lie past the end of the shared table.
-    let highest = old.insns.iter().rfind(|insn| insn.op.can_throw())?.pc + bias;
-    if lines.last()?.1 > highest || lines.iter().all(|(old, new)| old == new) {
-        return None;
-    }
-    let (class, method) = context.dex.method_name(item.index);
-    let moved = MovedLines {
-        class: class_name(class),
-        method: dexalloc_dex::decode_mutf8(method).into_owned(),
-        descriptor: context.dex.method_descriptor(item.index),
-        lines,
-        old_lines: bias..=*table.lines().last()?,
-    };
-    may_move(&moved).then(|| Box::new(moved))
 }

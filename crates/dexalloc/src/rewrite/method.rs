@@ -252,7 +252,7 @@ impl Loaded {
             code,
             lines: NewLines {
                 debug: self.lines.old_debug,
-                moved: None,
+                addresses: None,
             },
             units: task.item.units,
             is_forced: false,

@@ -1,50 +1,87 @@
 //! Chooses the order of the items in a new DEX file.
+//!
+//! The code has two *parts*: what a profile marks for start-up, which comes first so that it fills few pages, and the
+//! rest. Within a part, items follow the last release if there is one, and otherwise similar ones lie together.
 
 use super::packaging::Startup;
-use dexalloc_dex::{DEBUG_OFFSET_FIELD, SectionKind};
+use super::previous::PreviousDex;
+use dexalloc_dex::SectionKind;
+use dexalloc_layout::{follow, similar_together};
 use dexalloc_model::{Draft, Order};
 
-pub(super) fn choose(draft: &Draft, startup: &Startup) -> Order {
-    let mut order = Order::of_input(draft);
-    let code = code_order(draft, startup);
-    order.set_items(
-        SectionKind::DebugItems,
-        draft.debug_items_by_first_use(&code),
-    );
-    order.set_items(SectionKind::Code, code);
-    order
+/// What changes places as one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Grain {
+    Methods,
+    /// Without a profile, the class is the best guess of what runs together.
+    Classes,
 }
 
-/// The order of the input may follow a start-up profile, so items change places only within a page of memory. There
-/// the start-up code comes first, and short items, which are mostly header, are sorted, since that deflates better.
-fn code_order(draft: &Draft, startup: &Startup) -> Vec<u32> {
-    const PAGE_BYTES: u32 = 16 << 10;
-    const SHORT_BYTES: usize = 64;
-    let items = draft.items(SectionKind::Code);
-    let key = |item: u32| {
-        let bytes = items.get(item);
-        let mut head = [u8::MAX; 16];
-        if bytes.len() <= SHORT_BYTES {
-            let (sizes, rest) = bytes.split_at(DEBUG_OFFSET_FIELD);
-            for (to, &byte) in head.iter_mut().zip(sizes.iter().chain(&rest[4..])) {
-                *to = byte;
+pub(super) struct Arranger<'a> {
+    /// `None` keeps the order of the input.
+    pub(super) grain: Option<Grain>,
+    pub(super) previous: Option<&'a PreviousDex>,
+}
+
+impl Arranger<'_> {
+    pub(super) fn choose(&self, draft: &Draft, startup: &Startup) -> Order {
+        let mut order = Order::of_input(draft);
+        let Some(grain) = self.grain else {
+            return order;
+        };
+        let runs_at_startup = |&item: &u32| {
+            let mut users = draft.code_users(item).iter();
+            users.any(|user| {
+                user.input_method
+                    .is_some_and(|own| startup.runs_at_startup(own))
+            })
+        };
+        let items = 0..draft.items(SectionKind::Code).len() as u32;
+        let (early, late): (Vec<u32>, Vec<u32>) = items.partition(runs_at_startup);
+        let ranks = self.previous.map(|previous| previous.ranks(draft));
+        let arrange = |part: &[u32]| match &ranks {
+            Some(ranks) => {
+                let ranks: Vec<_> = part.iter().map(|&item| ranks[item as usize]).collect();
+                follow(&ranks)
+                    .into_iter()
+                    .map(|place| part[place as usize])
+                    .collect()
             }
+            None => by_similarity(draft, part, grain),
+        };
+        let (mut code, late): (Vec<u32>, Vec<u32>) =
+            rayon::join(|| arrange(&early), || arrange(&late));
+        code.extend(late);
+        order.set_items(
+            SectionKind::DebugItems,
+            draft.debug_items_by_first_use(&code),
+        );
+        order.set_items(SectionKind::Code, code);
+        order
+    }
+}
+
+/// `part` is ascending, so the items of a class are neighbours in it.
+fn by_similarity(draft: &Draft, part: &[u32], grain: Grain) -> Vec<u32> {
+    let class_of = |item: u32| draft.code_users(item)[0].class_def;
+    let are_one = |&a: &u32, &b: &u32| grain == Grain::Classes && class_of(a) == class_of(b);
+    let groups: Vec<&[u32]> = part.chunk_by(are_one).collect();
+    let items = draft.items(SectionKind::Code);
+    let (mut bytes, mut starts) = (Vec::new(), vec![0]);
+    for group in &groups {
+        for &item in *group {
+            bytes.extend_from_slice(items.get(item));
+            bytes.resize(bytes.len().next_multiple_of(4), 0);
         }
-        let offset = items.input_offset(item).unwrap_or(u32::MAX);
-        let mut users = draft
-            .code_users(item)
-            .iter()
-            .filter_map(|user| user.input_method);
-        let runs_later = !users.any(|method| startup.runs_at_startup(method));
-        (
-            offset / PAGE_BYTES,
-            runs_later,
-            u128::from_be_bytes(head),
-            offset,
-            item,
-        )
-    };
-    let mut keys: Vec<_> = (0..items.len() as u32).map(key).collect();
-    keys.sort_unstable();
-    keys.into_iter().map(|(.., item)| item).collect()
+        starts.push(bytes.len());
+    }
+    let contents: Vec<&[u8]> = starts
+        .windows(2)
+        .map(|ends| &bytes[ends[0]..ends[1]])
+        .collect();
+    let order = similar_together(&contents).into_iter();
+    order
+        .flat_map(|group| groups[group as usize])
+        .copied()
+        .collect()
 }

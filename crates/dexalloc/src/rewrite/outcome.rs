@@ -1,11 +1,27 @@
 //! What can become of one method: new code, or the reason why it keeps its own.
 
+use super::addresses::Addresses;
 use super::context::DexContext;
 use crate::Pass;
 use dexalloc_checker::{Fault, FaultKind};
 use dexalloc_dex::{DebugEdit, MethodItem, Span};
-use dexalloc_package::mapping::MovedLines;
 use std::fmt::{self, Display};
+
+/// What became of one method.
+pub(super) struct Outcome {
+    /// Goes with the original code.
+    pub(super) old_debug: DebugItem,
+    pub(super) new: Result<NewMethod, Left>,
+}
+
+impl From<Left> for Outcome {
+    fn from(reason: Left) -> Self {
+        Outcome {
+            old_debug: DebugItem::Keep,
+            new: Err(reason),
+        }
+    }
+}
 
 /// New code that has passed the checker.
 pub(super) struct NewMethod {
@@ -25,8 +41,8 @@ pub(super) struct NewMethod {
 /// How new code reports its lines.
 pub(super) struct NewLines {
     pub(super) debug: DebugItem,
-    /// If the lines change, what the mapping file needs to lead back.
-    pub(super) moved: Option<Box<MovedLines>>,
+    /// If the lines become addresses, what the mapping file needs to lead back.
+    pub(super) addresses: Option<Box<Addresses>>,
 }
 
 /// Why a method keeps its code.
@@ -42,6 +58,7 @@ pub(super) enum Left {
     DebugItemCostsMore,
     DeflatesWorse,
     SharersDisagree,
+    FramesGrow,
     /// These are worth a line in the report.
     Failed(Failure),
 }
@@ -98,6 +115,7 @@ impl Display for Left {
                 "the new code is shorter, but would make the download no smaller"
             }
             Left::SharersDisagree => "the methods that share its code would not all gain alike",
+            Left::FramesGrow => "the new code saves too little for the registers that it adds",
             Left::Failed(Failure::Skipped(reason) | Failure::Rejected(reason)) => reason,
         })
     }

@@ -1,5 +1,8 @@
 //! What the files around the DEX files mean for how those are written.
 
+use super::Previous;
+use super::order::Grain;
+use crate::{Layout, Options};
 use dexalloc_dex::Container;
 use dexalloc_package::profile::{Profile, flag};
 use std::collections::HashMap;
@@ -12,6 +15,9 @@ pub(crate) struct Packaging {
     pub(crate) keeps_ids: bool,
     /// Whether there is a place for further DEX files.
     pub(crate) may_spill: bool,
+    /// Whether a store sends its updates as patches, whatever the user does.
+    pub(crate) is_bundle: bool,
+    pub(crate) previous: Option<Previous>,
 }
 
 /// What the app's profiles say of the methods of one DEX file.
@@ -22,13 +28,8 @@ pub(crate) struct Startup {
 }
 
 impl Startup {
-    /// The [flags](flag) of the method with this index in the input.
-    pub(crate) fn flags(&self, method: u32) -> u16 {
-        self.flags.get(method as usize).copied().unwrap_or(0)
-    }
-
     pub(crate) fn runs_at_startup(&self, method: u32) -> bool {
-        self.flags(method) & flag::STARTUP != 0
+        (self.flags.get(method as usize)).is_some_and(|flags| flags & flag::STARTUP != 0)
     }
 }
 
@@ -45,6 +46,18 @@ impl Packaging {
                 flags.resize(flags.len().max(method as usize + 1), 0);
                 flags[method as usize] |= flag;
             }
+        }
+    }
+
+    /// What may change places in this app. `None` keeps the order of the input.
+    pub(super) fn grain(&self, options: &Options) -> Option<Grain> {
+        let mut flags = self.startup.values().flat_map(|file| &file.flags);
+        match options.layout {
+            Layout::Keep => None,
+            Layout::Download => Some(Grain::Methods),
+            Layout::Auto if self.is_bundle && self.previous.is_none() => None,
+            Layout::Auto if flags.any(|flags| flags & flag::STARTUP != 0) => Some(Grain::Methods),
+            Layout::Auto => Some(Grain::Classes),
         }
     }
 

@@ -1,9 +1,13 @@
 //! Adds up what became of the methods.
 
+use super::outcome::{Failure, Left};
+use super::results::{Results, frame_size};
 use crate::Pass;
 use crate::report::{
     Change, DexReport, KeptMethod, MethodCounts, MethodReport, MinSdk, PassReport, Report,
 };
+use dexalloc_dex::{Body, DexFile, Edit, code_item_units};
+use rayon::prelude::*;
 
 /// One DEX file's part of the report.
 #[derive(Default)]
@@ -11,16 +15,62 @@ pub(crate) struct Tally {
     pub(super) dex: DexReport,
     /// Code units, indexed by `Pass as usize`.
     pub(super) saved: [u64; Pass::ALL.len()],
+    pub(super) registers: Change,
     pub(super) skipped: Vec<KeptMethod>,
     pub(super) rejected: Vec<KeptMethod>,
     pub(super) method_list: Vec<MethodReport>,
 }
 
 impl Tally {
+    /// Counts the methods of one file of the container.
+    pub(super) fn add(&mut self, dex: &DexFile<'_>, results: &Results) {
+        for item in dex.methods() {
+            let units = u64::from(item.units);
+            let registers = u64::from(frame_size(dex.code(item)));
+            self.dex.methods.total += 1;
+            self.dex.units.add(Change {
+                before: units,
+                after: units,
+            });
+            self.registers.add(Change {
+                before: registers,
+                after: registers,
+            });
+        }
+        for record in &results.records {
+            let item = &dex.methods()[record.position as usize];
+            let (list, reason) = match &record.outcome.new {
+                Ok(new) => {
+                    self.dex.methods.rewritten += 1;
+                    self.dex.units.after += u64::from(new.units);
+                    self.dex.units.after -= u64::from(item.units);
+                    self.registers.after += u64::from(frame_size(results.code(record, new)));
+                    self.registers.after -= u64::from(frame_size(dex.code(item)));
+                    for (total, units) in self.saved.iter_mut().zip(new.saved) {
+                        *total += u64::from(units);
+                    }
+                    continue;
+                }
+                Err(Left::Failed(Failure::Skipped(reason))) => (&mut self.skipped, reason),
+                Err(Left::Failed(Failure::Rejected(reason))) => (&mut self.rejected, reason),
+                Err(_) => continue,
+            };
+            list.push(KeptMethod {
+                dex: self.dex.name.clone(),
+                method: dex.method_signature(item.index),
+                reason: reason.clone(),
+            });
+        }
+        let counts = &mut self.dex.methods;
+        (counts.skipped, counts.rejected) = (self.skipped.len() as u64, self.rejected.len() as u64);
+        counts.unchanged = counts.total - counts.rewritten - counts.skipped - counts.rejected;
+    }
+
     /// Says that the input is kept after all.
     pub(super) fn undo_rewrites(&mut self) {
         self.dex.methods.unchanged += std::mem::take(&mut self.dex.methods.rewritten);
         self.dex.units.after = self.dex.units.before;
+        self.registers.after = self.registers.before;
         self.saved.fill(0);
         for method in &mut self.method_list {
             (method.units.after, method.moves.after) = (method.units.before, method.moves.before);
@@ -34,6 +84,10 @@ pub(super) fn report(min_sdk: MinSdk, tallies: impl IntoIterator<Item = Tally>) 
         min_sdk,
         methods: MethodCounts::default(),
         file_bytes: Change::default(),
+        dex_download: None,
+        download: None,
+        signature_bytes: 0,
+        registers: Change::default(),
         dex_bytes: Change::default(),
         units: Change::default(),
         dex_files: Vec::new(),
@@ -48,6 +102,7 @@ pub(super) fn report(min_sdk: MinSdk, tallies: impl IntoIterator<Item = Tally>) 
     for tally in tallies {
         report.methods.add(tally.dex.methods);
         report.dex_bytes.add(tally.dex.bytes);
+        report.registers.add(tally.registers);
         report.units.add(tally.dex.units);
         report.dex_files.push(tally.dex);
         report.skipped.extend(tally.skipped);
@@ -75,4 +130,34 @@ pub(super) fn report(min_sdk: MinSdk, tallies: impl IntoIterator<Item = Tally>) 
         },
     });
     report
+}
+
+pub(super) fn list_methods(
+    entry: &str,
+    dex: &DexFile<'_>,
+    edits: &[Edit<'_>],
+) -> impl ParallelIterator<Item = MethodReport> {
+    dex.methods()
+        .par_iter()
+        .zip(edits)
+        .map_init(Body::default, move |body, (item, edit)| {
+            let (old, new) = (dex.code(item), edit.code.unwrap_or(dex.code(item)));
+            let mut moves = |code| {
+                body.decode(code).map_or(0, |()| {
+                    body.insns.iter().filter(|insn| insn.op.is_move()).count() as u64
+                })
+            };
+            MethodReport {
+                dex: entry.to_owned(),
+                method: dex.method_signature(item.index),
+                units: Change {
+                    before: item.units.into(),
+                    after: code_item_units(new).unwrap_or(0).into(),
+                },
+                moves: Change {
+                    before: moves(old),
+                    after: moves(new),
+                },
+            }
+        })
 }

@@ -2,71 +2,19 @@
 
 use super::context::DexContext;
 use super::method::Scratch;
-use super::outcome::{DebugItem, Failure, Left, NewMethod};
-use crate::Pass;
+use super::outcome::{DebugItem, Left, Outcome};
+use super::results::Record;
 use crate::stopwatch::Stopwatch;
-use dexalloc_dex::{Edit, MethodItem, Span};
-use dexalloc_package::mapping::MovedLines;
+use dexalloc_dex::MethodItem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-
-/// What became of one method.
-pub(super) struct Outcome {
-    /// Goes with the original code.
-    old_debug: DebugItem,
-    pub(super) new: Result<NewMethod, Left>,
-}
-
-impl From<Left> for Outcome {
-    fn from(reason: Left) -> Self {
-        Outcome {
-            old_debug: DebugItem::Keep,
-            new: Err(reason),
-        }
-    }
-}
-
-struct Changed {
-    position: u32,
-    code: Option<Span>,
-    debug: DebugItem,
-}
-
-/// Each list names a method by its position in the file.
-#[derive(Default)]
-pub(super) struct Results {
-    /// The new code and debug items.
-    output: Vec<u8>,
-    changed: Vec<Changed>,
-    pub(super) failures: Vec<(u32, Failure)>,
-    pub(super) moved_lines: Vec<(u32, MovedLines)>,
-    /// The indices of the private fields that new code needs package access to.
-    pub(super) widened: Vec<u32>,
-    pub(super) rewritten: u64,
-    pub(super) units_after: u64,
-    pub(super) saved: [u64; Pass::ALL.len()],
-}
-
-impl Results {
-    pub(super) fn edits(&self) -> impl Iterator<Item = (usize, Edit<'_>)> {
-        self.changed.iter().map(|changed| {
-            let code = changed.code.map(|code| &self.output[code.range()]);
-            (
-                changed.position as usize,
-                Edit {
-                    code,
-                    debug: changed.debug.edit(&self.output),
-                    names: None,
-                },
-            )
-        })
-    }
-}
 
 pub(super) struct Worker<'a> {
     context: &'a DexContext<'a>,
     scratch: Scratch,
     stopwatch: Stopwatch,
-    results: Results,
+    records: Vec<Record>,
+    /// The new code and debug items.
+    output: Vec<u8>,
 }
 
 impl<'a> Worker<'a> {
@@ -75,12 +23,13 @@ impl<'a> Worker<'a> {
             context,
             scratch: Scratch::default(),
             stopwatch: context.options.stopwatch.clone(),
-            results: Results::default(),
+            records: Vec::new(),
+            output: Vec::new(),
         }
     }
 
-    pub(super) fn finish(self) -> Results {
-        self.results
+    pub(super) fn finish(self) -> (Vec<Record>, Vec<u8>) {
+        (self.records, self.output)
     }
 
     fn item(&self, position: u32) -> &'a MethodItem {
@@ -109,7 +58,7 @@ impl<'a> Worker<'a> {
             .iter()
             .map(|&position| self.contained(self.item(position)))
             .collect();
-        let output = &self.results.output;
+        let output = &self.output;
         let items = |outcome: &Outcome| {
             let new = outcome.new.as_ref().ok()?;
             Some((&output[new.code.range()], new.lines.debug.edit(output)))
@@ -144,7 +93,8 @@ impl<'a> Worker<'a> {
             context,
             scratch,
             stopwatch,
-            results: Results { output, .. },
+            output,
+            ..
         } = self;
         if !context.selection.chooses(context.dex, item.index) {
             return Left::Excluded.into();
@@ -170,38 +120,14 @@ impl<'a> Worker<'a> {
     }
 
     fn record(&mut self, position: u32, outcome: Outcome) {
-        let old_units = self.item(position).units;
-        let results = &mut self.results;
-        match outcome.new {
-            Ok(new) => {
-                results.rewritten += 1;
-                results.units_after += u64::from(new.units);
-                results.widened.extend(new.widened);
-                for (total, units) in results.saved.iter_mut().zip(new.saved) {
-                    *total += u64::from(units);
-                }
-                results
-                    .moved_lines
-                    .extend(new.lines.moved.map(|moved| (position, *moved)));
-                results.changed.push(Changed {
-                    position,
-                    code: Some(new.code),
-                    debug: new.lines.debug,
-                });
-            }
-            Err(reason) => {
-                results.units_after += u64::from(old_units);
-                if let Left::Failed(failure) = reason {
-                    results.failures.push((position, failure));
-                }
-                if !matches!(outcome.old_debug, DebugItem::Keep) {
-                    results.changed.push(Changed {
-                        position,
-                        code: None,
-                        debug: outcome.old_debug,
-                    });
-                }
-            }
+        let is_of_note = matches!(outcome.new, Ok(_) | Err(Left::Failed(_)))
+            || !matches!(outcome.old_debug, DebugItem::Keep);
+        if is_of_note {
+            self.records.push(Record {
+                position,
+                worker: 0,
+                outcome,
+            });
         }
     }
 }

@@ -1,7 +1,9 @@
 //! From the changes to a DEX file to the bytes of the new files.
 
-use super::{Rewriter, order};
+use super::Rewriter;
+use super::order::Arranger;
 use crate::{Error, ErrorKind};
+use dexalloc_checker::files;
 use dexalloc_dex::{Changes, Container};
 use dexalloc_model::{Draft, Model, Moves, Settings, assemble_container};
 
@@ -39,6 +41,7 @@ impl Rewriter<'_> {
     /// `model` has been read from `input`, and `changes` has an entry for each of its files.
     pub(super) fn write<'a>(
         &self,
+        entry: &str,
         input: &Container<'_>,
         mut model: Model<'a>,
         changes: &'a [Changes<'a>],
@@ -61,13 +64,31 @@ impl Rewriter<'_> {
         drop(model);
 
         let startup = self.packaging.startup_of(input);
-        let choose = |draft: &Draft| order::choose(draft, &startup[draft.input_file()]);
+        let arranger = Arranger {
+            grain: self.packaging.grain(self.options),
+            previous: self
+                .packaging
+                .previous
+                .as_ref()
+                .and_then(|previous| previous.of(entry)),
+        };
+        let choose = |draft: &Draft| arranger.choose(draft, &startup[draft.input_file()]);
         let spilled = drafts.spilled.iter();
         let spilled = spilled.map(|draft| draft.assemble(&choose(draft)));
-        Ok(Written {
+        let written = Written {
             bytes: assemble_container(&drafts.files, choose)?,
             spilled: spilled.collect::<Result<_, _>>()?,
             moves: drafts.moves,
-        })
+        };
+        drop((drafts.files, drafts.spilled));
+
+        let files = [&written.bytes].into_iter().chain(&written.spilled);
+        let files: Vec<&[u8]> = files.map(Vec::as_slice).collect();
+        files::check(input, changes, &files).map_err(|difference| {
+            let fault =
+                format!("the new file fails its check, which is a bug in dexalloc: {difference}");
+            Error::of(ErrorKind::Internal, fault)
+        })?;
+        Ok(written)
     }
 }

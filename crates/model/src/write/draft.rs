@@ -1,7 +1,8 @@
 //! A DEX file whose items are all encoded but have no places yet, and an order for them.
 
+use crate::operands::{scan_instructions, try_items};
 use dexalloc_dex::bytes::u32_at;
-use dexalloc_dex::{DEBUG_OFFSET_FIELD, NO_INDEX, SectionKind};
+use dexalloc_dex::{DEBUG_OFFSET_FIELD, IndexKind, NO_INDEX, SectionKind};
 
 /// The items of one section, numbered from zero.
 ///
@@ -81,6 +82,23 @@ impl Draft {
     pub fn code_users(&self, code_item: u32) -> &[CodeUser] {
         let starts = &self.code_user_starts[code_item as usize..];
         &self.code_users[starts[0] as usize..starts[1] as usize]
+    }
+
+    /// A copy of a code item in which each index and link is zero, and the strings that it loads.
+    pub fn code_without_ids(&self, code_item: u32) -> (Vec<u8>, Vec<&[u8]>) {
+        let item = self.items(SectionKind::Code).get(code_item);
+        let (mut blank, mut strings) = (item.to_vec(), Vec::new());
+        // The handler lists hold indices of varying length, so they are left out.
+        blank.truncate(try_items(item).map_or(item.len(), |tries| tries.start));
+        blank[DEBUG_OFFSET_FIELD..][..4].fill(0);
+        let texts = self.items(SectionKind::StringData);
+        scan_instructions(item, |operand| {
+            blank[operand.at..][..if operand.is_jumbo { 4 } else { 2 }].fill(0);
+            if operand.kind == IndexKind::String && (operand.index as usize) < texts.len() {
+                strings.push(texts.get(operand.index));
+            }
+        });
+        (blank, strings)
     }
 
     /// The number of the debug item of a code item.

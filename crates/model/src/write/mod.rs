@@ -28,8 +28,10 @@ pub struct Settings<'a> {
     /// Whether the ids that nothing uses stay, so that the others keep their indices unless ids are added.
     pub keeps_ids: bool,
     /// Tells by its descriptor whether a class may move to a new file. `None` means that there can be no new file.
-    pub may_move: Option<&'a (dyn Fn(&[u8]) -> bool + Sync)>,
+    pub may_move: Option<MayMove<'a>>,
 }
+
+type MayMove<'a> = &'a (dyn Fn(&[u8]) -> bool + Sync);
 
 /// What is to be written.
 pub struct Drafts {

@@ -1,8 +1,8 @@
 //! One pass over a mapping file that checks each line and notes where the ranges of each method lie.
 
-use super::hash::Header;
-use super::syntax::{CallSite, Line, Metadata};
-use super::{LineRange, Mapping, Overloads, Span};
+use super::header::Header;
+use super::syntax::{CallSite, Frame, Line, Metadata};
+use super::{Class, LineRange, Mapping, Overloads, Span};
 use crate::{Error, Place};
 use hashbrown::HashSet;
 
@@ -23,7 +23,9 @@ pub(super) fn lines(text: &str) -> impl Iterator<Item = (Span, &str)> {
 
 struct Indexer<'a> {
     mapping: Mapping<'a>,
-    class: Option<&'a str>,
+    class: Option<(&'a str, Class<'a>)>,
+    /// Whether the last frame has a range of lines.
+    has_range: bool,
     /// The method of the last line, if that was a frame or a comment below one, and its ranges since the last other line.
     open: Option<(&'a str, Overloads)>,
 }
@@ -31,14 +33,13 @@ struct Indexer<'a> {
 pub(super) fn build(text: &str) -> Result<Mapping<'_>, Error> {
     let mapping = Mapping {
         text,
-        header: Header::default(),
-        methods: Default::default(),
-        call_sites: Vec::new(),
         called_outlines: Some(HashSet::new()),
+        ..Mapping::default()
     };
     let mut indexer = Indexer {
         mapping,
         class: None,
+        has_range: false,
         open: None,
     };
     for (index, (span, line)) in lines(text).enumerate() {
@@ -46,11 +47,11 @@ pub(super) fn build(text: &str) -> Result<Mapping<'_>, Error> {
             .add(span, line)
             .map_err(|reason| Error::new(Place::Line(index + 1), reason))?;
     }
-    indexer.close_method();
+    indexer.close_class();
     let mut mapping = indexer.mapping;
     // After the syntax, whose faults have a more exact place than a wrong hash has.
     mapping.header = Header::read(text)?;
-    if indexer.class.is_none() && mapping.header.id.is_none() {
+    if mapping.classes.is_empty() && mapping.header.id.is_none() && !mapping.header.stands_alone {
         let reason = if text.trim_end().contains('\r') && !text.contains('\n') {
             "its lines end in CR alone, not in LF or CRLF"
         } else {
@@ -84,40 +85,48 @@ pub(super) fn build(text: &str) -> Result<Mapping<'_>, Error> {
 
 impl<'a> Indexer<'a> {
     fn add(&mut self, span: Span, line: &'a str) -> Result<(), &'static str> {
+        let end = span.end;
         match Line::parse(line)? {
-            Line::Comment => return self.add_comment(span, line),
-            Line::Class { name } => {
-                self.close_method();
-                self.class = Some(name);
+            Line::Comment if is_about_the_file(line) => return Ok(()),
+            Line::Comment => self.add_comment(span, line)?,
+            Line::Class { original, name } => {
+                self.close_class();
+                let class = Class {
+                    original,
+                    members: end..end,
+                    has_source_file: false,
+                };
+                self.class = Some((name, class));
             }
             _ if self.class.is_none() => return Err("a member comes before the first class"),
-            Line::OtherMember => self.close_method(),
-            Line::Frame(frame) => {
-                if self
-                    .open
-                    .as_ref()
-                    .is_some_and(|(name, _)| *name != frame.name)
-                {
-                    self.close_method();
-                }
-                let ranges = &mut self
-                    .open
-                    .get_or_insert_with(|| (frame.name, Overloads::default()))
-                    .1
-                    .ranges;
-                match ranges.last_mut() {
-                    Some(range) if (range.first, range.last) == (frame.first, frame.last) => {
-                        range.text.end = span.end
-                    }
-                    _ => ranges.push(LineRange {
-                        first: frame.first,
-                        last: frame.last,
-                        text: span,
-                    }),
-                }
-            }
+            Line::Field => self.close_method(),
+            Line::Frame(frame) => self.add_frame(span, &frame),
+        }
+        if let Some((_, class)) = &mut self.class {
+            class.members.end = end;
         }
         Ok(())
+    }
+
+    fn add_frame(&mut self, span: Span, frame: &Frame<'a>) {
+        if (self.open.as_ref()).is_some_and(|(name, _)| *name != frame.name) {
+            self.close_method();
+        }
+        let (_, overloads) = (self.open).get_or_insert_with(|| (frame.name, Overloads::default()));
+        let follows_range = std::mem::replace(&mut self.has_range, frame.range.is_some());
+        let (first, last) = frame.range.unwrap_or((0, u32::MAX));
+        let entry = LineRange {
+            first,
+            last,
+            text: span,
+        };
+        match overloads.ranges.last_mut() {
+            _ if frame.range.is_none() => overloads.without_lines.push(entry),
+            Some(inner) if follows_range && (inner.first, inner.last) == (first, last) => {
+                inner.text.end = entry.text.end;
+            }
+            _ => overloads.ranges.push(entry),
+        }
     }
 
     fn add_comment(&mut self, span: Span, line: &'a str) -> Result<(), &'static str> {
@@ -132,24 +141,39 @@ impl<'a> Indexer<'a> {
             }
             self.mapping.call_sites.push(span.clone());
         }
-        // Other comments in the first column are about the file, such as the header of an appended mapping.
-        if let Some((_, overloads)) = &mut self.open
-            && let Some(range) = overloads.ranges.last_mut()
-            && (metadata.is_some()
-                || line.starts_with([' ', '\t'])
-                || line.contains("rewriteFrame"))
-        {
-            range.text.end = span.end;
+        if let Some((_, overloads)) = &mut self.open {
+            let entries = if self.has_range {
+                &mut overloads.ranges
+            } else {
+                &mut overloads.without_lines
+            };
+            if let Some(entry) = entries.last_mut() {
+                entry.text.end = span.end;
+            }
             overloads.is_outline |= metadata == Some(Metadata::Outline);
+        } else if let Some((_, class)) = &mut self.class {
+            class.has_source_file |= line.contains("sourceFile");
         }
         Ok(())
     }
 
     fn close_method(&mut self) {
-        if let (Some(class), Some((name, run))) = (self.class, self.open.take()) {
+        if let (Some((class, _)), Some((name, run))) = (&self.class, self.open.take()) {
             let overloads = self.mapping.methods.entry((class, name)).or_default();
             overloads.ranges.extend(run.ranges);
+            overloads.without_lines.extend(run.without_lines);
             overloads.is_outline |= run.is_outline;
         }
     }
+
+    fn close_class(&mut self) {
+        self.close_method();
+        self.mapping.classes.extend(self.class.take());
+    }
+}
+
+/// Whether a comment belongs to no class or member, as the header of an appended mapping does not.
+fn is_about_the_file(comment: &str) -> bool {
+    let is_metadata = comment.contains('{') && !comment.contains("com.android.tools.r8.mapping");
+    !comment.starts_with([' ', '\t']) && !is_metadata
 }

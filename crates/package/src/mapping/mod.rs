@@ -1,6 +1,8 @@
-//! R8's mapping file, rewritten for methods whose lines are addresses and have moved.
+//! R8's mapping file, rewritten for methods that report other lines than they did.
 //!
-//! A *range* is a run of reported lines of one method, with its inlined frames and the metadata below them:
+//! A stack trace names a class, a method and a line, but no parameters. So a mapping lists all *overloads* of a name
+//! together, and tells them apart by their lines. A *range* is a run of those lines, with its inlined frames and the
+//! metadata below them:
 //!
 //! ```text
 //!     3:11:void a.B.inlined():45:45 -> c
@@ -8,49 +10,66 @@
 //!       # {"id":"com.android.tools.r8.rewriteFrame", ...}
 //! ```
 //!
-//! Everything but the ranges of moved methods, the positions at outline call sites and the hash is kept, except for
-//! blank lines and white space at the end of a line.
+//! Rewriting composes two steps: from a new line back to the old one, and from there through the old mapping. What
+//! that does not list stands for itself, so composing with [`Mapping::empty`] gives a mapping that stands alone.
+//!
+//! Everything but the ranges of moved methods, the positions at outline call sites and the header is kept, except
+//! for blank lines and white space at the end of a line.
 
-mod hash;
+mod header;
 mod index;
+mod ranges;
 mod rewrite;
+mod signatures;
 mod syntax;
+
+pub use header::Revision;
 
 use crate::{Error, Place};
 use hashbrown::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
-/// A method whose throwing instructions report other lines than they did.
+/// The methods of one name in one class, which report other lines than they did.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct MovedLines {
     /// As in the DEX file, written `a.b.C`.
     pub class: String,
     pub method: String,
+    /// The name of the class's source file, as the DEX file gives it.
+    pub source_file: Option<String>,
+    /// Whether stack traces have shown that name and no longer do, so that the mapping has to know it.
+    pub hides_source_file: bool,
+    /// Every method of this name that has lines. No two of them share a new line.
+    pub overloads: Vec<MovedMethod>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct MovedMethod {
     /// As in the DEX file, such as `(ILa/b;)V`.
     pub descriptor: String,
     /// The old and the new line of each throwing instruction, ascending by the new line.
     pub lines: Vec<(u32, u32)>,
-    /// All lines that the method had. No other method of this name reports one of them.
+    /// The line that the first instruction had.
+    pub old_entry: u32,
+    /// From the lowest to the highest line that the method had.
     pub old_lines: RangeInclusive<u32>,
+    /// From the line of its first instruction to that of its end.
+    pub new_lines: RangeInclusive<u32>,
 }
 
-impl MovedLines {
-    /// The method as an outline call site names it.
-    fn reference(&self) -> String {
-        format!(
-            "L{};{}{}",
-            self.class.replace('.', "/"),
-            self.method,
-            self.descriptor
-        )
-    }
+/// A method as an outline call site names it.
+fn reference(class: &str, method: &str, descriptor: &str) -> String {
+    format!("L{};{method}{descriptor}", class.replace('.', "/"))
 }
 
 /// A mapping file that is well formed and matches its hash.
+#[derive(Default)]
 pub struct Mapping<'a> {
     /// Without a byte-order mark.
     text: &'a str,
-    header: hash::Header<'a>,
+    header: header::Header<'a>,
+    /// By the name in the DEX file.
+    classes: HashMap<&'a str, Class<'a>>,
     /// By the names of class and method in the DEX file.
     methods: HashMap<(&'a str, &'a str), Overloads>,
     /// The lines that hold the positions of an outline call site.
@@ -62,11 +81,20 @@ pub struct Mapping<'a> {
 /// Whole lines of the text.
 type Span = std::ops::Range<usize>;
 
-/// The ranges of all methods of one name.
+struct Class<'a> {
+    original: &'a str,
+    /// The lines below the class's own: its metadata and its members.
+    members: Span,
+    has_source_file: bool,
+}
+
+/// What is listed for all methods of one name.
 #[derive(Default)]
 struct Overloads {
     /// Ascending.
     ranges: Vec<LineRange>,
+    /// The entries that have no range. A retracer takes them for any line that no range covers.
+    without_lines: Vec<LineRange>,
     /// Whether ranges overlap, so that a line does not tell its frames.
     is_ambiguous: bool,
     is_outline: bool,
@@ -93,17 +121,30 @@ impl Overloads {
     }
 }
 
+fn decode(bytes: &[u8]) -> Result<&str, Error> {
+    let text = str::from_utf8(bytes).map_err(|error| {
+        let line = 1 + bytes[..error.valid_up_to()]
+            .iter()
+            .filter(|&&byte| byte == b'\n')
+            .count();
+        Error::new(Place::Line(line), "the mapping is not UTF-8 text")
+    })?;
+    Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+}
+
 impl<'a> Mapping<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
-        let text = str::from_utf8(bytes).map_err(|error| {
-            let line = 1 + bytes[..error.valid_up_to()]
-                .iter()
-                .filter(|&&byte| byte == b'\n')
-                .count();
-            Error::new(Place::Line(line), "the mapping is not UTF-8 text")
-        })?;
-        index::build(text.strip_prefix('\u{feff}').unwrap_or(text))
-            .map_err(|error| error.in_damaged("mapping"))
+        index::build(decode(bytes)?).map_err(|error| error.in_damaged("mapping"))
+    }
+
+    /// The mapping of an app in which every name and line stands for itself.
+    pub fn empty() -> Mapping<'static> {
+        Mapping::parse(header::STANDS_ALONE.as_bytes()).expect("a comment is a valid mapping")
+    }
+
+    /// Whether this mapping descends from [`Mapping::empty`], and not from a compiler's.
+    pub fn stands_alone(&self) -> bool {
+        self.header.stands_alone
     }
 
     /// The `pg_map_id`, which R8 also writes into the DEX file.
@@ -116,35 +157,44 @@ impl<'a> Mapping<'a> {
         self.header.rewritten_from.contains(&crc32)
     }
 
-    /// The DEX names of the class and the method, for all methods that have ranges, in no fixed order.
-    pub fn methods(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
-        self.methods.keys().copied()
+    /// The [`Revision::lines`] that this mapping describes for the DEX file with these [`Revision::classes`].
+    pub fn revision_of(&self, classes: u32) -> Option<u64> {
+        self.header.revisions.get(&classes).copied()
     }
 
-    /// Whether the mapping can be rewritten so that the new lines retrace as the old ones did.
-    pub fn can_follow(&self, moved: &MovedLines) -> bool {
-        self.overloads_of(moved).is_some()
+    /// Whether this mapping describes a DEX file with these [`Revision::lines`].
+    pub fn has_revision(&self, lines: u64) -> bool {
+        self.header.revisions.values().any(|&known| known == lines)
     }
 
-    fn overloads_of<'s>(&'s self, moved: &'s MovedLines) -> Option<&'s Overloads> {
-        let overloads = self
-            .methods
-            .get(&(moved.class.as_str(), moved.method.as_str()))?;
-        let is_own = |line| moved.old_lines.contains(&line);
-        // Retracers take line 0 for an unknown line, each in its own way.
-        let can_move = |old, new| is_own(old) && is_own(new) && (old == 0) == (new == 0);
-        let callers_are_known = || {
-            self.called_outlines
-                .as_ref()
-                .is_some_and(|called| called.contains(moved.reference().as_str()))
-        };
-        let can_follow = !overloads.is_ambiguous
-            && (!overloads.is_outline || callers_are_known())
-            && moved.lines.is_sorted_by(|a, b| a.1 < b.1)
-            && moved
-                .lines
+    /// The DEX names of the classes that have ranges, once for each name of a method and in no fixed order.
+    pub fn classes_with_lines(&self) -> impl Iterator<Item = &'a str> {
+        self.methods
+            .iter()
+            .filter(|(_, overloads)| !overloads.ranges.is_empty())
+            .map(|(&(class, _), _)| class)
+    }
+
+    /// Whether the methods of this name may get new lines, which the rewritten mapping retraces as the old ones did.
+    pub fn can_follow(&self, class: &str, method: &str, descriptors: &[String]) -> bool {
+        let is_writable = signatures::is_writable(class)
+            && signatures::is_writable(method)
+            && descriptors
                 .iter()
-                .all(|&(old, new)| can_move(old, new) && overloads.covering(old).is_some());
-        can_follow.then_some(overloads)
+                .all(|descriptor| (descriptor.split(['(', ')'])).all(signatures::is_writable));
+        let Some(overloads) = self.methods.get(&(class, method)) else {
+            return is_writable;
+        };
+        let is_called = |descriptor: &String| {
+            self.called_outlines.as_ref().is_some_and(|called| {
+                called.contains(reference(class, method, descriptor).as_str())
+            })
+        };
+        let has_only_alternatives =
+            overloads.ranges.is_empty() && overloads.without_lines.len() > 1;
+        is_writable
+            && !overloads.is_ambiguous
+            && !has_only_alternatives
+            && (!overloads.is_outline || descriptors.iter().all(is_called))
     }
 }

@@ -8,17 +8,16 @@ pub(super) enum Line<'a> {
     /// Or an empty line.
     Comment,
     Class {
+        original: &'a str,
         name: &'a str,
     },
     Frame(Frame<'a>),
-    /// A field, or a method without lines.
-    OtherMember,
+    Field,
 }
 
-/// `first:last:signature[:original[:original]] -> name`
+/// `[first:last:]signature[:original[:original]] -> name`
 pub(super) struct Frame<'a> {
-    pub(super) first: u32,
-    pub(super) last: u32,
+    pub(super) range: Option<(u32, u32)>,
     pub(super) name: &'a str,
     pub(super) signature: &'a str,
     indent: &'a str,
@@ -40,22 +39,25 @@ impl<'a> Line<'a> {
         }
         if let Some(name) = name.strip_suffix(':') {
             return Ok(Line::Class {
+                original: left,
                 name: name.trim_ascii_end(),
             });
         }
         if !left.contains(' ') {
             return Err("a class line must end in a colon");
         }
-        if !left.starts_with(|first: char| first.is_ascii_digit()) || !left.contains(':') {
-            return Ok(Line::OtherMember);
-        }
-
-        let (first, rest) = left
-            .split_once(':')
-            .ok_or("the range of lines is incomplete")?;
-        let (last, rest) = rest
-            .split_once(':')
-            .ok_or("the range of lines is incomplete")?;
+        let has_range =
+            left.starts_with(|first: char| first.is_ascii_digit()) && left.contains(':');
+        let (own_range, rest) = if has_range {
+            const FAULT: &str = "the range of lines is incomplete";
+            let (first, rest) = left.split_once(':').ok_or(FAULT)?;
+            let (last, rest) = rest.split_once(':').ok_or(FAULT)?;
+            (Some(range(first, last)?), rest)
+        } else if left.contains(')') {
+            (None, left)
+        } else {
+            return Ok(Line::Field);
+        };
         let (signature, original_text) =
             rest.split_at(rest.rfind(')').ok_or("the method has no parameter list")? + 1);
         if !signature.contains(' ') {
@@ -69,11 +71,9 @@ impl<'a> Line<'a> {
             None if original_text.is_empty() => None,
             None => return Err("there is text after the parameter list"),
         };
-        let (first, last) = range(first, last)?;
         let indent = &line[..line.len() - line.trim_ascii_start().len()];
         Ok(Line::Frame(Frame {
-            first,
-            last,
+            range: own_range,
             name,
             indent,
             signature,
@@ -120,10 +120,12 @@ impl Frame<'_> {
             name,
             ..
         } = self;
-        let line = self.original.map_or(old_line, |(start, _)| {
-            start.saturating_add(old_line - self.first)
-        });
-        let _infallible = if self.is_constant() {
+        let line = match (self.original, self.range) {
+            (None, _) => old_line,
+            (Some((start, _)), None) => start,
+            (Some((start, _)), Some((old_first, _))) => start.saturating_add(old_line - old_first),
+        };
+        let _infallible = if self.is_constant() && self.range.is_some() {
             writeln!(
                 out,
                 "{indent}{first}:{last}:{signature}{} -> {name}",
@@ -182,6 +184,10 @@ pub(super) struct CallSite<'a> {
 }
 
 impl<'a> CallSite<'a> {
+    pub(super) fn of(line: &'a str) -> Option<Self> {
+        (Metadata::of(line) == Some(Metadata::OutlineCallSite)).then(|| Self::parse(line).ok())?
+    }
+
     pub(super) fn parse(comment: &'a str) -> Result<Self, &'static str> {
         const FAULT: &str = "the positions of an outline call site cannot be read";
         // The positions are the only object inside the comment's own.

@@ -17,7 +17,6 @@ pub use metadata::{patch_dex_metadata, read_dex_metadata};
 
 use crate::Error;
 use crate::cursor::Cursor;
-use crate::zip::Level;
 
 const MAGIC: &[u8; 4] = b"pro\0";
 /// ART itself refuses profiles of more than a few megabytes.
@@ -231,7 +230,7 @@ fn push_compressed(out: &mut Vec<u8>, data: &[u8]) {
 }
 
 fn compress(data: &[u8]) -> Vec<u8> {
-    let mut compressor = Level::Best.compressor();
+    let mut compressor = libdeflater::Compressor::new(libdeflater::CompressionLvl::best());
     let mut out = vec![0; compressor.zlib_compress_bound(data.len())];
     let length = compressor
         .zlib_compress(data, &mut out)

@@ -1,20 +1,23 @@
 //! New contents for an entry, compressed by the entry's own method.
 
 use super::{Entry, STORED, Sums};
+use flate2::Compression;
+use flate2::write::DeflateEncoder;
 use libdeflater::{CompressionLvl, Compressor};
+use std::io::Write;
 
-/// Time against size.
+/// Which compressor to use, and how hard.
+///
+/// A store patches an entry of an update only if zlib, at some level, reproduces its bytes. Otherwise each user
+/// downloads the whole entry again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Level {
-    Fast = 6,
-    Default = 8,
-    Best = 12,
-}
-
-impl Level {
-    pub(crate) fn compressor(self) -> Compressor {
-        Compressor::new(CompressionLvl::new(self as i32).unwrap_or_default())
-    }
+    /// zlib at level 6, and at 9 if the entry would otherwise be larger than it was.
+    Default,
+    /// zlib at level 9.
+    Best,
+    /// libdeflate at its highest level, which no store can reproduce.
+    Smallest,
 }
 
 /// An entry's data as it lies in an archive.
@@ -24,19 +27,32 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// Goes on to the best level if `level` would make the entry larger than it was.
     pub fn new(entry: &Entry, contents: Vec<u8>, level: Level) -> Self {
+        Packed::of(entry, contents, None, level)
+    }
+
+    /// Also gives the [`download_size`] of the contents, for which the same deflated data mostly serves.
+    pub fn with_download_size(entry: &Entry, contents: Vec<u8>, level: Level) -> (Self, u64) {
+        let deflated = with_zlib(&contents, Compression::default());
+        let size = deflated.len() as u64;
+        (Packed::of(entry, contents, Some(deflated), level), size)
+    }
+
+    fn of(entry: &Entry, contents: Vec<u8>, at_level_6: Option<Vec<u8>>, level: Level) -> Self {
         let (crc32, size) = (crc32fast::hash(&contents), contents.len() as u64);
-        let data = if entry.method == STORED {
-            contents
-        } else {
-            let data = deflate(&contents, level);
-            let grew = data.len() as u64 > entry.sums.compressed_size;
-            if grew && level != Level::Best {
-                deflate(&contents, Level::Best)
-            } else {
-                data
+        let data = match level {
+            _ if entry.method == STORED => contents,
+            Level::Default => {
+                let data =
+                    at_level_6.unwrap_or_else(|| with_zlib(&contents, Compression::default()));
+                if data.len() as u64 > entry.sums.compressed_size {
+                    with_zlib(&contents, Compression::best())
+                } else {
+                    data
+                }
             }
+            Level::Best => with_zlib(&contents, Compression::best()),
+            Level::Smallest => with_libdeflate(&contents),
         };
         Packed {
             sums: Sums {
@@ -49,8 +65,21 @@ impl Packed {
     }
 }
 
-fn deflate(contents: &[u8], level: Level) -> Vec<u8> {
-    let mut compressor = level.compressor();
+/// What these bytes cost in a download: their size under zlib at level 6.
+pub fn download_size(contents: &[u8]) -> u64 {
+    with_zlib(contents, Compression::default()).len() as u64
+}
+
+fn with_zlib(contents: &[u8], level: Compression) -> Vec<u8> {
+    let mut encoder = DeflateEncoder::new(Vec::with_capacity(contents.len() / 2), level);
+    encoder
+        .write_all(contents)
+        .and_then(|()| encoder.finish())
+        .expect("writing to memory cannot fail")
+}
+
+fn with_libdeflate(contents: &[u8]) -> Vec<u8> {
+    let mut compressor = Compressor::new(CompressionLvl::best());
     let mut data = vec![0; compressor.deflate_compress_bound(contents.len())];
     let length = compressor
         .deflate_compress(contents, &mut data)

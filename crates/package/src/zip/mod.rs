@@ -1,10 +1,10 @@
-//! Zip archives, read by offset and written as a stream. An archive inside an archive is never opened.
+//! Zip archives, read by offset and written as a stream.
 
 mod deflate;
 mod read;
 mod write;
 
-pub use deflate::{Level, Packed};
+pub use deflate::{Level, Packed, download_size};
 pub use read::{Archive, MAX_ENTRY_BYTES};
 pub use write::Writer;
 

@@ -3,6 +3,7 @@
 use super::{DEFLATED, Entry, LOCAL_HEADER_BYTES, LOCAL_SIGNATURE, STORED, Sums};
 use crate::{Error, Input};
 use flate2::{Decompress, FlushDecompress, Status};
+use libdeflater::{CompressionLvl, Compressor};
 use rawzip::extra_fields::{ExtraFieldId, ExtraFields};
 use rawzip::{ErrorKind, ZipFileHeaderRecord, ZipLocator};
 use std::io::Read;
@@ -21,6 +22,8 @@ pub struct Archive<'a> {
     pub(super) comment: Vec<u8>,
     entries: Vec<Entry>,
     directory_offset: u64,
+    /// The header offset of an entry that holds others.
+    nesting_entry: Option<u64>,
 }
 
 impl<'a> Archive<'a> {
@@ -55,6 +58,7 @@ impl<'a> Archive<'a> {
             comment: Vec::new(),
             entries: Vec::new(),
             directory_offset: zip.directory_offset(),
+            nesting_entry: None,
         };
         zip.comment().read_to_end(&mut archive.comment)?;
 
@@ -86,7 +90,7 @@ impl<'a> Archive<'a> {
                 format!("the central directory lists {found} of {stated} entries"),
             ));
         }
-        archive.check_entries()?;
+        archive.nesting_entry = archive.check_entries()?;
         Ok(archive)
     }
 
@@ -101,12 +105,42 @@ impl<'a> Archive<'a> {
             .find(|entry| *entry.raw_name == *name.as_bytes())
     }
 
-    /// Whether an APK signature of scheme v2 or later lies before the central directory.
-    pub fn has_signing_block(&self) -> bool {
-        let magic = self
+    /// The size of the APK signature of scheme v2 or later before the central directory; zero if there is none.
+    pub fn signing_block_size(&self) -> u64 {
+        // The block ends with its magic, and before that its size, which leaves out the eight bytes of its twin.
+        let tail = self
             .input
-            .read(self.directory_offset.saturating_sub(16)..self.directory_offset);
-        magic.is_ok_and(|magic| *magic == *b"APK Sig Block 42")
+            .read(self.directory_offset.saturating_sub(24)..self.directory_offset);
+        match tail.as_deref().map(<[u8]>::split_first_chunk) {
+            Ok(Some((size, b"APK Sig Block 42"))) => u64::from_le_bytes(*size)
+                .saturating_add(8)
+                .min(self.directory_offset),
+            _ => 0,
+        }
+    }
+
+    /// A stored archive whose entries the directory names too, as some repackers leave it.
+    pub fn entry_with_entries_inside(&self) -> Option<&Entry> {
+        self.entries
+            .iter()
+            .find(|entry| Some(entry.header_offset) == self.nesting_entry)
+    }
+
+    /// Like [`Archive::check`], and tells what the entry costs in a download, for which a store deflates it.
+    pub fn download_size(&self, entry: &Entry) -> Result<u64, Error> {
+        if entry.method != STORED {
+            return self.check(entry).map(|()| entry.sums.compressed_size);
+        }
+        // libdeflate comes within a percent of zlib in a third of the time, and both sides of a comparison count it.
+        let mut compressor = Compressor::new(CompressionLvl::default());
+        let (mut size, mut scratch) = (0, Vec::new());
+        self.unpack(entry, |piece| {
+            scratch.resize(piece.len(), 0);
+            size += compressor
+                .deflate_compress(piece, &mut scratch)
+                .unwrap_or(piece.len()) as u64;
+        })?;
+        Ok(size)
     }
 
     /// The contents of an entry, checked against its size and CRC-32.
@@ -227,7 +261,8 @@ impl<'a> Archive<'a> {
         }
     }
 
-    fn check_entries(&self) -> Result<(), Error> {
+    /// Returns the header offset of an entry that holds others, if there is one.
+    fn check_entries(&self) -> Result<Option<u64>, Error> {
         const ENCRYPTED: u16 = 1;
         let mut sorted: Vec<&Entry> = self.entries.iter().collect();
         refuse(
@@ -245,19 +280,25 @@ impl<'a> Archive<'a> {
         refuse("duplicate entries, which Android refuses", repeated)?;
 
         sorted.sort_by_key(|entry| entry.header_offset);
-        let next_offsets = sorted
-            .iter()
-            .skip(1)
-            .map(|entry| entry.header_offset)
-            .chain([self.directory_offset]);
-        match sorted
-            .iter()
-            .zip(next_offsets)
-            .find(|(entry, next)| entry.data.end > *next)
-        {
-            Some((entry, _)) => Err(entry.fault("its data overlaps what follows it")),
-            None => Ok(()),
+        // Entries may lie inside a stored one, one level deep, so the output has at most twice the input's data.
+        let mut nesting_entry = None;
+        let mut rest = &sorted[..];
+        while let [outer, later @ ..] = rest {
+            let (inside, after) =
+                later.split_at(later.partition_point(|it| it.header_offset < outer.data.end));
+            let mut free_from = outer.data.start;
+            let lies_apart = |entry: &&Entry| {
+                std::mem::replace(&mut free_from, entry.data.end) <= entry.header_offset
+                    && entry.data.end <= outer.data.end
+                    && outer.method == STORED
+            };
+            if outer.data.end > self.directory_offset || !inside.iter().all(lies_apart) {
+                return Err(outer.fault("its data overlaps what follows it"));
+            }
+            nesting_entry = nesting_entry.or((!inside.is_empty()).then_some(outer.header_offset));
+            rest = after;
         }
+        Ok(nesting_entry)
     }
 }
 

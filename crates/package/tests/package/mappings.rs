@@ -1,6 +1,6 @@
 use crate::with_flipped_bits;
 use dexalloc_package::Place;
-use dexalloc_package::mapping::{Mapping, MovedLines};
+use dexalloc_package::mapping::{Mapping, MovedLines, MovedMethod, Revision};
 use proguard::{ProguardMapper, ProguardMapping};
 use sha2::{Digest, Sha256};
 use std::fmt::Write;
@@ -9,35 +9,50 @@ fn fixture() -> String {
     std::fs::read_to_string(dexalloc_testkit::testdata("release/mapping.txt")).unwrap()
 }
 
+/// A method that had the lines up to `last_line`, and keeps as many.
+fn method(descriptor: &str, last_line: u32, lines: &[(u32, u32)]) -> MovedMethod {
+    MovedMethod {
+        descriptor: descriptor.to_owned(),
+        lines: lines.to_vec(),
+        old_entry: 0,
+        old_lines: 0..=last_line,
+        new_lines: 0..=last_line,
+    }
+}
+
+fn group(class: &str, name: &str, overloads: Vec<MovedMethod>) -> MovedLines {
+    MovedLines {
+        class: class.to_owned(),
+        method: name.to_owned(),
+        source_file: None,
+        hides_source_file: false,
+        overloads,
+    }
+}
+
 fn moved(
     class: &str,
-    method: &str,
+    name: &str,
     descriptor: &str,
     last_line: u32,
     lines: &[(u32, u32)],
 ) -> MovedLines {
-    let [class, method, descriptor] = [class, method, descriptor].map(str::to_owned);
-    MovedLines {
-        class,
-        method,
-        descriptor,
-        lines: lines.to_vec(),
-        old_lines: 0..=last_line,
-    }
+    group(class, name, vec![method(descriptor, last_line, lines)])
 }
 
 fn fixture_moves() -> [MovedLines; 4] {
+    let share = [(2, 1), (6, 3), (8, 5), (14, 11)];
+    let wrap_long = MovedMethod {
+        old_entry: 7,
+        old_lines: 7..=8,
+        new_lines: 1001..=1009,
+        ..method("(J)J", 0, &[(8, 1004)])
+    };
     [
         moved("a.a", "a", "(II[I)I", 7, &[(2, 1), (5, 2)]),
-        moved("a.b", "a", "(II)I", 10, &[(4, 1), (6, 3)]),
-        moved(
-            "a.b",
-            "b",
-            "(Ljava/lang/Object;)I",
-            16,
-            &[(2, 1), (6, 3), (8, 5), (14, 11)],
-        ),
-        moved("a.b", "c", "(I)I", 4, &[(2, 1)]),
+        moved("a.b", "a", "(II)I", 10, &[(4, 2), (6, 3)]),
+        moved("a.b", "b", "(Ljava/lang/Object;)I", 16, &share),
+        group("a.b", "c", vec![method("(I)I", 4, &[(2, 1)]), wrap_long]),
     ]
 }
 
@@ -62,30 +77,28 @@ fn frames_overloads_outlines_and_metadata_follow_the_code() {
 # {"id":"sourceFile","fileName":"Shop.java"}
     0:2:int lookup(int,int):20:20 -> a
     3:10:int lookup(int,int):0:0 -> a
-      # {"id":"com.android.tools.r8.outlineCallsite","positions":{"1":13,"2":16},"outline":"La/a;a(II[I)I"}
-    13:13:int com.example.Prices.ratio(int,int):31:31 -> a
-    13:13:int lookup(int,int):21 -> a
-    16:16:int lookup(int,int):22:22 -> a
-    0:0:int share(com.example.Label):40:40 -> b
-      # {"id":"com.android.tools.r8.residualsignature","signature":"(Ljava/lang/Object;)I"}
-    1:2:int com.example.Label.width():11:11 -> b
-    1:2:int share(com.example.Label):41 -> b
+      # {"id":"com.android.tools.r8.outlineCallsite","positions":{"1":11,"2":12},"outline":"La/a;a(II[I)I"}
+    11:11:int com.example.Prices.ratio(int,int):31:31 -> a
+    11:11:int lookup(int,int):21 -> a
+    12:12:int lookup(int,int):22:22 -> a
+    0:2:int com.example.Label.width():11:11 -> b
+    0:2:int share(com.example.Label):41 -> b
       # {"id":"com.android.tools.r8.rewriteFrame","conditions":["throws(Ljava/lang/NullPointerException;)"],"actions":["removeInnerFrames(1)"]}
+      # {"id":"com.android.tools.r8.residualsignature","signature":"(Ljava/lang/Object;)I"}
     3:10:java.lang.String com.example.Label.text():5:5 -> b
     3:10:int com.example.Label.width():12 -> b
     3:10:int share(com.example.Label):41 -> b
     11:16:int share(com.example.Label):42:42 -> b
-    0:0:int wrap(int):50:50 -> c
-    1:4:int wrap(int):51:51 -> c
-    7:8:long wrap(long):60:61 -> c
+    0:4:int wrap(int):51:51 -> c
+    1001:1003:long wrap(long):60:60 -> c
+    1004:1009:long wrap(long):61:61 -> c
     1:2:long one(long):70:71 -> d
 com.example.Shop$$ExternalSyntheticOutline0 -> a.a:
 # {"id":"sourceFile","fileName":"R8$$SyntheticClass"}
 # {"id":"com.android.tools.r8.synthesized"}
-    0:0:int m(int,int,int[]):0:0 -> a
+    0:1:int m(int,int,int[]):1:1 -> a
       # {"id":"com.android.tools.r8.synthesized"}
       # {"id":"com.android.tools.r8.outline"}
-    1:1:int m(int,int,int[]):1:1 -> a
     2:7:int m(int,int,int[]):2:2 -> a
 "#;
     let old = fixture();
@@ -129,7 +142,7 @@ fn what_is_said_of_a_method_stays_below_its_first_range() {
         "A -> a:\n    1:2:void f(int):7:7 -> m\n{signature}\n    3:5:void f(int):8:8 -> m\n"
     );
     let new = format!(
-        "A -> a:\n    1:2:void f(int):8:8 -> m\n{signature}\n    3:5:void f(int):7:7 -> m\n"
+        "A -> a:\n    0:2:void f(int):8:8 -> m\n{signature}\n    3:5:void f(int):7:7 -> m\n"
     );
     assert_eq!(
         rewrite(&old, &[moved("a", "m", "()V", 5, &[(4, 1), (2, 3)])]),
@@ -144,7 +157,7 @@ fn a_synthesized_range_does_not_hide_the_frames_of_another_method() {
         "void B.f():8:8 -> m",
     );
     let old = format!("A -> a:\n    1:2:{lambda}\n    3:5:{body}\n");
-    let new = format!("A -> a:\n    1:2:{body}\n    3:5:{lambda}\n");
+    let new = format!("A -> a:\n    0:2:{body}\n    3:5:{lambda}\n");
     assert_eq!(
         rewrite(&old, &[moved("a", "m", "()V", 5, &[(4, 1), (2, 3)])]),
         new
@@ -154,7 +167,7 @@ fn a_synthesized_range_does_not_hide_the_frames_of_another_method() {
 #[test]
 fn a_range_that_ends_in_zero_is_one_line_and_a_backward_one_is_turned() {
     let old = "A -> a:\n    1:3:void f():45:0 -> m\n    4:0:void f():50:50 -> m\n    7:5:void f():62:60 -> m\n";
-    let new = "A -> a:\n    1:1:void f():45:0 -> m\n    2:2:void f():50:50 -> m\n    3:7:void f():61:61 -> m\n";
+    let new = "A -> a:\n    0:1:void f():45:0 -> m\n    2:2:void f():50:50 -> m\n    3:7:void f():61:61 -> m\n";
     assert_eq!(
         rewrite(old, &[moved("a", "m", "()V", 7, &[(3, 1), (4, 2), (6, 3)])]),
         new
@@ -212,24 +225,88 @@ A -> a:
     2:5:void gap():7:7 -> b
     0:5:void one():7:7 -> c
     3:8:void other():9:9 -> c
+    void one() -> f
+    void other() -> f
     0:5:void outline():1:1 -> d
       # {\"id\":\"com.android.tools.r8.outline\"}
     0:5:void caller():0:0 -> e
       # {\"id\":\"com.android.tools.r8.outlineCallsite\",\"positions\":{\"1\":7}}
 ";
     let mapping = Mapping::parse(text.as_bytes()).unwrap();
-    let can_follow = |method, old| mapping.can_follow(&moved("a", method, "()V", 5, &[(old, 1)]));
-    assert!(can_follow("b", 2) && can_follow("e", 2));
-    assert!(!mapping.can_follow(&moved("a", "e", "()V", 5, &[(2, 0)])));
-    for (method, old) in [
-        ("a", 1),
-        ("b", 1),
-        ("c", 1),
-        ("d", 1),
-        ("e", 0),
-        ("missing", 1),
-    ] {
-        assert!(!can_follow(method, old), "{method}");
+    let can_follow =
+        |method, descriptor: &str| mapping.can_follow("a", method, &[descriptor.to_owned()]);
+    for method in ["a", "b", "e", "unlisted"] {
+        assert!(can_follow(method, "()V"), "{method}");
+    }
+    for method in ["c", "d", "f", "two words", "line\nbreak"] {
+        assert!(!can_follow(method, "()V"), "{method}");
+    }
+    assert!(!can_follow("unlisted", "(Ltwo words;)V"));
+}
+
+#[test]
+fn what_the_mapping_does_not_list_stands_for_itself() {
+    let old = "\
+com.example.A -> a:
+    void noLines() -> m
+    int field -> f
+# compiler: L8
+j$.B -> j$.b:
+";
+    let in_file = |name: &str, moved| MovedLines {
+        source_file: Some(name.to_owned()),
+        hides_source_file: true,
+        ..moved
+    };
+    let moves = [
+        in_file(
+            "A.kt",
+            moved("a", "kept", "([[La;J)La;", 9, &[(7, 0), (7, 2), (9, 4)]),
+        ),
+        in_file("A.kt", moved("a", "m", "()V", 9, &[(8, 0)])),
+        in_file("\"C\".kt", moved("x.C", "<init>", "()V", 3, &[(2, 0)])),
+    ];
+    let new = r#"com.example.A -> a:
+# {"id":"sourceFile","fileName":"A.kt"}
+    0:9:void noLines():8:8 -> m
+    int field -> f
+    0:3:com.example.A kept(com.example.A[][],long):7:7 -> kept
+    4:9:com.example.A kept(com.example.A[][],long):9:9 -> kept
+# compiler: L8
+j$.B -> j$.b:
+x.C -> x.C:
+# {"id":"sourceFile","fileName":"\"C\".kt"}
+    0:3:void <init>():2:2 -> <init>
+"#;
+    assert_eq!(rewrite(old, &moves), new);
+}
+
+#[test]
+fn a_mapping_names_the_latest_revision_of_each_file() {
+    let revision = |classes, lines| Revision {
+        classes,
+        lines,
+        input_crc32: lines as u32 + 100,
+    };
+    for start in [Mapping::empty().rewrite(&[], &[]), fixture()] {
+        let mut text = start;
+        for revisions in [&[revision(1, 10), revision(2, 20)][..], &[revision(1, 11)]] {
+            let next = Mapping::parse(text.as_bytes())
+                .unwrap()
+                .rewrite(&[], revisions);
+            text = next;
+        }
+        let mapping = Mapping::parse(text.as_bytes()).unwrap();
+        assert_eq!(
+            [1, 2, 3].map(|it| mapping.revision_of(it)),
+            [Some(11), Some(20), None]
+        );
+        assert!(mapping.has_revision(11) && !mapping.has_revision(10));
+        assert!(
+            [110, 120, 111]
+                .iter()
+                .all(|&it| mapping.is_rewritten_from(it))
+        );
     }
 }
 
@@ -263,19 +340,31 @@ fn random_moves_retrace_as_before() {
             next = last + 1;
         }
         writeln!(old, "    {next}:{next}:void overload():99:99 -> m").unwrap();
-        let new_lines: Vec<_> = (1..next).filter(|_| below(2) == 0).collect();
+        let new_lines: Vec<_> = (1..40).filter(|_| below(3) == 0).collect();
         let mut lines: Vec<_> = new_lines
             .into_iter()
             .map(|new| (1 + below(next - 1), new))
             .collect();
         let new = rewrite(
             &old,
-            &[MovedLines {
-                old_lines: 1..=next - 1,
-                ..moved("a", "m", "()V", 0, &lines)
-            }],
+            &[group(
+                "a",
+                "m",
+                vec![
+                    MovedMethod {
+                        old_lines: 1..=next - 1,
+                        new_lines: 1..=40,
+                        ..method("()V", 0, &lines)
+                    },
+                    MovedMethod {
+                        old_lines: next..=next,
+                        new_lines: 1001..=1002,
+                        ..method("(I)V", 0, &[(next, 1001)])
+                    },
+                ],
+            )],
         );
-        lines.push((next, next));
+        lines.push((next, 1001));
         for (old_line, new_line) in lines {
             assert_eq!(
                 retrace(&new, &[("a.m", new_line)]),
@@ -333,7 +422,7 @@ fn whatever_is_accepted_is_rewritten_to_a_mapping() {
     let without_hash = fixture().replace("pg_map_hash", "none");
     for damaged in with_flipped_bits(without_hash.as_bytes()) {
         if let Ok(mapping) = Mapping::parse(&damaged) {
-            assert!(Mapping::parse(mapping.rewrite(&fixture_moves(), &[1]).as_bytes()).is_ok());
+            assert!(Mapping::parse(mapping.rewrite(&fixture_moves(), &[]).as_bytes()).is_ok());
         }
     }
 }

@@ -97,7 +97,7 @@ fn a_replaced_entry_keeps_its_method() {
     let mut writer = Writer::new(&archive, &mut new);
     for entry in archive.entries() {
         writer
-            .replace(entry, &Packed::new(entry, vec![7; 1000], Level::Fast))
+            .replace(entry, &Packed::new(entry, vec![7; 1000], Level::Default))
             .unwrap();
     }
     assert_eq!(writer.finish().unwrap(), new.len() as u64);

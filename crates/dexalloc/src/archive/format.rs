@@ -3,27 +3,28 @@
 use crate::Error;
 use dexalloc_package::manifest::Manifest;
 use dexalloc_package::zip::{Archive, Entry};
+use std::collections::HashSet;
 
 pub(super) const BUNDLE_MAPPING: &str =
     "BUNDLE-METADATA/com.android.tools.build.obfuscation/proguard.map";
 pub(super) const BUNDLE_R8_METADATA: &str = "BUNDLE-METADATA/com.android.tools/r8.json";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Layout {
+pub(super) enum Format {
     Apk,
     Jar,
     Bundle,
 }
 
-impl Layout {
-    pub(super) fn of(archive: &Archive<'_>) -> Layout {
+impl Format {
+    pub(super) fn of(archive: &Archive<'_>) -> Format {
         let has = |name| archive.find(name).is_some();
-        if has(Layout::Apk.manifest()) {
-            Layout::Apk
-        } else if has("BundleConfig.pb") || has(Layout::Bundle.manifest()) {
-            Layout::Bundle
+        if has(Format::Apk.manifest()) {
+            Format::Apk
+        } else if has("BundleConfig.pb") || has(Format::Bundle.manifest()) {
+            Format::Bundle
         } else {
-            Layout::Jar
+            Format::Jar
         }
     }
 
@@ -36,7 +37,7 @@ impl Layout {
     }
 
     fn manifest(self) -> &'static str {
-        if self == Layout::Bundle {
+        if self == Format::Bundle {
             "base/manifest/AndroidManifest.xml"
         } else {
             "AndroidManifest.xml"
@@ -45,15 +46,32 @@ impl Layout {
 
     /// The files that the runtime loads by itself. Others, as in `assets/`, may be tied to a hash and are left alone.
     pub(super) fn dex_entries<'a>(self, archive: &'a Archive<'_>) -> Vec<&'a Entry> {
-        archive
-            .entries()
-            .iter()
-            .filter(|entry| self.is_dex(&entry.name()))
-            .collect()
+        self.loaded_and_stray(archive).0
     }
 
-    pub(super) fn is_dex(self, name: &str) -> bool {
-        let file = if self == Layout::Bundle {
+    /// The DEX files that the runtime loads, and those after a gap in the numbers, where it stops.
+    pub(super) fn loaded_and_stray<'a>(
+        self,
+        archive: &'a Archive<'_>,
+    ) -> (Vec<&'a Entry>, Vec<&'a Entry>) {
+        let named = archive
+            .entries()
+            .iter()
+            .filter(|entry| self.is_dex(&entry.name()));
+        let number = |entry: &Entry| match &*entry.name() {
+            "classes.dex" => 1,
+            name => name
+                .trim_matches(|letter: char| !letter.is_ascii_digit())
+                .parse()
+                .unwrap_or(u32::MAX),
+        };
+        let numbers: HashSet<u32> = named.clone().map(number).collect();
+        let gap = (1..).find(|number| !numbers.contains(number));
+        named.partition(|entry| self == Format::Bundle || Some(number(entry)) < gap)
+    }
+
+    fn is_dex(self, name: &str) -> bool {
+        let file = if self == Format::Bundle {
             in_module(name).strip_prefix("dex/")
         } else {
             Some(name)
@@ -61,20 +79,33 @@ impl Layout {
         let number = file.and_then(|file| file.strip_prefix("classes")?.strip_suffix(".dex"));
         // The runtime counts from 2; bundletool renumbers the `classes1.dex` of early Gradle plugins.
         let is_counted =
-            |number: &str| self == Layout::Bundle || (number != "1" && !number.starts_with('0'));
+            |number: &str| self == Format::Bundle || (number != "1" && !number.starts_with('0'));
         number.is_some_and(|number| {
             number.bytes().all(|digit| digit.is_ascii_digit()) && is_counted(number)
         })
     }
 
     pub(super) fn is_profile(self, name: &str) -> bool {
-        let asset = if self == Layout::Bundle {
+        let asset = if self == Format::Bundle {
             in_module(name)
         } else {
             name
         };
-        asset == "assets/dexopt/baseline.prof"
-            || name == "BUNDLE-METADATA/com.android.tools.build.profiles/baseline.prof"
+        let metadata = name.strip_prefix("BUNDLE-METADATA/");
+        matches!(
+            asset,
+            "assets/dexopt/baseline.prof" | "assets/art-profile/baseline.prof"
+        ) || matches!(
+            metadata,
+            Some("com.android.tools.build.profiles/baseline.prof" | "assets.dexopt/baseline.prof")
+        )
+    }
+
+    /// The APKs in an archive that is only a set of them, as an `.apks`, `.xapk` or `.apkm` file is.
+    pub(super) fn splits<'a>(self, archive: &'a Archive<'_>) -> Vec<&'a Entry> {
+        let is_set = self == Format::Jar && self.dex_entries(archive).is_empty();
+        let is_apk = |entry: &&Entry| is_set && entry.name().to_ascii_lowercase().ends_with(".apk");
+        archive.entries().iter().filter(is_apk).collect()
     }
 
     /// An app may have no code, as a split with only resources has none. Any other archive without code is a mistake.
@@ -87,13 +118,12 @@ impl Layout {
         };
         let hint = match self {
             _ if !code.is_empty() => return Ok(()),
-            Layout::Apk if archive.find("classes.jar").is_some() => {
+            Format::Apk if archive.find("classes.jar").is_some() => {
                 "it is a library, whose classes.jar needs D8 first"
             }
-            Layout::Apk | Layout::Bundle => return Ok(()),
-            Layout::Jar if has(&[".class"]) => "compile its class files with D8 or dx first",
-            Layout::Jar if has(&[".apk"]) => "unpack it, and pass each APK",
-            Layout::Jar => "only classes.dex, classes2.dex and so on at its top level are read",
+            Format::Apk | Format::Bundle => return Ok(()),
+            Format::Jar if has(&[".class"]) => "compile its class files with D8 or dx first",
+            Format::Jar => "only classes.dex, classes2.dex and so on at its top level are read",
         };
         Err(Error::new(format!(
             "the archive has no classes.dex: {hint}"

@@ -1,0 +1,223 @@
+//! Chooses the base of each free method, and builds the shared tables and what the mapping file needs.
+
+use super::Addresses;
+use super::plan::{Group, Member, Plan};
+use crate::DebugInfo;
+use crate::lines_marker::{LinesMarker, hash_of_classes};
+use dexalloc_dex::{Changes, DebugEdit, DebugEvent, DebugKind, DexFile, NO_INDEX, decode_mutf8};
+use dexalloc_emit::lines::{LineForm, NO_LINE};
+use dexalloc_package::mapping::{MovedLines, MovedMethod};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+/// From this level on, a stack trace shows the address where a method has no line.
+const NATIVE_PC_MIN_SDK: u32 = 26;
+/// The bases of overloads are one more than a multiple of this, so that few tables serve them all.
+const BASE_STEP: u32 = 1000;
+
+/// Names a shared table. Old runtimes ignore a table that has the wrong number of parameters.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct TableKey {
+    base: u32,
+    parameters: usize,
+}
+
+/// What the mapping file needs to follow one DEX file.
+pub(crate) struct MovedFile {
+    /// The methods of each class stand side by side.
+    pub(crate) methods: Vec<MovedLines>,
+    pub(crate) hash_of_classes: u32,
+    pub(crate) revision: u64,
+}
+
+/// The new debug items of the free methods of one DEX file.
+#[derive(Default)]
+pub(in crate::rewrite) struct Numbering {
+    /// For the method at each position, its table, or `None` if it is to have no debug item.
+    items: Vec<(u32, Option<TableKey>)>,
+    tables: BTreeMap<TableKey, Vec<u8>>,
+    marker: Option<LinesMarker>,
+}
+
+struct Numberer<'a> {
+    dex: &'a DexFile<'a>,
+    /// Whether every method may do without a debug item, and not only one that has none now.
+    prefers_native: bool,
+    items: Vec<(u32, Option<TableKey>)>,
+    /// The highest address that each table must reach.
+    table_ends: BTreeMap<TableKey, u32>,
+    has_native_pcs: bool,
+}
+
+impl Numbering {
+    /// `new_code` has the addresses of the free methods whose instructions have changed, by position.
+    pub(in crate::rewrite) fn new(
+        dex: &DexFile<'_>,
+        plan: Plan,
+        mut new_code: HashMap<u32, Addresses>,
+        debug_info: DebugInfo,
+        min_sdk: u32,
+    ) -> (Numbering, Option<MovedFile>) {
+        let mut numberer = Numberer {
+            dex,
+            prefers_native: debug_info == DebugInfo::Addresses && min_sdk >= NATIVE_PC_MIN_SDK,
+            items: Vec::new(),
+            table_ends: BTreeMap::new(),
+            has_native_pcs: false,
+        };
+        let mut methods = Vec::new();
+        for mut group in plan.groups {
+            for member in &mut group.members {
+                if let Some(addresses) = new_code.remove(&member.position) {
+                    member.addresses = addresses;
+                }
+            }
+            methods.extend(numberer.number(group));
+        }
+        // No line changes, so the items that the methods have serve as well as new ones.
+        if methods.is_empty() {
+            return (Numbering::default(), None);
+        }
+
+        let moved = MovedFile {
+            hash_of_classes: hash_of_classes(dex),
+            revision: revision(dex, &methods),
+            methods,
+        };
+        let had_native_pcs = LinesMarker::of(dex).is_some_and(|old| old.native_pcs);
+        let numbering = Numbering {
+            items: numberer.items,
+            tables: (numberer.table_ends.into_iter())
+                .map(|(key, end)| (key, table(key, end)))
+                .collect(),
+            marker: Some(LinesMarker {
+                revision: moved.revision,
+                native_pcs: numberer.has_native_pcs || had_native_pcs,
+            }),
+        };
+        (numbering, Some(moved))
+    }
+
+    pub(in crate::rewrite) fn apply<'a>(&'a self, dex: &DexFile<'_>, changes: &mut Changes<'a>) {
+        for &(position, key) in &self.items {
+            changes.edits[position as usize].debug = match key {
+                Some(key) => DebugEdit::Replace(&self.tables[&key]),
+                None => DebugEdit::Remove,
+            };
+        }
+        if let Some(marker) = self.marker {
+            let old = LinesMarker::of(dex).map(LinesMarker::to_bytes);
+            changes.removed_markers.extend(old);
+            changes.added_markers.push(marker.to_bytes());
+            changes.addresses_are_lines |= marker.native_pcs;
+        }
+    }
+}
+
+impl Numberer<'_> {
+    /// Gives each method of the group its base. The result is `None` if no line of a throwing instruction changes.
+    fn number(&mut self, mut group: Group) -> Option<MovedLines> {
+        // The longest method gets the lowest base, whose tables are long anyway.
+        (group.members).sort_by_key(|member| Reverse(member.addresses.last));
+
+        // A method without lines shows its addresses on newer devices, which must not pass for an overload's lines.
+        let items = group.without_lines.iter();
+        let units = items.map(|&position| self.dex.methods()[position as usize].units);
+        let mut first_free = units.max().unwrap_or(0);
+        (self.items).extend(group.without_lines.iter().map(|&position| (position, None)));
+
+        let (mut has_moved, mut hides_source_file) = (false, false);
+        let mut overloads = Vec::new();
+        let class_def = group.members[0].item(self.dex).class_def;
+        for member in group.members {
+            let base = match first_free {
+                0 if self.may_be_native(&member) => 0,
+                0 => 1,
+                _ => first_free.next_multiple_of(BASE_STEP) + 1,
+            };
+            self.give_item(&member, base);
+            hides_source_file |= base == 0 && member.form != LineForm::NativePc;
+            let has_same_base = member.form.pc_bias() == Some(base);
+            let moved = moved_method(member, base);
+            has_moved |= !has_same_base || moved.lines.iter().any(|(old, new)| old != new);
+            first_free = moved.new_lines.end() + 1;
+            overloads.push(moved);
+        }
+
+        let ids = self.dex.ids();
+        let source_file = ids.classes[class_def as usize].source_file;
+        has_moved.then(|| MovedLines {
+            class: group.class,
+            method: group.name,
+            source_file: source_file.map(|name| decode_mutf8(ids.strings[name]).into_owned()),
+            hides_source_file,
+            overloads,
+        })
+    }
+
+    /// Sentry's retracer takes line 0 for an unknown line, so no instruction moves there unless the user asks for it.
+    fn may_be_native(&self, member: &Member) -> bool {
+        let moves_to_zero = matches!(member.addresses.throwing[..], [(1.., 0), ..]);
+        self.prefers_native || (member.form == LineForm::NativePc && !moves_to_zero)
+    }
+
+    fn give_item(&mut self, member: &Member, base: u32) {
+        let ids = self.dex.ids();
+        let proto = &ids.protos[ids.method(member.item(self.dex).index as usize).ty];
+        let parameters = proto.parameters.iter().len();
+        let key = (base > 0).then_some(TableKey { base, parameters });
+        match key {
+            Some(key) => {
+                let end = self.table_ends.entry(key).or_default();
+                *end = member.addresses.last.max(*end);
+            }
+            None => self.has_native_pcs = true,
+        }
+        self.items.push((member.position, key));
+    }
+}
+
+fn moved_method(member: Member, base: u32) -> MovedMethod {
+    let Addresses { throwing, last } = member.addresses;
+    // A mapping writes an unknown line as 0.
+    let known = |line| if line == NO_LINE { 0 } else { line };
+    MovedMethod {
+        descriptor: member.descriptor,
+        lines: (throwing.into_iter())
+            .map(|(line, address)| (known(line), base + address))
+            .collect(),
+        old_entry: member.old_entry,
+        old_lines: member.old_lines,
+        new_lines: base..=base + last + 1,
+    }
+}
+
+/// A debug item with an entry for each address up to `end`. With base 1 it is the one that R8 writes and recognises.
+fn table(key: TableKey, end: u32) -> Vec<u8> {
+    let entry = |pc| DebugEvent {
+        pc,
+        kind: DebugKind::Line(key.base + pc),
+    };
+    let info = dexalloc_dex::DebugInfo {
+        line_start: key.base,
+        parameter_names: vec![NO_INDEX; key.parameters],
+        events: (0..=end).map(entry).collect(),
+    };
+    let mut bytes = Vec::new();
+    info.encode(&mut bytes);
+    bytes
+}
+
+/// Two runs give the same revision only if they move the same lines of the same file.
+fn revision(dex: &DexFile<'_>, methods: &[MovedLines]) -> u64 {
+    let mut bytes = Vec::new();
+    for method in methods.iter().flat_map(|group| &group.overloads) {
+        let lines = method.lines.iter().flat_map(|&(old, new)| [old, new]);
+        bytes.extend(
+            lines
+                .chain([*method.new_lines.start()])
+                .flat_map(u32::to_le_bytes),
+        );
+    }
+    u64::from(dex.checksum()) << 32 | u64::from(crc32fast::hash(&bytes))
+}

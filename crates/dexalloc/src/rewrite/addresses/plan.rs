@@ -1,0 +1,141 @@
+//! Finds the free groups of a DEX file, and reads the lines that their methods have.
+
+use super::{Addresses, CanFollow};
+use crate::DebugInfo;
+use crate::rewrite::context::DexContext;
+use dexalloc_dex::{Body, DexFile, MethodItem, class_name, decode_mutf8};
+use dexalloc_emit::lines::{LineForm, LineTable, NO_LINE};
+use rayon::prelude::*;
+use std::ops::RangeInclusive;
+
+/// The default plan has no free group.
+#[derive(Default)]
+pub(in crate::rewrite) struct Plan {
+    /// In the order of their classes.
+    pub(super) groups: Vec<Group>,
+    /// By method index.
+    is_free: Vec<bool>,
+}
+
+pub(super) struct Group {
+    pub(super) class: String,
+    pub(super) name: String,
+    /// Not empty.
+    pub(super) members: Vec<Member>,
+    /// The positions of the methods that have no lines, and get none.
+    pub(super) without_lines: Vec<u32>,
+}
+
+pub(super) struct Member {
+    /// In [`DexFile::methods`].
+    pub(super) position: u32,
+    pub(super) descriptor: String,
+    pub(super) form: LineForm,
+    pub(super) old_entry: u32,
+    pub(super) old_lines: RangeInclusive<u32>,
+    /// Those of the original code, until new code takes its place.
+    pub(super) addresses: Addresses,
+}
+
+/// One worker's memory.
+#[derive(Default)]
+struct Reader {
+    body: Body,
+    table: LineTable,
+}
+
+impl Plan {
+    pub(in crate::rewrite) fn new(context: &DexContext<'_>, can_follow: CanFollow<'_>) -> Plan {
+        let dex = context.dex;
+        let key = |&position: &u32| {
+            let item = &dex.methods()[position as usize];
+            (item.class_def, dex.ids().method(item.index as usize).name)
+        };
+        let mut positions: Vec<u32> = (0..dex.methods().len() as u32).collect();
+        positions.sort_by_key(key);
+        let groups: Vec<Group> = positions
+            .par_chunk_by(|a, b| key(a) == key(b))
+            .map_init(Reader::default, |reader, positions| {
+                reader.free_group(context, positions, can_follow)
+            })
+            .flatten_iter()
+            .collect();
+
+        let mut is_free = vec![false; dex.ids().methods().len()];
+        for member in groups.iter().flat_map(|group| &group.members) {
+            is_free[member.item(dex).index as usize] = true;
+        }
+        Plan { groups, is_free }
+    }
+
+    /// Whether the lines of this method become the addresses of whatever code it ends with.
+    pub(in crate::rewrite) fn frees(&self, item: &MethodItem) -> bool {
+        self.is_free.get(item.index as usize) == Some(&true)
+    }
+}
+
+impl Member {
+    pub(super) fn item<'a>(&self, dex: &'a DexFile<'_>) -> &'a MethodItem {
+        &dex.methods()[self.position as usize]
+    }
+}
+
+impl Reader {
+    /// The methods at `positions` as a group, if that is free.
+    fn free_group(
+        &mut self,
+        context: &DexContext<'_>,
+        positions: &[u32],
+        can_follow: CanFollow<'_>,
+    ) -> Option<Group> {
+        let DexContext { dex, options, .. } = context;
+        let (mut members, mut without_lines) = (Vec::new(), Vec::new());
+        for &position in positions {
+            let item = &dex.methods()[position as usize];
+            if !context.selection.chooses(dex, item.index) {
+                return None;
+            }
+            self.body.decode(dex.code(item)).ok()?;
+            self.table
+                .read(&self.body, dex.debug_item(item), context.native_pcs)?;
+            if context.kept_locals(&self.table).is_some() {
+                return None;
+            }
+            match self.member(dex, position) {
+                Some(member) => members.push(member),
+                None => without_lines.push(position),
+            }
+        }
+
+        // Unless addresses are asked for, real lines go only where an overload has none either.
+        let is_wanted = |member: &Member| {
+            options.debug_info == DebugInfo::Addresses || member.form.pc_bias().is_some()
+        };
+        let first = members.iter().find(|member| is_wanted(member))?;
+        let (class, name) = dex.method_name(first.item(dex).index);
+        let (class, name) = (class_name(class), decode_mutf8(name).into_owned());
+        let descriptors: Vec<_> = members.iter().map(|it| it.descriptor.clone()).collect();
+        can_follow(&class, &name, &descriptors).then_some(Group {
+            class,
+            name,
+            members,
+            without_lines,
+        })
+    }
+
+    /// The method that was read last, unless it has no lines.
+    fn member(&self, dex: &DexFile<'_>, position: u32) -> Option<Member> {
+        let positions = 0..self.body.insns.len() as u32;
+        let lines = (positions.clone())
+            .filter_map(|position| self.table.reported(position))
+            .filter(|&line| line != NO_LINE);
+        Some(Member {
+            position,
+            old_entry: lines.clone().next()?,
+            old_lines: lines.clone().min()?..=lines.max()?,
+            descriptor: dex.method_descriptor(dex.methods()[position as usize].index),
+            form: self.table.form(),
+            addresses: Addresses::of(&self.body, positions, &self.table),
+        })
+    }
+}

@@ -1,0 +1,103 @@
+//! What the workers have made of the methods of one DEX file.
+
+use super::addresses::Addresses;
+use super::outcome::{Left, NewMethod, Outcome};
+use dexalloc_dex::bytes::u16_at;
+use dexalloc_dex::{Changes, DexFile, Edit};
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+/// A method of which there is something to write or to report.
+pub(super) struct Record {
+    /// In [`DexFile::methods`].
+    pub(super) position: u32,
+    /// The worker in whose output its items lie.
+    pub(super) worker: u32,
+    pub(super) outcome: Outcome,
+}
+
+#[derive(Default)]
+pub(super) struct Results {
+    /// In the order of the file.
+    pub(super) records: Vec<Record>,
+    /// The new code and debug items of each worker.
+    outputs: Vec<Vec<u8>>,
+}
+
+pub(super) fn frame_size(code_item: &[u8]) -> u16 {
+    u16_at(code_item, 0)
+}
+
+impl Results {
+    /// Takes each worker's records and output.
+    pub(super) fn gather(workers: Vec<(Vec<Record>, Vec<u8>)>) -> Results {
+        let mut results = Results::default();
+        for (worker, (records, output)) in (0..).zip(workers) {
+            let records = records
+                .into_iter()
+                .map(|record| Record { worker, ..record });
+            results.records.extend(records);
+            results.outputs.push(output);
+        }
+        results.records.sort_by_cached_key(|record| record.position);
+        results
+    }
+
+    pub(super) fn code(&self, record: &Record, new: &NewMethod) -> &[u8] {
+        &self.outputs[record.worker as usize][new.code.range()]
+    }
+
+    /// Gives up new code until the frames add up to no more than they did. One method may buy shorter code with a
+    /// larger frame, but an app must not, since the interpreter clears a frame on each call.
+    pub(super) fn limit_frames(&mut self, dex: &DexFile<'_>) {
+        let (mut excess, mut growers) = (0, Vec::new());
+        for (place, record) in self.records.iter().enumerate() {
+            let Ok(new) = &record.outcome.new else {
+                continue;
+            };
+            let item = &dex.methods()[record.position as usize];
+            let growth = i64::from(frame_size(self.code(record, new)))
+                - i64::from(frame_size(dex.code(item)));
+            excess += growth;
+            if growth > 0 && !new.is_forced && !item.shares_code {
+                let saved = i64::from(item.units) - i64::from(new.units);
+                growers.push((Reverse((growth << 16) / saved.max(1)), place, growth));
+            }
+        }
+        growers.sort_unstable();
+        for (_, place, growth) in growers {
+            if excess > 0 {
+                self.records[place].outcome.new = Err(Left::FramesGrow);
+                excess -= growth;
+            }
+        }
+    }
+
+    /// Takes the addresses of the free methods that have new instructions, by position.
+    pub(super) fn take_addresses(&mut self) -> HashMap<u32, Addresses> {
+        let take = |record: &mut Record| {
+            let addresses = record.outcome.new.as_mut().ok()?.lines.addresses.take()?;
+            Some((record.position, *addresses))
+        };
+        self.records.iter_mut().filter_map(take).collect()
+    }
+
+    pub(super) fn changes(&self, dex: &DexFile<'_>) -> Changes<'_> {
+        let mut changes = Changes {
+            edits: vec![Edit::default(); dex.methods().len()],
+            ..Changes::default()
+        };
+        for record in &self.records {
+            let output = &self.outputs[record.worker as usize];
+            let edit = &mut changes.edits[record.position as usize];
+            edit.debug = record.outcome.old_debug.edit(output);
+            if let Ok(new) = &record.outcome.new {
+                edit.code = Some(self.code(record, new));
+                edit.debug = new.lines.debug.edit(output);
+                changes.widened_fields.extend(&new.widened);
+            }
+        }
+        changes.widened_fields.sort_unstable();
+        changes
+    }
+}
