@@ -67,8 +67,11 @@ fn world(program: &Program, symbols: &Symbols<'_>) -> World {
             };
             members.len()
         ];
-        facts.admit_unused(&PrivateMethods::new(members, |_| false), &claims);
-        world.add_class(&program.classes, facts);
+        facts.admit_unused(
+            &PrivateMethods::new(members, world.subclasses(), |_| false),
+            &claims,
+        );
+        world.add_class(facts);
     }
     world
 }
@@ -125,7 +128,7 @@ fn check(header: &str, original: &str, new: &str, claim: Claim<'_>) -> Result<us
     };
     let world = world(&program, &symbols);
     match CallChecker::default().check(
-        &Linker::new(&world, &symbols),
+        &Linker::new(&world, &symbols, 26),
         &original.method(&symbols),
         &rewrite,
         &changes,

@@ -1,69 +1,14 @@
 //! The changes that cross calls: inlining, and the unused arguments and results of private methods.
 
+use crate::inlining::{Links, Surroundings};
 use crate::settings::{Settings, Source};
-use dexalloc_checker::whole_program::{Call, Changes, Linker, Receiver};
+use dexalloc_checker::whole_program::Changes;
 use dexalloc_dex::{Body, Insn};
 use dexalloc_emit::Emitted;
-use dexalloc_ir::{BlockId, Cfg, Function, Inst, Pass, Unable, Value};
-use dexalloc_linking::{Method, ResolvedMethod};
+use dexalloc_ir::{BlockId, Cfg, Function, Inst, Pass, Unable};
+use dexalloc_linking::Method;
 use dexalloc_liveness::CallLiveness;
-use dexalloc_passes::{Callees, Inlinee, Inliner};
-use dexalloc_typeflow::Type;
-
-/// The program as one method sees it.
-pub struct Surroundings<'a> {
-    linker: &'a Linker<'a>,
-    caller: Method<'a>,
-    caller_tests_types: bool,
-}
-
-impl<'a> Surroundings<'a> {
-    pub fn new(linker: &'a Linker<'a>, source: Source<'a>) -> Self {
-        Surroundings {
-            linker,
-            caller: source.method,
-            caller_tests_types: Call::tests_types(source.body),
-        }
-    }
-
-    fn call(&self, inst: &Inst) -> Call {
-        let (reads_result, caller_tests_types) =
-            (inst.result != Value::NONE, self.caller_tests_types);
-        Call {
-            op: inst.op,
-            index: inst.index(),
-            reads_result,
-            caller_tests_types,
-        }
-    }
-
-    /// The one method that the call runs on every receiver of this type.
-    pub fn target(&self, call: &Inst, receiver: Type) -> Option<ResolvedMethod> {
-        let receiver = match receiver {
-            Type::Exact(class) => Receiver::Exact(class),
-            Type::Declared(class) => Receiver::Declared(class),
-            Type::Unreached | Type::Null | Type::Unknown => Receiver::Unknown,
-        };
-        self.linker.target(self.call(call), receiver)
-    }
-}
-
-impl Callees for Surroundings<'_> {
-    fn may_inline(&self, call: &Inst) -> bool {
-        self.linker.may_inline(call.op, call.index())
-    }
-
-    fn choose(&self, call: &Inst, receiver: Type) -> Option<Inlinee<'_>> {
-        let method = self.target(call, receiver)?;
-        let permit = self.linker.permit(&self.caller, self.call(call), method)?;
-        Some(Inlinee {
-            method,
-            body: permit.body,
-            index: permit.index,
-            needs_object: permit.needs_object,
-        })
-    }
-}
+use dexalloc_passes::Inliner;
 
 /// What a compilation has changed across calls.
 #[derive(Default, Clone)]
@@ -106,12 +51,12 @@ pub(crate) struct AcrossCalls {
 impl AcrossCalls {
     /// A test on the encoded instructions, which spares most methods a second compilation.
     pub(crate) fn may_find_work(
-        linker: &Linker<'_>,
+        links: &Links<'_>,
         source: Source<'_>,
         settings: &Settings,
     ) -> bool {
-        has_call_to_inline(linker, source.body, settings)
-            || has_unused_operand(linker, &source.method, source.body)
+        has_call_to_inline(links, source.body, settings)
+            || has_unused_operand(links, &source.method, source.body)
     }
 
     /// Makes the changes that cross calls to a method in SSA form, and tells whether there are any.
@@ -119,7 +64,7 @@ impl AcrossCalls {
         &mut self,
         function: &mut Function,
         cfg: &mut Cfg,
-        linker: &Linker<'_>,
+        links: &Links<'_>,
         source: Source<'_>,
         settings: &Settings,
     ) -> Result<bool, Unable> {
@@ -127,15 +72,15 @@ impl AcrossCalls {
         let Changes { inlined, zeroed } = &mut self.crossing.changes;
         inlined.clear();
         zeroed.clear();
-        if has_call_to_inline(linker, body, settings) {
+        if has_call_to_inline(links, body, settings) {
             self.inliner
-                .run(method, function, cfg, &Surroundings::new(linker, source))?;
+                .run(method, function, cfg, &Surroundings::new(links, source))?;
             inlined.append(&mut self.inliner.inlined);
             self.crossing.saved_by_inlining = self.inliner.saved;
         }
-        if has_unused_operand(linker, &method, body) && !has_loop_with_two_entries(function, cfg) {
-            let is_result_unused = linker.unused(&method, method.index).result;
-            let of_call = |call: &Inst| linker.unused(&method, call.index());
+        if has_unused_operand(links, &method, body) && !has_loop_with_two_entries(function, cfg) {
+            let is_result_unused = links.unused(&method, method.index).result;
+            let of_call = |call: &Inst| links.unused(&method, call.index());
             let dropped = self.liveness.drop_operands(
                 method.symbols,
                 function,
@@ -153,8 +98,8 @@ impl AcrossCalls {
     }
 }
 
-fn has_call_to_inline(linker: &Linker<'_>, body: &Body, settings: &Settings) -> bool {
-    let may_inline = |insn: &Insn| linker.may_inline(insn.op, insn.index());
+fn has_call_to_inline(links: &Links<'_>, body: &Body, settings: &Settings) -> bool {
+    let may_inline = |insn: &Insn| links.declaration(insn.op, insn.index()).is_some();
     settings.enabled[Pass::Inline as usize] && body.insns.iter().any(may_inline)
 }
 
@@ -169,10 +114,10 @@ fn has_loop_with_two_entries(function: &Function, cfg: &Cfg) -> bool {
             .any(|&from| function.targets(from).any(|to| enters_aside(from, to)))
 }
 
-fn has_unused_operand(linker: &Linker<'_>, method: &Method<'_>, body: &Body) -> bool {
-    linker.unused(method, method.index).result
+fn has_unused_operand(links: &Links<'_>, method: &Method<'_>, body: &Body) -> bool {
+    links.unused(method, method.index).result
         || body
             .insns
             .iter()
-            .any(|insn| insn.op.is_invoke() && linker.unused(method, insn.index()).arguments != 0)
+            .any(|insn| insn.op.is_invoke() && links.unused(method, insn.index()).arguments != 0)
 }

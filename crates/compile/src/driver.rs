@@ -1,9 +1,9 @@
 //! One method from instructions to instructions: lift, rename, cross calls, run the passes, allocate and emit.
 
+use crate::Links;
 use crate::across_calls::{AcrossCalls, Crossing};
 use crate::observer::{Observer, Step};
 use crate::settings::{Settings, Source};
-use dexalloc_checker::whole_program::Linker;
 use dexalloc_dex::{Body, decode_mutf8, printable};
 use dexalloc_emit::{Emitted, Emitter, Job, LocalScopes, adds_device_bug};
 use dexalloc_ir::{Cfg, Form, Function, Ledger, Lifter, Pass, Renamer, Renaming, Unable};
@@ -21,7 +21,7 @@ pub enum Route<'a> {
     /// No other method's code.
     Plain,
     /// Callees may be inlined, and operands that a private method ignores may be dropped.
-    AcrossCalls(&'a Linker<'a>),
+    AcrossCalls(&'a Links<'a>),
 }
 
 /// New code for a method. Nothing has checked it yet, or compared its size with the original's.
@@ -83,13 +83,14 @@ impl Compiler {
         observer: &mut dyn Observer,
     ) -> Result<Candidate<'_>, NoCandidate> {
         for settings in settings.ever_more_cautious() {
-            self.run_stages(source, &settings, route, observer)?;
-            if !adds_device_bug(
-                source.method,
-                settings.device(),
-                source.body,
-                &self.best.body,
-            ) {
+            if self.run_stages(source, &settings, route, observer)?
+                && !adds_device_bug(
+                    source.method,
+                    settings.device(),
+                    source.body,
+                    &self.best.body,
+                )
+            {
                 let crosses_calls = matches!(route, Route::AcrossCalls(_));
                 return Ok(Candidate {
                     code: &mut self.best,
@@ -101,16 +102,17 @@ impl Compiler {
         Err(Unable::DeviceBug.into())
     }
 
-    /// Runs every stage of the compiler, and leaves the code in `best`. No other place knows their order.
+    /// Runs every stage of the compiler, and leaves the code in `best`. No other place knows their order. The
+    /// result is false if the passes have done what is not safe in this method.
     fn run_stages(
         &mut self,
         source: Source<'_>,
         settings: &Settings,
         route: Route<'_>,
         observer: &mut dyn Observer,
-    ) -> Result<(), NoCandidate> {
-        if let Route::AcrossCalls(linker) = route
-            && !AcrossCalls::may_find_work(linker, source, settings)
+    ) -> Result<bool, NoCandidate> {
+        if let Route::AcrossCalls(links) = route
+            && !AcrossCalls::may_find_work(links, source, settings)
         {
             return Err(NoCandidate::NothingCrossesCalls);
         }
@@ -127,11 +129,11 @@ impl Compiler {
         self.function.debug_verify(&self.cfg, Form::Ssa, "rename");
         self.show(Step::Rename, observer);
 
-        if let Route::AcrossCalls(linker) = route {
+        if let Route::AcrossCalls(links) = route {
             let has_changed = self.across_calls.run(
                 &mut self.function,
                 &mut self.cfg,
-                linker,
+                links,
                 source,
                 settings,
             )?;
@@ -143,12 +145,14 @@ impl Compiler {
             }
         }
 
-        let ledger = self.run_passes(source, settings);
+        let Some(ledger) = self.run_passes(source, settings) else {
+            return Ok(false);
+        };
         self.show(Step::Passes, observer);
 
         self.allocate(source, settings, ledger, observer)?;
         observer.finished(Step::Allocate);
-        Ok(())
+        Ok(true)
     }
 
     /// The allocator and the control flow of the last compilation, from which `explain` draws its graphs.
@@ -188,9 +192,9 @@ impl Compiler {
         )
     }
 
-    fn run_passes(&mut self, source: Source<'_>, settings: &Settings) -> Ledger {
+    fn run_passes(&mut self, source: Source<'_>, settings: &Settings) -> Option<Ledger> {
         let mut ledger = settings.ledger();
-        self.passes.run(&mut Subject {
+        let is_usable = self.passes.run(&mut Subject {
             method: source.method,
             body: source.body,
             device: settings.device(),
@@ -198,7 +202,7 @@ impl Compiler {
             cfg: &mut self.cfg,
             ledger: &mut ledger,
         });
-        ledger
+        is_usable.then_some(ledger)
     }
 
     /// Leaves in `best` the shortest code of all allocations, and of equally short ones the smallest once deflated.

@@ -4,12 +4,15 @@
 
 mod across_calls;
 mod driver;
+mod inlining;
 mod observer;
 mod settings;
+mod small_bodies;
 mod survey;
 
-pub use across_calls::{Crossing, Surroundings};
+pub use across_calls::Crossing;
 pub use driver::{Candidate, Compiler, NoCandidate, Route};
+pub use inlining::{Links, Surroundings};
 pub use observer::{Observer, Step};
 pub use settings::{Effort, Settings, Source};
-pub use survey::{REACHABILITY_SENSITIVE, Scope, survey};
+pub use survey::{REACHABILITY_SENSITIVE, Scope, Survey, survey};

@@ -55,8 +55,8 @@ impl Settings {
         use Pass::*;
         const STEPS: [&[Pass]; 4] = [
             &[],
-            &[Constants],
-            &[Values, Loads, Tails, Branches],
+            &[Constants, Branches],
+            &[Values, Loads, Tails],
             &[Fold, Casts, Builders, Switches, DeadCode],
         ];
         STEPS.into_iter().scan(*self, |settings, passes| {

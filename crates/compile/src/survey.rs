@@ -1,10 +1,11 @@
 //! Reads the original code of the whole app, class by class, before any method is rewritten.
 
+use crate::small_bodies::SmallBodies;
 use dexalloc_checker::Checker;
 use dexalloc_checker::whole_program::{ClassFacts, Member, PrivateMethods, World};
-use dexalloc_dex::{Body, Container, DexError, DexFile, MethodItem};
+use dexalloc_dex::{Body, Container, DexError, DexFile, IndexKind, MethodItem};
 use dexalloc_ir::{Lifter, Renamer, Renaming};
-use dexalloc_linking::{ClassTable, Method, Symbols, Unused};
+use dexalloc_linking::{ClassTable, Method, Subclasses, Symbols, TypeId, Unused};
 use dexalloc_liveness::{CallLiveness, Routine};
 use rayon::prelude::*;
 use std::collections::HashSet;
@@ -25,21 +26,54 @@ pub struct Scope<'a> {
     pub finds_unused: bool,
 }
 
+/// What the checker and the compiler have each learnt of the app.
+#[derive(Default)]
+pub struct Survey {
+    pub(crate) world: World,
+    pub(crate) small: SmallBodies,
+}
+
 /// `None` if a file is damaged, which rewriting it will report.
-pub fn survey(files: &[Vec<u8>], classes: &ClassTable, scope: Scope<'_>) -> Option<World> {
-    let mut world = World::new(classes);
-    for bytes in files {
-        for dex in Container::parse(bytes).ok()?.files() {
-            add_file(&mut world, dex, classes, scope).ok()?;
-        }
+pub fn survey(files: &[Vec<u8>], classes: &ClassTable, scope: Scope<'_>) -> Option<Survey> {
+    let containers: Vec<_> = files
+        .iter()
+        .map(|bytes| Container::parse(bytes).ok())
+        .collect::<Option<_>>()?;
+    let files = || containers.iter().flat_map(Container::files);
+    let mut survey = Survey {
+        world: World::new(classes),
+        ..Survey::default()
+    };
+    // What may be claimed in one file depends on the subclasses in all.
+    for dex in files() {
+        let (symbols, handles) = (Symbols::of(dex, classes).ok()?, dex.handle_targets().ok()?);
+        survey
+            .world
+            .add_file(&symbols, dex.superclass_pairs(), &handles);
+        let fields = handles.iter().filter(|(kind, _)| *kind == IndexKind::Field);
+        (survey.small.contested_fields)
+            .extend(fields.filter_map(|&(_, index)| symbols.fields[index].resolved));
     }
-    Some(world)
+    for dex in files() {
+        add_file(&mut survey, dex, classes, scope).ok()?;
+    }
+    Some(survey)
+}
+
+type Findings = (ClassFacts, SmallBodies);
+
+fn invalid(class: TypeId) -> Findings {
+    (
+        ClassFacts::invalid(class),
+        SmallBodies::of_invalid_class(class),
+    )
 }
 
 /// What holds for every class of one DEX file.
 struct File<'a> {
     dex: &'a DexFile<'a>,
     symbols: &'a Symbols<'a>,
+    subclasses: &'a Subclasses,
     scope: Scope<'a>,
     /// By class definition.
     reachability_sensitive: Vec<bool>,
@@ -47,16 +81,16 @@ struct File<'a> {
 }
 
 fn add_file(
-    world: &mut World,
+    survey: &mut Survey,
     dex: &DexFile<'_>,
     classes: &ClassTable,
     scope: Scope<'_>,
 ) -> Result<(), DexError> {
     let (symbols, handles) = (&Symbols::of(dex, classes)?, dex.handle_targets()?);
-    world.add_file(symbols, dex.superclass_pairs(), &handles);
     let file = File {
         dex,
         symbols,
+        subclasses: survey.world.subclasses(),
         scope,
         reachability_sensitive: dex.classes_with_annotated_member(REACHABILITY_SENSITIVE)?,
         handled: PrivateMethods::handled(&symbols.methods, &handles).collect(),
@@ -69,17 +103,18 @@ fn add_file(
         // A panic costs only what this class could have saved.
         catch_unwind(AssertUnwindSafe(|| scratch.read_class(&file, items))).unwrap_or_else(|_| {
             *scratch = Scratch::default();
-            ClassFacts::invalid(symbols.methods[items[0].index as usize].class)
+            invalid(symbols.methods[items[0].index as usize].class)
         })
     };
-    let facts: Vec<ClassFacts> = by_class
+    let findings: Vec<Findings> = by_class
         .par_iter()
         .with_min_len(CLASSES_PER_TASK)
         .map_init(Scratch::default, read)
         .collect();
-    facts
-        .into_iter()
-        .for_each(|facts| world.add_class(classes, facts));
+    for (facts, small) in findings {
+        survey.world.add_class(facts);
+        survey.small.add(small);
+    }
     Ok(())
 }
 
@@ -91,7 +126,7 @@ struct Scratch {
 }
 
 impl Scratch {
-    fn read_class(&mut self, file: &File<'_>, items: &[MethodItem]) -> ClassFacts {
+    fn read_class(&mut self, file: &File<'_>, items: &[MethodItem]) -> Findings {
         let File { dex, symbols, .. } = *file;
         let class = symbols.methods[items[0].index as usize].class;
         self.bodies
@@ -101,7 +136,7 @@ impl Scratch {
             .zip(&mut self.bodies)
             .any(|(item, body)| body.decode(dex.code(item)).is_err())
         {
-            return ClassFacts::invalid(class);
+            return invalid(class);
         }
         let members = items.iter().zip(&self.bodies).map(|(item, body)| Member {
             method: Method {
@@ -115,13 +150,17 @@ impl Scratch {
         });
         let members: Vec<Member<'_>> = members.collect();
         let mut facts = ClassFacts::read(&mut self.checker, class, &members);
-        if facts.is_valid() && file.scope.finds_unused {
-            let private = PrivateMethods::new(&members, |key| file.handled.contains(&key));
+        if !facts.is_valid() {
+            return invalid(class);
+        }
+        if file.scope.finds_unused {
+            let private =
+                PrivateMethods::new(&members, file.subclasses, |key| file.handled.contains(&key));
             if let Some(claims) = self.finder.find(symbols, &members, &private) {
                 facts.admit_unused(&private, &claims);
             }
         }
-        facts
+        (facts, SmallBodies::of_class(class, &members))
     }
 }
 

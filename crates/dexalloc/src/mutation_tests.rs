@@ -420,12 +420,14 @@ fn every_mutant_that_art_refuses_or_that_prints_something_else_is_refused() {
 
 #[test]
 fn each_pass_has_mutants_aimed_at_it() {
-    // Recolouring only chooses registers, which the faults of an allocator cover.
-    // The changes that cross calls are claims with a proof of their own, and the checker's tests make false ones.
-    for pass in Pass::ALL
-        .iter()
-        .filter(|pass| !matches!(pass, Pass::Recolour | Pass::Inline | Pass::PrivateCalls))
-    {
+    // Recolouring and naming only choose registers, which the faults of an allocator cover. The changes that cross
+    // calls have their mutants in `tests/misled_compiler.rs`.
+    for pass in Pass::ALL.iter().filter(|pass| {
+        !matches!(
+            pass,
+            Pass::Recolour | Pass::Names | Pass::Inline | Pass::PrivateCalls
+        )
+    }) {
         assert!(
             Mutation::OF_PASSES
                 .iter()

@@ -1,7 +1,7 @@
 //! Which methods the globs of a run choose.
 
 use crate::{Options, Pass};
-use dexalloc_checker::whole_program::World;
+use dexalloc_compile::Survey;
 use dexalloc_compile::{Scope, survey};
 use dexalloc_dex::class_name;
 use dexalloc_dex::{DexFile, decode_mutf8};
@@ -70,7 +70,7 @@ impl Selection {
         files: &[Vec<u8>],
         classes: &ClassTable,
         options: &Options,
-    ) -> Option<World> {
+    ) -> Option<Survey> {
         let scope = Scope {
             chooses: &|dex, method| self.chooses(dex, method),
             finds_unused: !options.disabled.contains(&Pass::PrivateCalls),

@@ -76,7 +76,10 @@ pub(crate) fn handlers_to_pad(job: &Job<'_>, body: &Body) -> Vec<u32> {
         positions.clear();
     }
     let is_loop_test = |&start: &u32| {
-        let start = start as usize;
+        // Android 5 looks through jumps.
+        let onward = |&at: &usize| body.insns[at].op.is_goto().then(|| body.insns[at].target());
+        let hops = std::iter::successors(Some(start as usize), onward).take(WINDOW);
+        let start = hops.last().unwrap_or(start as usize);
         let ends_block = |&at: &usize| {
             let op = body.insns[at].op;
             op.is_if()

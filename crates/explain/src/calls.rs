@@ -3,7 +3,8 @@
 use crate::Stage;
 use crate::Subject;
 use crate::names::{Names, Statement};
-use dexalloc_checker::whole_program::{Changes, Linker};
+use dexalloc_checker::whole_program::Changes;
+use dexalloc_compile::Links;
 use dexalloc_compile::Surroundings;
 use dexalloc_dex::Opcode;
 use dexalloc_ir::{BlockId, Inst, Value};
@@ -14,12 +15,12 @@ use dexalloc_typeflow::{Type, TypeFlow};
 
 /// The table that `stage` gains, if any.
 pub(crate) fn table(stage: Stage, subject: &Subject<'_>, names: Names<'_>) -> Option<Table> {
-    let (linker, none) = (subject.linker?, Changes::default());
+    let (links, none) = (subject.links?, Changes::default());
     let changes = subject.changes.as_ref().unwrap_or(&none);
     match stage {
-        Stage::SparseLiveness => Some(unused_operands(linker, changes, names)),
+        Stage::SparseLiveness => Some(unused_operands(links, changes, names)),
         Stage::Types => Some(watched_calls(
-            &Surroundings::new(linker, subject.source),
+            &Surroundings::new(links, subject.source),
             changes,
             names,
         )),
@@ -36,15 +37,15 @@ fn instructions(names: Names<'_>) -> impl Iterator<Item = (BlockId, Statement<'_
         })
 }
 
-fn unused_operands(linker: &Linker<'_>, changes: &Changes, names: Names<'_>) -> Table {
+fn unused_operands(links: &Links<'_>, changes: &Changes, names: Names<'_>) -> Table {
     let (method, mut rows) = (&names.method, Vec::new());
     for (_, statement, inst) in instructions(names) {
         let why = |number| match inst.op {
-            Opcode::INVOKE_DIRECT | Opcode::INVOKE_STATIC => linker
+            Opcode::INVOKE_DIRECT | Opcode::INVOKE_STATIC => links
                 .unused(method, inst.index())
                 .has_argument(number)
                 .then_some("the callee ignores it"),
-            op => (op.is_return() && linker.unused(method, method.index).result)
+            op => (op.is_return() && links.unused(method, method.index).result)
                 .then_some("no caller reads it"),
         };
         for (number, &value) in names.function.args(inst).iter().enumerate() {

@@ -1,6 +1,7 @@
 //! What a run knows of the method that is to be explained.
 
-use dexalloc_checker::whole_program::{Changes, Linker};
+use dexalloc_checker::whole_program::Changes;
+use dexalloc_compile::Links;
 use dexalloc_compile::{Route, Settings, Source};
 use serde::Serialize;
 
@@ -11,7 +12,7 @@ pub struct Subject<'a> {
     pub min_sdk: MinSdk,
     pub verdict: Verdict,
     /// Only in a whole-program run.
-    pub linker: Option<&'a Linker<'a>>,
+    pub links: Option<&'a Links<'a>>,
     /// Only if the new code has changes that cross calls.
     pub changes: Option<Changes>,
 }
@@ -19,8 +20,8 @@ pub struct Subject<'a> {
 impl Subject<'_> {
     /// The way in which the run compiles the method.
     pub(crate) fn route(&self) -> Route<'_> {
-        match self.linker {
-            Some(linker) if self.changes.is_some() => Route::AcrossCalls(linker),
+        match self.links {
+            Some(links) if self.changes.is_some() => Route::AcrossCalls(links),
             _ => Route::Plain,
         }
     }

@@ -152,7 +152,7 @@ fn all_sources(
     let classes = method.symbols.classes;
     // Each with the number of array loads between it and `value`.
     let mut sources = SmallVec::<[(Value, usize); 8]>::from_slice(&[(value, 0)]);
-    let mut next = 0;
+    let (mut next, mut is_merged) = (0, false);
     while let Some(&(source, loads)) = sources.get(next) {
         next += 1;
         let mut add = |value: Value, loads: usize| {
@@ -165,6 +165,7 @@ fn all_sources(
             stated_type(function, method.symbols, source),
         ) {
             (Def::Phi(index), _) => {
+                is_merged = true;
                 let phi = function.phi(index);
                 for input in function.inputs_of(&phi) {
                     add(input.value, loads);
@@ -183,7 +184,17 @@ fn all_sources(
             (_, stated) => {
                 let stated = stated.and_then(Type::id);
                 let class = std::iter::successors(stated, |&ty| classes.component(ty)).nth(loads);
-                if !class.is_some_and(|ty| suits(ty) && classes.is_always_subtype(ty, target)) {
+                // Past a merge only the verifier's type is left, which proves nothing if it may be an interface.
+                let is_known = |ty| {
+                    ty <= TypeId::METHOD_TYPE
+                        || classes.class(classes.element(ty)).is_some()
+                        || !classes.element(ty).is_reference()
+                };
+                if !class.is_some_and(|ty| {
+                    (!is_merged || is_known(ty))
+                        && suits(ty)
+                        && classes.is_always_subtype(ty, target)
+                }) {
                     return false;
                 }
             }

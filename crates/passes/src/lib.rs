@@ -4,6 +4,7 @@
 
 mod casts;
 mod dead_code;
+mod doubtful_merges;
 mod fold;
 mod inline;
 mod literals;
@@ -108,11 +109,13 @@ pub struct Passes {
     types: TypeFlow,
     sites: Vec<Site>,
     uses: uses::UseCounts,
+    merges: doubtful_merges::DoubtfulMerges,
 }
 
 impl Passes {
-    /// Runs all that the ledger allows, and leaves each value with its kind.
-    pub fn run(&mut self, subject: &mut Subject<'_>) {
+    /// Runs all that the ledger allows, and leaves each value with its kind. The result is false if a decided
+    /// branch may have shown code to a verifier that did not see it, so that the function must not be used.
+    pub fn run(&mut self, subject: &mut Subject<'_>) -> bool {
         let census = Census::of(subject.function);
         if subject.function.has_phis() {
             subject.settle(false);
@@ -120,7 +123,10 @@ impl Passes {
         if census.type_tests {
             subject.apply("type tests", type_tests::remove_needless_pins);
         }
+        self.merges.note(subject);
         subject.apply("simplify", |subject| self.simplifier.run(subject));
+        let is_usable =
+            !subject.ledger.allows(Pass::Branches) || !self.merges.have_lost_a_way(subject);
         if census.locks {
             subject.apply("lock copies", lock_copies::remove_needless);
         }
@@ -163,5 +169,6 @@ impl Passes {
                 literals::choose(subject, &mut self.uses)
             });
         }
+        is_usable
     }
 }

@@ -73,10 +73,9 @@ fn the_report_adds_up_and_agrees_with_dexscore() {
         (&json!(1), &json!("manifest"))
     );
     assert_eq!(count("total"), count("rewritten") + count("unchanged"));
-    assert_eq!(
-        (json!(count("total")), json!(count("rewritten"))),
-        (score["old_methods"].clone(), score["shrank"].clone())
-    );
+    assert_eq!(score["old_methods"], count("total"));
+    // A method whose registers have only got other names counts as rewritten too.
+    assert!(Some(count("rewritten")) >= score["shrank"].as_u64());
     assert!(count("rewritten") > 0 && score["grew"] == 0);
     assert_eq!(
         report["units"],
@@ -262,14 +261,15 @@ fn a_reachability_sensitive_class_is_left_alone() {
 }
 
 #[test]
-fn the_classpath_makes_a_library_known() {
+fn the_classpath_serves_the_verifier_but_vouches_for_no_field() {
     let (Some(smali), Some(javac), Some(jar)) = (Smali::find(), tool("javac"), tool("jar")) else {
         return;
     };
     let folder = scratch();
     let path = |name: &str| folder.path().join(name);
     let app = ".class LApp; .super Ljava/lang/Object; .method static twice(LBox;)I .registers 3
-        iget v0, p0, LBox;->size:I \n iget v1, p0, LBox;->size:I \n add-int/2addr v0, v1 \n return v0 \n .end method";
+        iget v0, p0, LBox;->size:I \n iget v1, p0, LBox;->size:I \n add-int/2addr v0, v1 \n return v0 \n .end method
+        .method static wrong(LApp;)LBox; .registers 1 \n return-object p0 \n .end method";
     fs::write(path("app.dex"), smali.assemble_text(&[app])).unwrap();
     fs::write(
         path("box.dex"),
@@ -287,12 +287,17 @@ fn the_classpath_makes_a_library_known() {
     let units = |flags: &[&str]| {
         optimize(&path("app.dex"), &path("out.dex"), flags)["units"]["after"].clone()
     };
-    assert_eq!(units(&[]), 6, "the field may be volatile");
-    for library in ["box.dex", "box.jar"] {
+    let verifies = |flags: &[&str]| {
+        run(dexalloc().arg("verify").arg(path("app.dex")).args(flags)).status == Some(0)
+    };
+    assert!(verifies(&[]), "an unknown class may be a supertype");
+    for library in ["box.dex", "box.jar"].map(path) {
+        let flags = ["--classpath", library.to_str().unwrap()];
+        assert!(!verifies(&flags), "{library:?}");
         assert_eq!(
-            units(&["--classpath", path(library).to_str().unwrap()]),
-            4,
-            "{library}"
+            units(&flags),
+            7,
+            "on an older device the field may be volatile"
         );
     }
 }

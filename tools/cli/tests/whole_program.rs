@@ -46,7 +46,7 @@ impl Listing {
                     .methods
                     .entry(method.clone())
                     .or_default()
-                    .push(code[6..].to_owned()),
+                    .push(code[6..].split(" // ").next().unwrap().to_owned()),
             }
         }
         for member in lines

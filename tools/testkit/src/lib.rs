@@ -10,6 +10,7 @@ mod listing;
 mod mutation;
 mod oracle;
 mod process;
+pub mod programs;
 mod random;
 mod tangles;
 mod trial;

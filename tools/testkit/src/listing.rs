@@ -8,7 +8,7 @@ use std::process::Command;
 /// An instruction that can throw.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Throwing {
-    /// The operation and what it refers to, the same in every encoding: `invoke-static method12`.
+    /// The operation and what it refers to, the same in every encoding: `sget La/B;.c:I`.
     pub what: String,
     pub pc: u32,
     /// `None` if no entry of a debug item covers it.
@@ -49,18 +49,20 @@ fn throwing(code: &str) -> Option<Throwing> {
         fill-array filled-new iget instance-of invoke iput monitor new- rem-int rem-long sget sput throw";
     let (pc, text) = code.split_once(": ")?;
     let operation = text.split([' ', '/']).next()?;
-    let reference = text
-        .rsplit_once("// ")
-        .map(|(_, comment)| comment)
-        .filter(|comment| comment.contains('@'));
-    let (kind, index) = reference
-        .and_then(|it| it.split_once('@'))
-        .unwrap_or_default();
+    // Indices change when ids are dropped, so the reference is taken as it is spelt, after the registers.
+    let operands = text
+        .rsplit_once(" // ")
+        .filter(|(_, comment)| comment.contains('@'));
+    let mut parts = operands
+        .into_iter()
+        .flat_map(|(operands, _)| operands.split(", "));
+    let is_register = |part: &str| part.starts_with('v') || part.starts_with(operation);
+    let reference = parts.find(|part| !is_register(part)).unwrap_or_default();
     STARTS
         .split(' ')
         .any(|start| operation.starts_with(start))
         .then_some(Throwing {
-            what: format!("{operation} {kind}{}", index.trim_start_matches('0')),
+            what: format!("{operation} {reference}"),
             pc: u32::from_str_radix(pc, 16).ok()?,
             line: None,
         })

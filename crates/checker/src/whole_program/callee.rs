@@ -86,9 +86,6 @@ impl Callee {
                 return None;
             }
         }
-        if operation == Opcode::NOP && may_be_fence(method) {
-            return None;
-        }
         let returned = if exit.op == Opcode::RETURN_VOID {
             Held::Typed(TypeId::VOID)
         } else {
@@ -102,14 +99,6 @@ impl Callee {
             returned,
         })
     }
-}
-
-/// Whether the method has the form of `Reference.reachabilityFence`. Its stand-ins for old devices are empty, and are
-/// called only to keep an object from its finaliser.
-pub(super) fn may_be_fence(method: &Method<'_>) -> bool {
-    method.is_static()
-        && method.proto().return_type == TypeId::VOID
-        && method.parameter_types().eq([TypeId::OBJECT])
 }
 
 /// What the operation names and the type of its result, if it does the same in any frame.

@@ -7,12 +7,11 @@ mod callee;
 mod expand;
 mod graph;
 mod linker;
-mod platform;
 mod receivers;
 mod unused;
 mod world;
 
-pub use linker::{Call, Linker, Permit, Receiver};
+pub use linker::Linker;
 pub use unused::PrivateMethods;
 pub use world::{ClassFacts, Member, World};
 

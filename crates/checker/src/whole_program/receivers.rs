@@ -2,10 +2,10 @@
 
 use super::expand::{Expansion, InlinedCall};
 use super::graph::{Graph, with_words};
-use super::linker::{Linker, Receiver};
+use super::linker::Linker;
 use crate::fault::{Checked, FaultKind, Work, fault};
 use dexalloc_dex::Opcode;
-use dexalloc_linking::{Method, TypeId};
+use dexalloc_linking::{Method, Receiver, TypeId};
 use hashbrown::HashSet;
 
 /// The steps that one look at a register counts for.

@@ -3,11 +3,10 @@
 //! Only its own class can call a private method. The claims for a class are assumed together, and each original body
 //! must bear them out. So they hold whichever of the methods get new code.
 
-use super::callee::may_be_fence;
 use super::graph::{Graph, arguments, successors, with_words};
 use super::world::Member;
 use dexalloc_dex::{Body, IndexKind, Insn, Opcode, access};
-use dexalloc_linking::{Method, MethodRef, TypeId, Unused};
+use dexalloc_linking::{Method, MethodRef, Subclasses, TypeId, Unused};
 use fixedbitset::FixedBitSet;
 use hashbrown::{HashMap, HashSet};
 
@@ -47,20 +46,39 @@ impl<'a> PrivateMethods<'a> {
     }
 
     /// `is_handled` knows what [`PrivateMethods::handled`] gives for the DEX file.
-    pub fn new(members: &'a [Member<'a>], is_handled: impl Fn((u32, u32)) -> bool) -> Self {
+    pub fn new(
+        members: &'a [Member<'a>],
+        subclasses: &Subclasses,
+        is_handled: impl Fn((u32, u32)) -> bool,
+    ) -> Self {
         let key = |id: &MethodRef| (id.name, id.proto);
+        let calls = members.iter().flat_map(|member| &member.body.insns);
+        let called: HashSet<u32> = calls
+            .filter(|insn| insn.op.is_invoke())
+            .map(Insn::index)
+            .collect();
         let limit = |member: &Member<'_>| {
             let method = &member.method;
             let is_private = method.access & access::PRIVATE != 0 && !member.is_opaque;
             let has_other_callers =
                 || SERIALISATION_HOOKS.contains(&method.name()) || is_handled(key(method.id()));
-            if !is_private || has_other_callers() || may_be_fence(method) {
+            if !is_private || has_other_callers() {
                 return Unused::NOTHING;
             }
-            let parameters = usize::from(!method.is_static())..method.parameter_types().count();
+            // An argument that is never read may be passed to keep it from its finaliser.
+            let classes = method.symbols.classes;
+            let parameters = method
+                .parameter_types()
+                .enumerate()
+                .skip(usize::from(!method.is_static()));
+            let droppable =
+                parameters.filter(|&(_, ty)| !subclasses.lifetime_may_matter(classes, ty));
+            // A method that no instruction calls is there for reflection or native code.
+            let may_be_called_by_name =
+                classes.habits().calls_by_name || !called.contains(&method.index);
             Unused {
-                arguments: parameters.map(Unused::bit).sum(),
-                result: method.proto().return_type != TypeId::VOID,
+                arguments: droppable.map(|(number, _)| Unused::bit(number)).sum(),
+                result: method.proto().return_type != TypeId::VOID && !may_be_called_by_name,
             }
         };
         let mut limits: Vec<Unused> = members.iter().map(limit).collect();

@@ -1,12 +1,11 @@
 //! What the original code of the whole app shows of its classes.
 
 use super::callee::{Callee, is_inert_initialiser};
-use super::platform;
 use super::unused::PrivateMethods;
 use crate::Checker;
 use dexalloc_dex::{Body, IndexKind, access};
 use dexalloc_linking::{
-    ClassTable, Method, ResolvedField, ResolvedMethod, Symbols, TypeId, Unused,
+    ClassTable, Method, ResolvedField, ResolvedMethod, Subclasses, Symbols, TypeId, Unused,
 };
 use hashbrown::{HashMap, HashSet};
 
@@ -100,17 +99,8 @@ impl ClassFacts {
 #[derive(Debug, Default)]
 pub struct World {
     pub(super) callees: HashMap<ResolvedMethod, Callee>,
-    /// The names of the callees that can override.
-    pub(super) virtual_names: HashSet<Box<[u8]>>,
     pub(super) noisy: HashSet<TypeId>,
-    /// The classes whose nearest inherited declaration is this method, and which declare it again.
-    pub(super) overriders: HashMap<ResolvedMethod, Vec<TypeId>>,
-    /// Classes with a subclass whose definition is not known. `Object` stands for all.
-    pub(super) open: HashSet<TypeId>,
-    /// Classes with a supertype that a device may lack.
-    pub(super) doubtful: HashSet<TypeId>,
-    /// Those, and their superclasses.
-    pub(super) above_doubtful: HashSet<TypeId>,
+    pub(super) subclasses: Subclasses,
     /// Private fields that some code names, but must go on failing to reach.
     pub(super) guarded: HashSet<ResolvedField>,
     /// By class, and index in its DEX file.
@@ -118,49 +108,16 @@ pub struct World {
 }
 
 impl World {
-    /// Finds the overrides, and the classes that may not load. The classes of the app must list their methods.
+    /// The classes of the app must list their methods.
     pub fn new(classes: &ClassTable) -> World {
-        let mut world = World::default();
-        for ty in classes.types() {
-            let Some((class, parent)) = classes
-                .class(ty)
-                .and_then(|class| Some((class, class.superclass?)))
-            else {
-                continue;
-            };
-            let top = classes
-                .superclasses(parent)
-                .last()
-                .and_then(|top| classes.class(top));
-            if top.is_some_and(|top| top.superclass.is_some()) {
-                // The hierarchy is deeper than a search goes.
-                world.open.insert(TypeId::OBJECT);
-                world.doubtful.extend(classes.types());
-                world.above_doubtful.extend(classes.types());
-                break;
-            }
-            let is_there =
-                |ty| classes.class(ty).is_some() || platform::is_usual(classes.descriptor(ty));
-            if !classes
-                .supertypes(ty)
-                .is_some_and(|supertypes| supertypes.into_iter().all(is_there))
-            {
-                world.doubtful.insert(ty);
-                world.above_doubtful.extend(classes.superclasses(ty));
-            }
-            for method in class
-                .methods
-                .iter()
-                .filter(|method| method.access & access::CONSTRUCTOR == 0)
-            {
-                if let Some(overridden) =
-                    classes.inherited_method(parent, classes.signature(method))
-                {
-                    world.overriders.entry(overridden).or_default().push(ty);
-                }
-            }
+        World {
+            subclasses: Subclasses::new(classes),
+            ..World::default()
         }
-        world
+    }
+
+    pub fn subclasses(&self) -> &Subclasses {
+        &self.subclasses
     }
 
     /// Notes what a DEX file holds beside code: the type indices of its classes and their superclasses, and the members
@@ -171,37 +128,16 @@ impl World {
         superclass_pairs: impl Iterator<Item = (usize, usize)>,
         handles: &[(IndexKind, usize)],
     ) {
-        let classes = symbols.classes;
-        for (_, parent) in
-            superclass_pairs.filter(|&(class, _)| classes.class(symbols.types[class]).is_none())
-        {
-            self.open.extend(
-                classes
-                    .superclasses(symbols.types[parent])
-                    .filter(|&ty| ty != TypeId::OBJECT),
-            );
-        }
+        self.subclasses.add_file(symbols, superclass_pairs);
         let fields = handles.iter().filter(|(kind, _)| *kind == IndexKind::Field);
         self.guarded
             .extend(fields.filter_map(|&(_, index)| symbols.fields.get(index)?.resolved));
     }
 
-    pub fn add_class(&mut self, classes: &ClassTable, facts: ClassFacts) {
+    pub fn add_class(&mut self, facts: ClassFacts) {
         self.noisy.extend(facts.is_noisy.then_some(facts.class));
         self.guarded.extend(facts.foreign_fields);
-        let Some(class) = classes.class(facts.class) else {
-            return;
-        };
-        for (method, callee) in facts.callees {
-            if method.access & (access::STATIC | access::PRIVATE) == 0 {
-                self.virtual_names.insert(
-                    classes
-                        .text(class.methods[method.position as usize].name)
-                        .into(),
-                );
-            }
-            self.callees.insert(method, callee);
-        }
+        self.callees.extend(facts.callees);
         self.unused.extend(
             facts
                 .unused

@@ -202,10 +202,9 @@ fn a_repeated_operation_needs_its_first_on_every_path() {
 
 #[test]
 fn a_load_is_reused_until_something_may_change_it() {
-    let original =
-        ".registers 5  iget v0, p0, LA;->f:I  iput v0, p1, LA;->g:I  sget v1, LA;->s:I  nop
+    let original = ".registers 5  iget v0, p0, LA;->f:I  iput v0, p1, LA;->g:I  nop
         iget v0, p0, LA;->f:I  return v0";
-    let new = ".registers 5  iget v0, p0, LA;->f:I  iput v0, p1, LA;->g:I  sget v1, LA;->s:I  nop  return v0";
+    let new = ".registers 5  iget v0, p0, LA;->f:I  iput v0, p1, LA;->g:I  nop  return v0";
     let case = accepts("f(LB;I)I", original, new);
     for barrier in [
         "invoke-static {}, LX;->g()V",
@@ -213,6 +212,8 @@ fn a_load_is_reused_until_something_may_change_it() {
         "iget v1, p0, LA;->v:I",
         "iget v1, p0, LX;->unresolved:I",
         "sget v1, LD;->s:I",
+        // `this` may have escaped from the initialiser of its own class.
+        "sget v1, LA;->s:I",
         "new-instance v1, LD;",
         "monitor-enter p1  monitor-exit p1",
         "if-eqz p2, :skip  iput p2, p0, LA;->f:I  :skip",

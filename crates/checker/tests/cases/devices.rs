@@ -59,7 +59,7 @@ const MUTANTS: &[Mutant] = &[
         ".registers 2  if-eqz p0, :in  :a invoke-static {}, LA;->g()V  :in const/4 v0, 1  invoke-static {}, LA;->g()V
          :b return v0  :caught move-exception v0  return p0  .catchall {:a .. :b} :caught",
         &[("move-exception v0", "")]),
-    ("forwarding-constructor", "constructor <init>(DDLA;)V",
+    ("forwarding-constructor", "constructor <init>(DDLB;)V",
         ".registers 7  const/4 v0, 0  invoke-direct/range {p0 .. p5}, LA;-><init>(DDLB;)V  return-void",
         &[(".registers 7  const/4 v0, 0", ".registers 6")]),
     ("mul-long-at-target", "static f(JI)J",

@@ -85,7 +85,7 @@ impl Judge {
                 DeviceRules::Release
             },
         };
-        let (Some(linker), Some(crossing)) = (&context.linker, hints.crossing) else {
+        let (Some(links), Some(crossing)) = (&context.links, hints.crossing) else {
             self.checker
                 .check(&method, &rewrite)
                 .map_err(Left::refused)?;
@@ -93,7 +93,7 @@ impl Judge {
         };
         match self
             .call_checker
-            .check(linker, &method, &rewrite, &crossing.changes)
+            .check(&links.judge, &method, &rewrite, &crossing.changes)
             .map_err(Left::refused)?
         {
             Verdict::Right { widened } => Ok(widened),

@@ -4,7 +4,7 @@ use super::addresses::Plan;
 use crate::edit::IdIndex;
 use crate::selection::Selection;
 use crate::{DebugInfo, Options};
-use dexalloc_checker::whole_program::Linker;
+use dexalloc_compile::Links;
 use dexalloc_compile::Settings;
 use dexalloc_dex::{DebugEvent, DexFile, MethodItem};
 use dexalloc_emit::lines::LineTable;
@@ -20,7 +20,7 @@ pub(super) struct DexContext<'a> {
     /// Only if methods are edited.
     pub(super) ids: Option<IdIndex<'a>>,
     /// Only in a whole-program run.
-    pub(super) linker: Option<Linker<'a>>,
+    pub(super) links: Option<Links<'a>>,
     /// By class definition.
     pub(super) reachability_sensitive: Vec<bool>,
     /// Whether a method without a debug item has its addresses for lines.

@@ -34,15 +34,23 @@ impl Rewriter<'_> {
             )));
         }
         let source = scratch.source(&context, item);
-        let result = rewrite_for_real(&context, position as u32);
+        let mut result = rewrite_for_real(&context, position as u32);
+        // Whether a larger frame is affordable depends on all other methods of the file.
+        if result.as_ref().is_ok_and(|new| new.added_registers > 0) {
+            let records = self.rewrite_methods(dex, can_follow)?.results.records;
+            let own = records
+                .into_iter()
+                .find(|record| record.position == position as u32);
+            result = own.map_or(result, |record| record.outcome.new);
+        }
 
         // The changes that cross calls are shown unless the code without them has won.
-        let linker = context.linker.as_ref();
+        let links = context.links.as_ref();
         let plain_has_won = result.as_ref().is_ok_and(|new| !new.crosses_calls);
-        let changes = linker.filter(|_| !plain_has_won).and_then(|linker| {
+        let changes = links.filter(|_| !plain_has_won).and_then(|links| {
             let mut compiler = Compiler::default();
             let candidate = compiler
-                .compile(source, &self.settings, Route::AcrossCalls(linker), &mut ())
+                .compile(source, &self.settings, Route::AcrossCalls(links), &mut ())
                 .ok()?;
             Some(candidate.crossing?.changes.clone())
         });
@@ -66,7 +74,7 @@ impl Rewriter<'_> {
             settings: &self.settings,
             min_sdk,
             verdict,
-            linker,
+            links,
             changes,
         }))
     }

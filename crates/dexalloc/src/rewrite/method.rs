@@ -5,9 +5,10 @@ use super::context::{DexContext, Task};
 use super::lines::MethodLines;
 use super::names::Names;
 use super::outcome::{DebugItem, Left, NewLines, NewMethod, appended};
+use super::results::frame_size;
 use super::size::SizePolicy;
 use crate::{MethodEditor, Pass};
-use dexalloc_checker::whole_program::Linker;
+use dexalloc_compile::Links;
 use dexalloc_compile::{Candidate, Compiler, Crossing, Observer, Route, Source, Step};
 use dexalloc_dex::{Body, MethodItem};
 use dexalloc_emit::lines::NewCode;
@@ -92,7 +93,7 @@ impl Scratch {
         observer: &mut dyn Observer,
     ) -> Result<NewMethod, Left> {
         let Task { context, item, .. } = task;
-        let must_try = task.is_forced() || context.linker.is_some();
+        let must_try = task.is_forced() || context.links.is_some();
         if !must_try && !context.settings.is_worth_trying(&self.loaded.body) {
             return Err(Left::PassedOver);
         }
@@ -100,8 +101,8 @@ impl Scratch {
         // A whole-program run compiles with and without the changes that cross calls, so that it never does worse.
         // What a call does depends on its class, so methods that share their code would no longer agree on it.
         let mut rival = None;
-        if let Some(linker) = context.linker.as_ref().filter(|_| !item.shares_code) {
-            rival = unless_failed(self.rewrite_across_calls(task, linker, output, observer))?;
+        if let Some(links) = context.links.as_ref().filter(|_| !item.shares_code) {
+            rival = unless_failed(self.rewrite_across_calls(task, links, output, observer))?;
         }
         let plain = self.compiler.compile(
             self.loaded.source(context, item),
@@ -123,7 +124,7 @@ impl Scratch {
     fn rewrite_across_calls(
         &mut self,
         task: Task<'_>,
-        linker: &Linker<'_>,
+        links: &Links<'_>,
         output: &mut Vec<u8>,
         observer: &mut dyn Observer,
     ) -> Result<(NewMethod, Crossing), Left> {
@@ -131,7 +132,7 @@ impl Scratch {
         let candidate = self.compiler.compile(
             source,
             task.context.settings,
-            Route::AcrossCalls(linker),
+            Route::AcrossCalls(links),
             observer,
         );
         let candidate = candidate.map_err(|_| Left::NothingCrossesCalls)?;
@@ -141,6 +142,10 @@ impl Scratch {
             crossing,
         ))
     }
+}
+
+fn added_registers(task: Task<'_>, code_item: &[u8]) -> i32 {
+    i32::from(frame_size(code_item)) - i32::from(frame_size(task.context.dex.code(task.item)))
 }
 
 /// Forgets why one of two ways has given no code, unless the report must tell.
@@ -209,6 +214,7 @@ impl Loaded {
                 .lines
                 .carry_over(task, &self.body, candidate.code, output),
             units: candidate.code.body.units,
+            added_registers: added_registers(task, &output[code.range()]),
             is_forced: task.is_forced(),
             crosses_calls: candidate.crossing.is_some(),
             saved: candidate.code.saved,
@@ -255,6 +261,7 @@ impl Loaded {
                 addresses: None,
             },
             units: task.item.units,
+            added_registers: added_registers(task, &output[code.range()]),
             is_forced: false,
             crosses_calls: false,
             saved: [0; Pass::ALL.len()],

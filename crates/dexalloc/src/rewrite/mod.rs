@@ -32,7 +32,7 @@ use crate::selection::Selection;
 use crate::{DebugInfo, Error, Options};
 use addresses::{Numbering, Plan};
 use context::DexContext;
-use dexalloc_checker::whole_program::{Linker, World};
+use dexalloc_compile::{Links, Survey};
 use dexalloc_compile::{REACHABILITY_SENSITIVE, Settings};
 use dexalloc_dex::{Container, DexError, DexFile, Marker};
 use dexalloc_linking::Symbols;
@@ -65,7 +65,7 @@ pub(crate) struct Rewriter<'a> {
     min_sdk: MinSdk,
     settings: Settings,
     selection: Selection,
-    world: Option<World>,
+    world: Option<Survey>,
     packaging: Packaging,
     units_done: AtomicU64,
 }
@@ -208,7 +208,10 @@ impl<'a> Rewriter<'a> {
             dex,
             symbols,
             ids: self.options.editor.is_some().then(|| IdIndex::new(symbols)),
-            linker: self.world.as_ref().map(|world| Linker::new(world, symbols)),
+            links: self
+                .world
+                .as_ref()
+                .map(|world| Links::new(world, symbols, self.min_sdk.value)),
             reachability_sensitive: dex.classes_with_annotated_member(REACHABILITY_SENSITIVE)?,
             native_pcs: self.has_native_pcs(dex),
             plan: Plan::default(),

@@ -29,6 +29,8 @@ pub(super) struct NewMethod {
     pub(super) code: Span,
     pub(super) lines: NewLines,
     pub(super) units: u32,
+    /// By how much its frame is larger than the original's.
+    pub(super) added_registers: i32,
     /// Whether it is kept whatever its size.
     pub(super) is_forced: bool,
     /// Whether it has changes that cross calls.

@@ -43,7 +43,7 @@ impl Results {
         results
     }
 
-    pub(super) fn code(&self, record: &Record, new: &NewMethod) -> &[u8] {
+    fn code(&self, record: &Record, new: &NewMethod) -> &[u8] {
         &self.outputs[record.worker as usize][new.code.range()]
     }
 
@@ -56,8 +56,7 @@ impl Results {
                 continue;
             };
             let item = &dex.methods()[record.position as usize];
-            let growth = i64::from(frame_size(self.code(record, new)))
-                - i64::from(frame_size(dex.code(item)));
+            let growth = i64::from(new.added_registers);
             excess += growth;
             if growth > 0 && !new.is_forced && !item.shares_code {
                 let saved = i64::from(item.units) - i64::from(new.units);

@@ -44,8 +44,10 @@ impl Tally {
                     self.dex.methods.rewritten += 1;
                     self.dex.units.after += u64::from(new.units);
                     self.dex.units.after -= u64::from(item.units);
-                    self.registers.after += u64::from(frame_size(results.code(record, new)));
-                    self.registers.after -= u64::from(frame_size(dex.code(item)));
+                    self.registers.after = self
+                        .registers
+                        .after
+                        .saturating_add_signed(new.added_registers.into());
                     for (total, units) in self.saved.iter_mut().zip(new.saved) {
                         *total += u64::from(units);
                     }

@@ -4,7 +4,7 @@ use crate::program::parse;
 use crate::selection::Selection;
 use crate::{Error, Options, archive};
 use dexalloc_checker::Checker;
-use dexalloc_checker::whole_program::Linker;
+use dexalloc_compile::Links;
 use dexalloc_compile::{Compiler, Observer, Route, Source, Step, Surroundings};
 use dexalloc_dex::{Body, DexFile};
 use dexalloc_ir::{Cfg, Function};
@@ -61,7 +61,7 @@ pub fn count_visits(input: &[u8]) -> Result<[Visits; 2], Error> {
                 &mut visits,
                 dex,
                 method,
-                &Linker::new(&world, &symbols),
+                &Links::new(&world, &symbols, program.min_sdk(&options, None).value),
                 &options,
             );
         }
@@ -72,7 +72,7 @@ pub fn count_visits(input: &[u8]) -> Result<[Visits; 2], Error> {
 /// Runs both analyses on a method in SSA form.
 struct Counter<'a> {
     source: Source<'a>,
-    linker: &'a Linker<'a>,
+    links: &'a Links<'a>,
     casts: &'a mut Visits,
     full: TypeFlow,
     call_sites: usize,
@@ -95,7 +95,7 @@ impl Observer for Counter<'_> {
         });
         self.casts.add(cast_count, self.full.visits, watch.visits);
 
-        let callees = Surroundings::new(self.linker, self.source);
+        let callees = Surroundings::new(self.links, self.source);
         self.call_sites = function
             .insts()
             .iter()
@@ -108,7 +108,7 @@ fn add_file<'a>(
     [casts, calls]: &mut [Visits; 2],
     dex: &DexFile<'_>,
     method: impl Fn(u32, u32) -> Method<'a>,
-    linker: &Linker<'_>,
+    links: &Links<'_>,
     options: &Options,
 ) {
     let mut body = Body::default();
@@ -128,7 +128,7 @@ fn add_file<'a>(
         };
         let mut counter = Counter {
             source,
-            linker,
+            links,
             casts,
             full: TypeFlow::default(),
             call_sites: 0,
@@ -141,7 +141,7 @@ fn add_file<'a>(
         }
         // The inliner has visited its blocks whether or not it has found a call to inline.
         let earlier_visits = compiler.inliner_visits();
-        let _ = compiler.compile(source, &settings, Route::AcrossCalls(linker), &mut ());
+        let _ = compiler.compile(source, &settings, Route::AcrossCalls(links), &mut ());
         calls.add(
             counter.call_sites,
             counter.full.visits,

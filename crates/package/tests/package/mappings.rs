@@ -97,8 +97,8 @@ com.example.Shop$$ExternalSyntheticOutline0 -> a.a:
 # {"id":"sourceFile","fileName":"R8$$SyntheticClass"}
 # {"id":"com.android.tools.r8.synthesized"}
     0:1:int m(int,int,int[]):1:1 -> a
-      # {"id":"com.android.tools.r8.synthesized"}
       # {"id":"com.android.tools.r8.outline"}
+      # {"id":"com.android.tools.r8.synthesized"}
     2:7:int m(int,int,int[]):2:2 -> a
 "#;
     let old = fixture();

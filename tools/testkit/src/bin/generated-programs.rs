@@ -1,75 +1,30 @@
-//! The long run of generated programs; `scripts/check-generated` builds and starts it.
+//! The long run of whole generated programs in several worlds; `scripts/check-programs` builds and starts it.
 
 use clap::Parser;
-use dexalloc_testkit::{Generator, Oracle, Trial, scratch};
+use dexalloc_testkit::programs::{Judge, Mode, Tally};
+use dexalloc_testkit::{Oracle, scratch};
 use rayon::prelude::*;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-const CASES_PER_PROGRAM: usize = 500;
-
-/// The programs take these in turn.
-const FLAG_SETS: [&[&str]; 9] = [
-    &["--force-rewrite", "--min-sdk", "26"],
-    &["--force-rewrite", "--min-sdk", "15"],
-    &["--force-rewrite", "--min-sdk", "21"],
-    &["--force-rewrite", "--min-sdk", "24", "--effort", "fast"],
-    &["--force-rewrite", "--min-sdk", "31", "--debug-info", "none"],
-    &[
-        "--force-rewrite",
-        "--min-sdk",
-        "24",
-        "--debug-info",
-        "lines",
-    ],
-    &["--force-rewrite", "--min-sdk", "29", "--effort", "max"],
-    &[],
-    &["--force-rewrite", "--min-sdk", "26", "--whole-program"],
-];
-
-/// Rewrites generated programs, and compares what they print on ART before and after
+/// Rewrites generated programs, and compares what they print on ART before and after, in each world
 #[derive(Parser)]
 struct Args {
     /// The binary to test
     #[arg(long)]
     dexalloc: PathBuf,
-    /// How many methods to generate, rounded up to whole programs
-    #[arg(long, default_value_t = 100_000)]
-    methods: usize,
+    /// How many programs to generate, rounded up to whole batches
+    #[arg(long, default_value_t = 20_000)]
+    programs: u64,
+    /// How many programs share a DEX file
+    #[arg(long, default_value_t = 250)]
+    batch: u64,
     /// The seed of the first program
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Further flags for `dexalloc optimize`
-    #[arg(last = true)]
-    flags: Vec<String>,
-}
-
-/// Whether the program of `seed` passes. If not, its files are kept.
-fn passes(args: &Args, art: &Oracle, generator: &Generator, seed: u64) -> bool {
-    let mut flags = FLAG_SETS[seed as usize % FLAG_SETS.len()].to_vec();
-    flags
-        .retain(|flag| *flag != "--whole-program" || !args.flags.iter().any(|given| given == flag));
-    flags.extend(args.flags.iter().map(String::as_str));
-    let mut folder = scratch();
-    folder.disable_cleanup(true);
-    let faults = Trial::new(
-        art,
-        generator,
-        seed,
-        folder.path(),
-        !flags.contains(&"none"),
-    )
-    .faults(&args.dexalloc, &flags);
-    if !faults.is_empty() {
-        println!(
-            "seed {seed} with [{}], in {}:\n  {}",
-            flags.join(" "),
-            folder.path().display(),
-            faults.join("\n  ")
-        );
-    }
-    folder.disable_cleanup(!faults.is_empty());
-    faults.is_empty()
+    /// Compile them with dex2oat
+    #[arg(long)]
+    compiled: bool,
 }
 
 fn main() -> ExitCode {
@@ -77,17 +32,36 @@ fn main() -> ExitCode {
     let Some(art) = Oracle::find() else {
         return ExitCode::FAILURE;
     };
-    let generator = Generator::new(&art, CASES_PER_PROGRAM);
-    let programs = args.methods.div_ceil(generator.methods_per_program());
-    let seeds = (args.seed..args.seed + programs as u64).into_par_iter();
-    let failed = seeds
-        .filter(|&seed| !passes(&args, &art, &generator, seed))
-        .count();
+    let judge = Judge::new(&art, &args.dexalloc);
+    let mode = if args.compiled {
+        Mode::Compiled
+    } else {
+        Mode::Interpreted
+    };
+    let batches = args.programs.div_ceil(args.batch);
+    let judge_batch = |batch: u64| {
+        let (first, mut folder) = (args.seed + batch * args.batch, scratch());
+        let tally = judge.judge(first..first + args.batch, mode, folder.path());
+        for difference in &tally.differences {
+            println!("in {}, {difference}", folder.path().display());
+        }
+        folder.disable_cleanup(!tally.differences.is_empty());
+        tally
+    };
+    let tally = (0..batches)
+        .into_par_iter()
+        .map(judge_batch)
+        .reduce(Tally::default, Tally::merged);
     println!(
-        "{} methods in {programs} programs, of which {failed} failed",
-        programs * generator.methods_per_program()
+        "{} programs: {} runs compared ({} only up to the use of a class whose initialiser failed), \
+         {} left out because the original does not verify there, {} differ",
+        batches * args.batch,
+        tally.compared,
+        tally.cut_short,
+        tally.invalid,
+        tally.differences.len()
     );
-    if failed == 0 {
+    if tally.differences.is_empty() {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE

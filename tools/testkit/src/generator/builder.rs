@@ -4,7 +4,7 @@ use super::ids::{Defined, Ids};
 use super::variables::{Access, Kind, Var, Variables, kinds_of};
 use crate::Random;
 use dexalloc_dex::{
-    Body, Catch, DebugEvent, DebugInfo, DebugKind, Insn, Local, NO_INDEX, Opcode, Span, Try,
+    Body, DebugEvent, DebugInfo, DebugKind, Insn, Local, NO_INDEX, Opcode, Span, Try,
 };
 
 /// In a frame that short instructions cannot span, this many low registers carry operands to and fro.
@@ -323,31 +323,9 @@ impl Builder<'_> {
             locals,
             ..
         } = self;
-        // Those of a statement that was taken back may be unbound, and are unused.
-        body.cases
-            .iter_mut()
-            .for_each(|case| case.target = labels[case.target as usize]);
-        body.catches
-            .iter_mut()
-            .for_each(|catch: &mut Catch| catch.target = labels[catch.target as usize]);
-        for (position, insn) in body.insns.iter_mut().enumerate() {
-            if insn.op.is_goto() || insn.op.is_if() {
-                insn.imm = labels[insn.target()].into();
-            }
-            if insn.op == Opcode::GOTO_16 && insn.target().abs_diff(position) < 25 {
-                insn.op = Opcode::GOTO;
-            }
-        }
-        let mut start = 0;
-        for run in surroundings.chunk_by(|a, b| a.1 == b.1) {
-            let range = Try {
-                start,
-                end: start + run.len() as u32,
-                catches: run[0].1,
-            };
-            body.tries.extend((range.catches.len > 0).then_some(range));
-            start = range.end;
-        }
+        resolve_labels(&mut body, &labels);
+        let guards: Vec<Span> = surroundings.iter().map(|&(_, catches)| catches).collect();
+        body.tries = tries_of(&guards);
         body.assign_addresses();
 
         let mut debug = debug_info(&body, surroundings.iter().map(|&(line, _)| line));
@@ -364,6 +342,39 @@ impl Builder<'_> {
         debug.events.sort_by_key(|event| event.pc);
         (body, debug)
     }
+}
+
+/// Turns the labels in jumps and handlers into positions. Those of a statement that was taken back may be unbound.
+pub(crate) fn resolve_labels(body: &mut Body, labels: &[u32]) {
+    for case in &mut body.cases {
+        case.target = labels[case.target as usize];
+    }
+    for catch in &mut body.catches {
+        catch.target = labels[catch.target as usize];
+    }
+    for (position, insn) in body.insns.iter_mut().enumerate() {
+        if insn.op.is_goto() || insn.op.is_if() {
+            insn.imm = labels[insn.target()].into();
+        }
+        if insn.op == Opcode::GOTO_16 && insn.target().abs_diff(position) < 25 {
+            insn.op = Opcode::GOTO;
+        }
+    }
+}
+
+/// The try ranges of a body in which each instruction has these handlers.
+pub(crate) fn tries_of(guards: &[Span]) -> Vec<Try> {
+    let (mut tries, mut start) = (Vec::new(), 0);
+    for run in guards.chunk_by(|a, b| a == b) {
+        let end = start + run.len() as u32;
+        tries.extend((run[0].len > 0).then_some(Try {
+            start,
+            end,
+            catches: run[0],
+        }));
+        start = end;
+    }
+    tries
 }
 
 /// A debug item that gives each instruction its line. The addresses must be assigned.

@@ -14,6 +14,7 @@ mod values;
 mod variables;
 
 pub use builder::debug_info;
+pub(crate) use builder::{resolve_labels, tries_of};
 
 use crate::{Oracle, Random, scratch, testdata};
 use dexalloc_dex::{Body, Container, DebugEdit, DebugInfo, Edit};
