@@ -4,8 +4,10 @@ import argparse
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -98,7 +100,8 @@ class Job:
         report = out.with_name(out.name + ".json")
         min_sdk = [] if "--min-sdk" in self.flags else ["--min-sdk", str(row.min_sdk)]
         command = [str(self.dexalloc), "optimize", str(row.cached), "-o", str(out), "--quiet", "--report", str(report)]
-        subprocess.run([*command, *min_sdk, *flags, *self.flags], check=True)
+        mapping = ["--mapping-out", f"{out}.map"] if "addresses" in [*flags, *self.flags] else []
+        subprocess.run([*command, *min_sdk, *mapping, *flags, *self.flags], check=True)
         counts: dict[str, int] = json.loads(report.read_bytes())["methods"]
         return counts
 
@@ -120,6 +123,15 @@ def parse_job(parser: argparse.ArgumentParser, table: list[Row] | None = None) -
     if not present:
         parser.error("no file to work on; scripts/gather-corpus --github collects the corpus")
     return Job(args.dexalloc.resolve(), args.flags, present), args
+
+
+def dex_files(app: Path) -> list[bytes]:
+    """The code of a DEX file, an APK or a bundle, in the order in which a device loads it."""
+    if not zipfile.is_zipfile(app):
+        return [app.read_bytes()]
+    with zipfile.ZipFile(app) as archive:
+        names = [name for name in archive.namelist() if re.fullmatch(r"([^/]+/dex/)?classes\d*\.dex", name)]
+        return [archive.read(name) for name in sorted(names, key=lambda name: (len(name), name))]
 
 
 def score_change(old: Path, new: Path) -> dict[str, int]:

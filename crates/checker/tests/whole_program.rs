@@ -79,8 +79,9 @@ fn world(program: &Program, symbols: &Symbols<'_>) -> World {
 enum Claim<'a> {
     /// The last call runs the method of its name in this class.
     Inlined(&'a str),
-    /// The last call, or else the return, passes zero for this operand.
+    /// The last call passes zero for this operand.
     Zeroed(u32),
+    ZeroedResult,
 }
 use Claim::*;
 
@@ -106,6 +107,7 @@ fn check(header: &str, original: &str, new: &str, claim: Claim<'_>) -> Result<us
     let mut changes = Changes::default();
     match claim {
         Zeroed(operand) => changes.zeroed.push((position as u32, operand)),
+        ZeroedResult => changes.zeroed.push((insns.len() as u32 - 1, 0)),
         Inlined(class) => {
             let signature =
                 symbols.signature_of(&symbols.methods[insns[position].index() as usize]);
@@ -247,11 +249,16 @@ fn only_an_ignored_argument_may_be_zero() {
 }
 
 #[test]
-fn only_a_private_result_may_be_zero() {
-    let zero = "const/4 v0, 0\n return v0";
-    assert_eq!(
-        check("private static (I)I", "return p0", zero, Zeroed(0)),
-        Ok(0)
-    );
-    assert_refused(check("static (I)I", "return p0", zero, Zeroed(0)), "unused");
+fn only_the_result_of_a_private_method_with_a_caller_may_be_zero() {
+    let verdict = |header, callee| {
+        let call = format!("invoke-static {{p0}}, LA;->{callee}(I)I\n");
+        let (original, new) = (
+            format!("{call} return p0"),
+            format!("{call} const/4 v0, 0\n return v0"),
+        );
+        check(header, &original, &new, ZeroedResult)
+    };
+    assert_eq!(verdict("private static (I)I", "old"), Ok(0));
+    assert_refused(verdict("static (I)I", "old"), "unused");
+    assert_refused(verdict("private static (I)I", "other"), "unused");
 }

@@ -217,7 +217,9 @@ impl<'a> Surroundings<'a> {
                         && !classes.serialisation_sees_flags(field)
                 };
                 let may_access = |user| classes.may_access_member(user, field.owner, field.access);
-                let is_open = classes.app_class(field.owner).is_some()
+                // The verifier cannot judge any but a public access from a class that does not load, and marks the caller.
+                let is_open = (field.access & access::PUBLIC != 0 || self.sure.contains(own))
+                    && classes.app_class(field.owner).is_some()
                     && may_access(owner)
                     && (may_access(own) || can_open());
                 *links

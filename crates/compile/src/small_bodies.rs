@@ -8,6 +8,8 @@ use std::collections::{HashMap, HashSet};
 /// No longer body is as short as a call.
 const MAX_UNITS: u32 = 8;
 const MAX_REGISTERS: u32 = 32;
+/// Keeps the work on a long initialiser in proportion to its length.
+const MAX_LOOK_BACK: usize = 64;
 
 /// The one instruction of a small body that is no copy, constant or return, in terms that hold in any DEX file.
 #[derive(Clone)]
@@ -120,11 +122,40 @@ fn stores_only_constants(method: &Method<'_>, body: &Body) -> bool {
             && field_of(method, insn)
                 .is_some_and(|field| field.owner == own && field.access & access::STATIC != 0)
     };
-    body.insns.iter().all(|insn| {
-        matches!(insn.op, Opcode::RETURN_VOID | Opcode::CONST_STRING)
-            || insn.op.is_const()
-            || stores_own_field(insn)
-    })
+    let last_write = |before: usize, register: u32| {
+        let mut earlier = body.insns[..before]
+            .iter()
+            .enumerate()
+            .rev()
+            .take(MAX_LOOK_BACK);
+        earlier.find(|(_, insn)| insn.op.writes_first() && insn.regs[0] == register)
+    };
+    let length_of_new_array = |position: usize| {
+        let (classes, insn) = (method.symbols.classes, &body.insns[position]);
+        let ty = *method
+            .symbols
+            .types
+            .get(insn.index() as usize)
+            .filter(|_| insn.op == Opcode::NEW_ARRAY)?;
+        let (_, length) = last_write(position, insn.regs[1])?;
+        (length.op.is_const() && classes.component(ty).is_some_and(|ty| !ty.is_reference()))
+            .then_some(length.imm)
+    };
+    body.insns
+        .iter()
+        .enumerate()
+        .all(|(position, insn)| match insn.op {
+            Opcode::RETURN_VOID | Opcode::CONST_STRING | Opcode::NOP | Opcode::PAYLOAD => true,
+            Opcode::NEW_ARRAY => length_of_new_array(position) >= Some(0),
+            Opcode::FILL_ARRAY_DATA => {
+                let length =
+                    last_write(position, insn.regs[0]).and_then(|(at, _)| length_of_new_array(at));
+                length.is_some_and(|length| {
+                    length > 0 && length * insn.imm >= i64::from(insn.list.len)
+                })
+            }
+            op => op.is_const() || stores_own_field(insn),
+        })
 }
 
 impl SmallBody {

@@ -41,7 +41,7 @@ fn judge(
     damage: impl Fn(&DexFile<'_>, &MethodItem) -> Option<Vec<u8>>,
     is_wrong: impl Fn(&Body, bool) -> bool,
 ) -> (usize, usize) {
-    let app = Batch::generate(0..300).app;
+    let app = Batch::generate(0..800).app;
     let container = Container::parse(&app).unwrap();
     let dex = &container.files()[0];
     let bodies: Vec<_> = dex.methods().iter().map(|item| damage(dex, item)).collect();

@@ -6,6 +6,7 @@ use dexalloc_dex::{Body, Insn, Opcode};
 use dexalloc_ir::Device;
 use dexalloc_linking::{Method, SureClasses, TypeId};
 use dexalloc_typeflow::{Type, stated_type};
+use std::collections::HashSet;
 
 /// How far ahead of an instruction the rest of a shape is looked for.
 const WINDOW: usize = 32;
@@ -58,12 +59,7 @@ impl Jumps {
 /// The positions of the handlers in `body` that need a `nop` in front of them on Android 5.
 pub(crate) fn handlers_to_pad(job: &Job<'_>, body: &Body) -> Vec<u32> {
     let mut handlers = body.catches.iter().map(|catch| catch.target);
-    let is_bare = |at: u32| {
-        !matches!(
-            body.insns[at as usize].op,
-            Opcode::MOVE_EXCEPTION | Opcode::NOP
-        )
-    };
+    let is_bare = |at: u32| body.insns[at as usize].op != Opcode::MOVE_EXCEPTION;
     if !job.device.may_be_lollipop() || !handlers.clone().any(is_bare) {
         return Vec::new();
     }
@@ -75,11 +71,19 @@ pub(crate) fn handlers_to_pad(job: &Job<'_>, body: &Body) -> Vec<u32> {
     {
         positions.clear();
     }
-    let is_loop_test = |&start: &u32| {
+    let retried: HashSet<u32> = (body.tries.iter())
+        .flat_map(|range| {
+            body.catches[range.catches.range()]
+                .iter()
+                .filter(|it| it.target < range.end)
+        })
+        .map(|catch| catch.target)
+        .collect();
+    let is_loop_test = |&handler: &u32| {
         // Android 5 looks through jumps.
         let onward = |&at: &usize| body.insns[at].op.is_goto().then(|| body.insns[at].target());
-        let hops = std::iter::successors(Some(start as usize), onward).take(WINDOW);
-        let start = hops.last().unwrap_or(start as usize);
+        let hops = std::iter::successors(Some(handler as usize), onward).take(WINDOW);
+        let start = hops.last().unwrap_or(handler as usize);
         let ends_block = |&at: &usize| {
             let op = body.insns[at].op;
             op.is_if()
@@ -89,8 +93,11 @@ pub(crate) fn handlers_to_pad(job: &Job<'_>, body: &Body) -> Vec<u32> {
                 || (op.can_throw() && body.try_at(at).is_some())
         };
         let is_branch = |at: usize| body.insns[at].op.is_if() || body.insns[at].op.is_switch();
-        jumps.is_target[start]
-            && jumps.loop_end[start] as usize > start
+        let is_in_loop = jumps.is_target[start] && jumps.loop_end[start] as usize > start;
+        // A handler that leads back into its own range closes a loop without any jump.
+        let is_retried = retried.contains(&handler)
+            && (start == 0 || jumps.is_target[start] || body.insns[start - 1].op.falls_through());
+        (is_in_loop || is_retried)
             && (start..body.insns.len())
                 .find(ends_block)
                 .is_some_and(is_branch)

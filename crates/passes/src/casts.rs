@@ -9,6 +9,8 @@ use smallvec::SmallVec;
 
 /// A cast whose operand has more sources than this stays.
 const MAX_SOURCES: usize = 64;
+/// Casts of later classes stay whatever the minSdk. They are few, and no verifier at hand could confirm their removal.
+const LAST_TRUSTED_LEVEL: u32 = 23;
 
 /// The watch list: every cast.
 pub fn cast_sites(function: &Function, cfg: &Cfg, sites: &mut Vec<Site>) {
@@ -50,14 +52,14 @@ pub(crate) fn remove_redundant(
     if sites.is_empty() {
         return;
     }
-    let sure = SureClasses::new(&method, subject.device.min_sdk);
+    let sure = SureClasses::new(&method, subject.device.min_sdk.min(LAST_TRUSTED_LEVEL));
     let elements = filled_element_types(subject);
     sites.retain(|site| {
         let target = target_of(subject.function, method, site);
         // A cast gives a null the type that old verifiers need.
         let has_type = site.ty.id().is_some() || site.ty == Type::Unknown;
         let suits =
-            |source| source == target || !(sure.may_lack(source) || elements.contains(&target));
+            |source| source == target || (sure.contains(source) && !elements.contains(&target));
         has_type
             && sure.can_name(target)
             && all_sources(subject.function, method, site.value, target, suits)

@@ -22,7 +22,7 @@ impl DoubtfulMerges {
         for &block in cfg.order() {
             let mut merges_references = false;
             for phi in function.phis_of(block) {
-                for input in function.inputs_of(&phi) {
+                for input in function.inputs_of(phi) {
                     let value = function.original(input.value);
                     merges_references |= matches!(function.kind(value), Kind::Ref | Kind::Unknown);
                     let class = stated_type(function, symbols, value).and_then(Type::id);

@@ -59,7 +59,8 @@ pub(super) fn handlers_of_several_classes(scan: &Scan<'_>, report: &mut dyn FnMu
     }
 }
 
-/// A test in a loop is a block that paths meet in, that ends in a branch, and that a backward jump spans.
+/// A test in a loop is a block that paths meet in, that ends in a branch, and that a backward jump spans
+/// or a later instruction throws to.
 pub(super) fn handlers_at_loop_tests(scan: &Scan<'_>, report: &mut dyn FnMut(usize)) {
     let (body, outline) = (scan.body, scan.code.outline);
     if body.catches.is_empty() || !outline.may_loop {
@@ -78,6 +79,12 @@ pub(super) fn handlers_at_loop_tests(scan: &Scan<'_>, report: &mut dyn FnMut(usi
     for position in 1..spans.len() {
         spans[position] += spans[position - 1];
     }
+    let mut is_thrown_back_to = vec![false; body.insns.len()];
+    for range in &body.tries {
+        for catch in &body.catches[range.catches.range()] {
+            is_thrown_back_to[catch.target as usize] |= catch.target < range.end;
+        }
+    }
     let is_loop_test = |position: usize| {
         let block = outline.positions(outline.block_around(position));
         let mut insns = block.map(|position| (position, body.insns[position].op));
@@ -87,8 +94,11 @@ pub(super) fn handlers_at_loop_tests(scan: &Scan<'_>, report: &mut dyn FnMut(usi
                 || !op.falls_through()
                 || (op.can_throw() && body.try_at(position).is_some())
         });
-        is_jumped_to[position]
-            && spans[position] > 0
+        let is_fallen_into = body.insns[..position]
+            .last()
+            .is_none_or(|insn| insn.op.falls_through());
+        ((is_jumped_to[position] && spans[position] > 0)
+            || (is_thrown_back_to[position] && (is_jumped_to[position] || is_fallen_into)))
             && end.is_some_and(|(_, op)| op.is_if() || op.is_switch())
     };
     let onward = |&position: &usize| {

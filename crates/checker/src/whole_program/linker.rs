@@ -156,6 +156,7 @@ impl<'a> Linker<'a> {
             Symbol::Class(class) => Some(*self.types.get(&class).filter(|_| both_may_name(class))?),
             Symbol::Field(named, field) => {
                 let is_legal = both_may_name(named)
+                    && (field.access & PUBLIC != 0 || sure.contains(from))
                     && classes.app_class(field.owner).is_some()
                     && classes.may_access_member(target.owner, field.owner, field.access)
                     && (field.access & STATIC != 0) == (callee.operation >= Opcode::SGET)

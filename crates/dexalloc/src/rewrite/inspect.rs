@@ -55,9 +55,10 @@ impl Rewriter<'_> {
             Some(candidate.crossing?.changes.clone())
         });
         let verdict = match result {
-            Ok(_) => Verdict {
+            Ok(new) => Verdict {
                 outcome: "rewritten",
-                reason: None,
+                reason: (new.why_not_compiled)
+                    .map(|why| format!("only its registers are renamed, since {why}")),
             },
             Err(left) => Verdict {
                 outcome: left.outcome(),

@@ -80,7 +80,13 @@ impl Scratch {
             Err(reason) if !matches!(reason, Left::Failed(_)) => {
                 output.truncate(length);
                 let renamed = self.loaded.rename_original(task, output, observer)?;
-                renamed.ok_or(reason)
+                match renamed {
+                    Some(new) => Ok(NewMethod {
+                        why_not_compiled: Some(reason),
+                        ..new
+                    }),
+                    None => Err(reason),
+                }
             }
             result => result,
         }
@@ -216,6 +222,7 @@ impl Loaded {
             units: candidate.code.body.units,
             added_registers: added_registers(task, &output[code.range()]),
             is_forced: task.is_forced(),
+            why_not_compiled: None,
             crosses_calls: candidate.crossing.is_some(),
             saved: candidate.code.saved,
             widened: Vec::new(),
@@ -263,6 +270,7 @@ impl Loaded {
             units: task.item.units,
             added_registers: added_registers(task, &output[code.range()]),
             is_forced: false,
+            why_not_compiled: None,
             crosses_calls: false,
             saved: [0; Pass::ALL.len()],
             widened: Vec::new(),

@@ -172,9 +172,12 @@ impl<'a> Rewriter<'a> {
             && !options.force_rewrite
             && !options.instruments()
         {
+            // In a small file, the shared tables of overloads can cost more than moving lines gains.
+            if !done.moved_lines.is_empty() {
+                return self.rewrite(entry, input, None);
+            }
             done.files = Written::copy_of(input);
             done.tally.undo_rewrites();
-            done.moved_lines.clear();
         }
         done.tally.dex.bytes = Change {
             before: old_size as u64,
@@ -252,6 +255,7 @@ impl<'a> Rewriter<'a> {
             dex,
             context.plan,
             results.take_addresses(),
+            results.saved_bytes(dex),
             self.options.debug_info,
             self.min_sdk.value,
         );

@@ -33,6 +33,8 @@ pub(super) struct NewMethod {
     pub(super) added_registers: i32,
     /// Whether it is kept whatever its size.
     pub(super) is_forced: bool,
+    /// Set if these are the original instructions under other register names.
+    pub(super) why_not_compiled: Option<Left>,
     /// Whether it has changes that cross calls.
     pub(super) crosses_calls: bool,
     pub(super) saved: [u32; Pass::ALL.len()],

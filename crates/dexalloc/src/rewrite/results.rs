@@ -72,6 +72,15 @@ impl Results {
         }
     }
 
+    /// By how much the code items have shrunk.
+    pub(super) fn saved_bytes(&self, dex: &DexFile<'_>) -> usize {
+        let saved = |record: &Record| {
+            let old = dex.methods()[record.position as usize].code.len;
+            Some(old.saturating_sub(record.outcome.new.as_ref().ok()?.code.len) as usize)
+        };
+        self.records.iter().filter_map(saved).sum()
+    }
+
     /// Takes the addresses of the free methods that have new instructions, by position.
     pub(super) fn take_addresses(&mut self) -> HashMap<u32, Addresses> {
         let take = |record: &mut Record| {

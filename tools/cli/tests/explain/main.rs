@@ -137,9 +137,13 @@ fn each_method_is_explained_as_it_is_optimized() {
             let explained = json(&sample(), &method, flags);
             let is_rewritten = explained["outcome"] == "rewritten";
             rewritten += u64::from(is_rewritten);
-            units += explained["units"][if is_rewritten { "after" } else { "before" }]
-                .as_u64()
-                .unwrap();
+            units += explained["units"][if explained["reason"].is_null() {
+                "after"
+            } else {
+                "before"
+            }]
+            .as_u64()
+            .unwrap();
             let moves = explained["stages"]["result"]["moves"]["rows"]
                 .as_array()
                 .unwrap();

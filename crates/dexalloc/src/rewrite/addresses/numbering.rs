@@ -8,7 +8,7 @@ use dexalloc_dex::{Changes, DebugEdit, DebugEvent, DebugKind, DexFile, NO_INDEX,
 use dexalloc_emit::lines::{LineForm, NO_LINE};
 use dexalloc_package::mapping::{MovedLines, MovedMethod};
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// From this level on, a stack trace shows the address where a method has no line.
 const NATIVE_PC_MIN_SDK: u32 = 26;
@@ -44,17 +44,19 @@ struct Numberer<'a> {
     /// Whether every method may do without a debug item, and not only one that has none now.
     prefers_native: bool,
     items: Vec<(u32, Option<TableKey>)>,
-    /// The highest address that each table must reach.
-    table_ends: BTreeMap<TableKey, u32>,
+    /// For each table, and each address that it must reach, whether a method can throw there.
+    tables: BTreeMap<TableKey, Vec<bool>>,
     has_native_pcs: bool,
 }
 
 impl Numbering {
     /// `new_code` has the addresses of the free methods whose instructions have changed, by position.
+    /// `saved_bytes` is by how much the code has shrunk.
     pub(in crate::rewrite) fn new(
         dex: &DexFile<'_>,
         plan: Plan,
         mut new_code: HashMap<u32, Addresses>,
+        saved_bytes: usize,
         debug_info: DebugInfo,
         min_sdk: u32,
     ) -> (Numbering, Option<MovedFile>) {
@@ -62,7 +64,7 @@ impl Numbering {
             dex,
             prefers_native: debug_info == DebugInfo::Addresses && min_sdk >= NATIVE_PC_MIN_SDK,
             items: Vec::new(),
-            table_ends: BTreeMap::new(),
+            tables: BTreeMap::new(),
             has_native_pcs: false,
         };
         let mut methods = Vec::new();
@@ -85,10 +87,22 @@ impl Numbering {
             methods,
         };
         let had_native_pcs = LinesMarker::of(dex).is_some_and(|old| old.native_pcs);
+        // A table with an entry for every address deflates to almost nothing, but a small file has no room for it.
+        let old_items = numberer
+            .items
+            .iter()
+            .map(|&(position, _)| dex.methods()[position as usize].debug);
+        let old_items: HashSet<_> = old_items.collect();
+        let room = saved_bytes / 2
+            + old_items
+                .iter()
+                .map(|item| item.len as usize)
+                .sum::<usize>();
+        let is_full = numberer.tables.values().map(Vec::len).sum::<usize>() <= room;
         let numbering = Numbering {
             items: numberer.items,
-            tables: (numberer.table_ends.into_iter())
-                .map(|(key, end)| (key, table(key, end)))
+            tables: (numberer.tables.into_iter())
+                .map(|(key, throws)| (key, table(key, &throws, is_full)))
                 .collect(),
             marker: Some(LinesMarker {
                 revision: moved.revision,
@@ -168,8 +182,11 @@ impl Numberer<'_> {
         let key = (base > 0).then_some(TableKey { base, parameters });
         match key {
             Some(key) => {
-                let end = self.table_ends.entry(key).or_default();
-                *end = member.addresses.last.max(*end);
+                let throws = self.tables.entry(key).or_default();
+                throws.resize(throws.len().max(member.addresses.last as usize + 1), false);
+                for &(_, address) in &member.addresses.throwing {
+                    throws[address as usize] = true;
+                }
             }
             None => self.has_native_pcs = true,
         }
@@ -192,8 +209,11 @@ fn moved_method(member: Member, base: u32) -> MovedMethod {
     }
 }
 
-/// A debug item with an entry for each address up to `end`. With base 1 it is the one that R8 writes and recognises.
-fn table(key: TableKey, end: u32) -> Vec<u8> {
+/// A debug item with an entry for each address that `throws`, or for all. A full one with base 1 is the one that R8
+/// writes and recognises.
+fn table(key: TableKey, throws: &[bool], is_full: bool) -> Vec<u8> {
+    let addresses =
+        (0..throws.len() as u32).filter(|&pc| is_full || pc == 0 || throws[pc as usize]);
     let entry = |pc| DebugEvent {
         pc,
         kind: DebugKind::Line(key.base + pc),
@@ -201,7 +221,7 @@ fn table(key: TableKey, end: u32) -> Vec<u8> {
     let info = dexalloc_dex::DebugInfo {
         line_start: key.base,
         parameter_names: vec![NO_INDEX; key.parameters],
-        events: (0..=end).map(entry).collect(),
+        events: addresses.map(entry).collect(),
     };
     let mut bytes = Vec::new();
     info.encode(&mut bytes);

@@ -1,0 +1,7 @@
+package other;
+
+public class Top {
+    int level() {
+        return 1;
+    }
+}
