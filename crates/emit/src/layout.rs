@@ -66,7 +66,9 @@ impl Layout {
 
     /// The node whose work the instruction at `position` does.
     pub(crate) fn node_at(&self, position: u32) -> NodeId {
-        self.placed[position as usize]
+        // The `nop` before a branch to itself belongs to that branch.
+        let mut onward = self.placed[position as usize..].iter().copied();
+        onward.find(|&id| id != NO_INDEX).unwrap_or(NO_INDEX)
     }
 
     fn write_hints(&mut self, job: &Job<'_>, graph: &Graph, out: &mut Emitted) {
