@@ -213,6 +213,12 @@ impl Compiler {
         ledger: Ledger,
         observer: &mut dyn Observer,
     ) -> Result<(), Unable> {
+        let anchors = source
+            .anchors
+            .iter()
+            .map(|&position| (self.lifter.block_of(position), position));
+        let mut anchors: Vec<_> = anchors.collect();
+        anchors.sort_unstable();
         let Source {
             method,
             body: original,
@@ -240,6 +246,7 @@ impl Compiler {
         self.allocator
             .allocate(function, cfg, &request, |code, allocation| {
                 let job = Job {
+                    anchors: &anchors,
                     method,
                     original,
                     lines,

@@ -40,6 +40,8 @@ pub struct Source<'a> {
     pub lines: &'a [u32],
     /// The events of the debug item, if its locals are to be carried over.
     pub locals: Option<&'a [DebugEvent]>,
+    /// The positions at which a `nop` is to stand for a line or block that could otherwise vanish.
+    pub anchors: &'a [u32],
 }
 
 impl Settings {

@@ -2,7 +2,6 @@
 //! the result with it.
 
 use crate::{DexFile, IndexKind};
-use hashbrown::HashMap;
 
 /// What becomes of a method's debug item.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -17,10 +16,10 @@ pub enum DebugEdit<'a> {
 /// What becomes of a method. The default changes nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Edit<'a> {
-    /// A whole code item; its debug offset is ignored. Its indices are those of the input file, or of `names`.
+    /// A whole code item; its debug offset is ignored. Its indices are those of the input file, or of
+    /// [`Changes::names`].
     pub code: Option<&'a [u8]>,
     pub debug: DebugEdit<'a>,
-    pub names: Option<&'a Names>,
 }
 
 /// Everything that changes in one DEX file.
@@ -28,6 +27,7 @@ pub struct Edit<'a> {
 pub struct Changes<'a> {
     /// By position in [`DexFile::methods`]. Methods past the end of the list stay as they are.
     pub edits: Vec<Edit<'a>>,
+    pub names: Option<&'a Names>,
     /// The indices of the private fields that get package access, ascending.
     pub widened_fields: Vec<u32>,
     /// Strings in MUTF-8 for which [`is_marker`](crate::is_marker) holds.
@@ -66,6 +66,25 @@ pub enum Symbol {
 }
 
 impl Symbol {
+    /// The descriptor of each type that it names.
+    pub fn types(&self) -> impl Iterator<Item = &[u8]> {
+        let (plain, proto) = match self {
+            Symbol::String(_) => ([None, None], None),
+            Symbol::Type(ty) => ([Some(ty), None], None),
+            Symbol::Proto(proto) => ([None, None], Some(proto)),
+            Symbol::Field { class, ty, .. } => ([Some(class), Some(ty)], None),
+            Symbol::Method { class, proto, .. } => ([Some(class), None], Some(proto)),
+        };
+        let of_proto = proto
+            .into_iter()
+            .flat_map(|proto| proto.parameters.iter().chain([&proto.return_type]));
+        plain
+            .into_iter()
+            .flatten()
+            .chain(of_proto)
+            .map(Vec::as_slice)
+    }
+
     pub fn kind(&self) -> IndexKind {
         match self {
             Symbol::String(_) => IndexKind::String,
@@ -80,17 +99,18 @@ impl Symbol {
 /// Lets new code name what its file has no id for. In that code, an index that is listed here stands for the symbol,
 /// and every other index for the file's own id.
 ///
-/// An index past the end of its table is free. If the table is full, any index will do that the method does not
-/// otherwise use.
+/// An index past the end of its table is free. If the table is full, any index will do that no code
+/// otherwise uses.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
-pub struct Names(HashMap<(IndexKind, u32), Symbol>);
+pub struct Names(Vec<(u32, Symbol)>);
 
 impl Names {
     pub fn insert(&mut self, index: u32, symbol: Symbol) {
-        self.0.insert((symbol.kind(), index), symbol);
+        self.0.push((index, symbol));
     }
 
-    pub fn get(&self, kind: IndexKind, index: u32) -> Option<&Symbol> {
-        self.0.get(&(kind, index))
+    /// In the order in which they were added.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &Symbol)> {
+        self.0.iter().map(|(index, symbol)| (*index, symbol))
     }
 }

@@ -159,7 +159,6 @@ fn dexdump_reads_every_opcode_as_it_was_meant() {
     edits[0] = Edit {
         code: Some(&item),
         debug: DebugEdit::Remove,
-        names: None,
     };
     let folder = scratch();
     let path = folder.path().join("all.dex");

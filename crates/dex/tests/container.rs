@@ -148,7 +148,6 @@ fn an_edit_of_one_sharer_leaves_the_other_alone() {
     let edit = Edit {
         code: Some(&code),
         debug: DebugEdit::Replace(&[9, 1, 0, 0x0e, 0]),
-        names: None,
     };
     let edits = dex.methods().iter().map(|item| {
         if item.index == method(dex, "twin").index {

@@ -45,6 +45,7 @@ pub fn allocate_method(smali: &str, options: &Options) -> Result<String, Error> 
         body,
         lines: &[],
         locals: None,
+        anchors: &[],
     };
     let compiled = compiler
         .compile(

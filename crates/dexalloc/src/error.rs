@@ -79,6 +79,16 @@ impl Error {
     }
 }
 
+/// Why a method is skipped after a panic.
+pub(crate) fn panic_text(panic: &(dyn std::any::Any + Send)) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    format!(
+        "internal error: {}",
+        text.or(panic.downcast_ref::<&str>().copied())
+            .unwrap_or("panic")
+    )
+}
+
 /// How messages and reports name an entry of a split APK.
 pub(crate) fn place_in_split(split: &str, entry: &str) -> String {
     match split {

@@ -13,7 +13,7 @@
 
 mod allocate;
 mod archive;
-mod edit;
+pub mod edit;
 mod error;
 // What is hidden serves the command, which is released in step with this crate; it may change in any release.
 #[doc(hidden)]
@@ -38,7 +38,7 @@ pub mod verify;
 
 pub use allocate::allocate_method;
 pub use dexalloc_dex::printable;
-pub use edit::MethodEditor;
+pub use edit::{Hooks, MethodEditor};
 pub use error::{Error, ErrorKind};
 pub use options::{Compression, DebugInfo, Effort, Layout, NamedFile, Options, Pass};
 pub use output::Output;

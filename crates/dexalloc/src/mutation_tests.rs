@@ -58,6 +58,7 @@ impl Workshop {
             body: &input.body,
             lines: &input.lines,
             locals: None,
+            anchors: &[],
         };
         let new = self
             .compiler

@@ -1,7 +1,7 @@
 //! What a caller can choose.
 
 use crate::stopwatch::Stopwatch;
-use crate::{Error, ErrorKind, MethodEditor};
+use crate::{Error, ErrorKind, Hooks, MethodEditor};
 pub use dexalloc_compile::Effort;
 use dexalloc_compile::Settings;
 pub use dexalloc_ir::Pass;
@@ -45,6 +45,13 @@ pub struct Options {
     /// No instruction of a chosen method names a register below this, even if the method grows. At most
     /// [`Options::MAX_RESERVED_REGISTERS`].
     pub reserved_registers: u32,
+    /// Whether only registers change: no pass runs, and a `nop` stays where a line or block would otherwise vanish.
+    pub registers_only: bool,
+    /// What each chosen method is to call. [`Output::sites`](crate::Output::sites) tells what the numbers mean.
+    pub hooks: Hooks,
+    /// Classes that join the app as they are: DEX files, archives of them, or smali without annotations and initial
+    /// values.
+    pub added_classes: Vec<NamedFile>,
     /// The number of threads; by default one for each core. The output does not depend on it.
     pub jobs: Option<NonZeroUsize>,
     /// The libraries that the app runs against: DEX files, or archives of DEX or class files.
@@ -76,13 +83,18 @@ impl Options {
     }
 
     /// Has `edit` called with each chosen method that is valid, from any thread and in any order. A method that it
-    /// inserts code into is allocated anew, checked against the edited code, and kept whatever its size.
+    /// changes is allocated anew, checked against the edited code, and kept whatever its size.
     pub fn edit_methods(&mut self, edit: impl Fn(&mut MethodEditor<'_>) + Send + Sync + 'static) {
         self.editor = Some(Callback(Arc::new(edit)));
     }
 
     pub(crate) fn settings(&self, min_sdk: u32, debuggable: bool) -> Settings {
-        let enabled = std::array::from_fn(|pass| !self.disabled.contains(&Pass::ALL[pass]));
+        let is_of_registers =
+            |pass| matches!(pass, Pass::Copies | Pass::Constants | Pass::Recolour);
+        let runs = |pass| {
+            !self.disabled.contains(&pass) && (!self.registers_only || is_of_registers(pass))
+        };
+        let enabled = std::array::from_fn(|pass| runs(Pass::ALL[pass]));
         Settings {
             min_sdk,
             effort: self.effort,
@@ -122,7 +134,12 @@ impl Options {
 
     /// Whether the caller relies on each chosen method being changed, and must be told of any that is not.
     pub(crate) fn instruments(&self) -> bool {
-        self.reserved_registers > 0 || self.editor.is_some()
+        self.reserved_registers > 0 || self.edits()
+    }
+
+    /// Whether the run adds code to the app.
+    pub(crate) fn edits(&self) -> bool {
+        self.editor.is_some() || self.hooks.are_set() || !self.added_classes.is_empty()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The result of a run.
 
 use crate::Report;
+use crate::edit::MethodSite;
 
 /// What a run gives.
 #[derive(Debug)]
@@ -15,6 +16,8 @@ pub struct Output {
     pub mapping: Option<Vec<u8>>,
     /// One new file for each of [`Options::dex_metadata`](crate::Options::dex_metadata).
     pub dex_metadata: Vec<Vec<u8>>,
+    /// With [`Options::hooks`](crate::Options::hooks), each chosen method and the numbers of its sites.
+    pub sites: Vec<MethodSite>,
     /// What was done.
     pub report: Report,
 }

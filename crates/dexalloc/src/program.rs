@@ -1,8 +1,10 @@
 //! What must be known of the whole app before any method is touched.
 
+use crate::edit::{AddedClasses, Sites};
+use crate::lines_marker::LinesMarker;
 use crate::report::{MinSdk, MinSdkSource};
-use crate::{Error, Options};
-use dexalloc_dex::{Container, Marker};
+use crate::{Error, ErrorKind, Options};
+use dexalloc_dex::{Container, DexFile, Marker, decode_mutf8};
 use dexalloc_linking::{ClassTable, Origin, define_class_file, is_class_file};
 
 /// Reads the DEX file in the archive entry `entry`, which is "" for a bare file.
@@ -20,15 +22,65 @@ pub(crate) struct Program {
     units: u64,
     /// Copies of the DEX files, which only a whole-program run keeps.
     originals: Option<Vec<Vec<u8>>>,
+    pub(crate) added: AddedClasses,
+    pub(crate) sites: Option<Sites>,
 }
 
 impl Program {
-    /// A program with no classes, not even those of the classpath.
-    pub(crate) fn empty(options: &Options) -> Program {
-        Program {
-            originals: options.whole_program.then(Vec::new),
-            ..Program::default()
+    /// A program with no classes but those that the run adds.
+    pub(crate) fn new(options: &Options) -> Result<Program, Error> {
+        let (added, mut sites, mut classes) = (
+            AddedClasses::read(options)?,
+            Sites::new(options)?,
+            ClassTable::default(),
+        );
+        for dex in added.containers()?.iter().flat_map(Container::files) {
+            classes.add_dex(dex, Origin::App(0), false);
+            sites.iter_mut().for_each(|sites| sites.find_hooks(dex));
         }
+        for descriptor in sites.iter().flat_map(Sites::types) {
+            classes.intern(descriptor);
+        }
+        Ok(Program {
+            classes,
+            originals: options.whole_program.then(Vec::new),
+            added,
+            sites,
+            ..Program::default()
+        })
+    }
+
+    /// Once all files are known, fails if what the run adds cannot work in this app.
+    pub(crate) fn check_additions(&self, options: &Options) -> Result<(), Error> {
+        for dex in self.added.containers()?.iter().flat_map(Container::files) {
+            let mut names = dex
+                .ids()
+                .classes
+                .iter()
+                .map(|class| dex.ids().type_descriptors[class.ty]);
+            if let Some(name) = names.find(|name| {
+                self.classes
+                    .find(name)
+                    .is_some_and(|ty| self.classes.is_ambiguous(ty))
+            }) {
+                let fault = format!(
+                    "cannot add {}: the app or the platform has such a class already",
+                    decode_mutf8(name)
+                );
+                return Err(Error::of(ErrorKind::InvalidOptions, fault));
+            }
+        }
+        self.sites
+            .as_ref()
+            .map_or(Ok(()), |sites| sites.check_hooks(&options.hooks))
+    }
+
+    /// Whether a method of this file that has no debug item has its addresses for lines.
+    pub(crate) fn has_native_pcs(&self, dex: &DexFile<'_>) -> bool {
+        let own = dex.markers();
+        let markers = if own.is_empty() { &self.markers } else { &own };
+        markers.iter().any(Marker::uses_native_pcs)
+            || LinesMarker::of(dex).is_some_and(|marker| marker.native_pcs)
     }
 
     /// Adds a DEX file or a class file of the classpath.
@@ -57,6 +109,10 @@ impl Program {
                 .into_iter()
                 .chain([dex.version_min_sdk()])
                 .min();
+            if let Some(mut sites) = self.sites.take() {
+                sites.add(dex, self.has_native_pcs(dex));
+                self.sites = Some(sites);
+            }
             self.files += 1;
             self.units += dex
                 .methods()

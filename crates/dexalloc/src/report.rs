@@ -9,6 +9,10 @@ use std::fmt;
 pub struct Report {
     /// The version of this layout: 1. Later releases may add fields to it.
     pub schema: u32,
+    /// `optimize`, `reserve`, or `instrument` for any run that adds code.
+    pub command: &'static str,
+    /// No instruction of a rewritten method names a register below this.
+    pub reserved_registers: u32,
     /// The API level whose device bugs were avoided.
     pub min_sdk: MinSdk,
     /// What became of the methods that have code.

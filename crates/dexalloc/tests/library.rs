@@ -128,11 +128,6 @@ fn a_bad_insertion_skips_the_method_with_its_cause() {
             "the insertion at position 9: the method has no such position",
         ),
         (0, "nop\n  jump v0", "the insertion at position 0: 2:3: "),
-        (
-            0,
-            "const-string v5, \"new\"",
-            "the insertion at position 0: the DEX file has no id for `const-string v5",
-        ),
         (0, "return v5", "after the edit, "),
     ] {
         let report = edited(&dex, "same", move |method| method.insert(position, text)).report;

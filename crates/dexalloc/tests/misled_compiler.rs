@@ -88,6 +88,7 @@ fn judge(
                 body: &original,
                 lines: &[],
                 locals: None,
+                anchors: &[],
             };
             let candidate = compiler
                 .compile(source, &settings, Route::AcrossCalls(links), &mut ())

@@ -15,7 +15,7 @@ pub use locals::LocalScopes;
 pub use old_devices::adds_device_bug;
 
 use dexalloc_dex::{Body, DebugEvent};
-use dexalloc_ir::{Cfg, CopyCause, Device, Ledger, Pass, Renamer};
+use dexalloc_ir::{BlockId, Cfg, CopyCause, Device, Ledger, Pass, Renamer};
 use dexalloc_linking::Method;
 use dexalloc_regalloc::{Allocation, Lowered};
 
@@ -28,6 +28,8 @@ pub struct Job<'a> {
     pub lines: &'a [u32],
     /// The locals to carry over, and the renamer that has recorded their values.
     pub locals: Option<(&'a LocalScopes, &'a Renamer)>,
+    /// The block and the original position of each `nop` that keeps a line or block, sorted.
+    pub anchors: &'a [(BlockId, u32)],
     pub device: Device,
     pub cfg: &'a Cfg,
     pub code: &'a Lowered,

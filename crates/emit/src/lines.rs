@@ -68,7 +68,7 @@ fn is_local(event: &DebugEvent) -> bool {
 
 /// Whether passes may put such an instruction elsewhere.
 fn may_wander(op: Opcode) -> bool {
-    op.is_move() || op.is_const() || op.is_goto() || op.is_return() || op == Opcode::NOP
+    op.is_move() || op.is_const() || op.is_goto() || op.is_return()
 }
 
 impl LineTable {
@@ -161,6 +161,35 @@ impl LineTable {
         } else {
             &self.merge_keys
         }
+    }
+
+    /// The start of each block, and of each line within one, that holds nothing but what allocation may move or drop.
+    /// `is_start` tells whether a block starts at a position.
+    pub fn anchors(&self, body: &Body, is_start: &[bool], anchors: &mut Vec<u32>) {
+        let line = |position: usize| {
+            self.lines
+                .get(position)
+                .filter(|_| self.form == LineForm::Table)
+        };
+        let mut open = None;
+        for (position, insn) in body.insns.iter().enumerate() {
+            if is_start[position] || line(position) != line(position - 1) {
+                anchors.extend(open.replace(position as u32));
+            }
+            // A jump to a return becomes a copy of it.
+            let is_fixed = insn.op.is_return() && !is_start[position];
+            let next = position + 1;
+            let decides_nothing = (insn.op.is_if() && insn.target() == next)
+                || (insn.op.is_switch()
+                    && body
+                        .cases_of(insn)
+                        .iter()
+                        .all(|case| case.target as usize == next));
+            if is_fixed || !(may_wander(insn.op) || insn.op == Opcode::NOP || decides_nothing) {
+                open = None;
+            }
+        }
+        anchors.extend(open);
     }
 
     fn has_parameter_names(&self) -> bool {

@@ -73,11 +73,20 @@ impl Selector {
         if self.padded_handlers.binary_search(&block).is_ok() {
             writer.push(Opcode::NOP, [0; 3], 0);
         }
+        let from_here = &job.anchors[job.anchors.partition_point(|&(other, _)| other < block)..];
+        let mut anchors = &from_here[..from_here.partition_point(|&(other, _)| other == block)];
         for index in function.inst_range(block) {
-            (writer.index, writer.origin) = (index as u32, function.inst(index).origin);
-            writer.select(function.inst(index));
+            let inst = function.inst(index);
+            if !anchors.is_empty() && inst.origin != NO_INDEX && !inst.is_removed() {
+                let due = anchors.partition_point(|&(_, position)| position <= inst.origin);
+                writer.anchor(&anchors[..due]);
+                anchors = &anchors[due..];
+            }
+            (writer.index, writer.origin) = (index as u32, inst.origin);
+            writer.select(inst);
             writer.contents.step(job, index);
         }
+        writer.anchor(anchors);
         if let Some(last) = graph.nodes[first..].last_mut() {
             let successors = function.successor_span(block);
             let edge = |number: usize| {
@@ -258,6 +267,13 @@ impl Writer<'_> {
     }
 
     #[inline]
+    fn anchor(&mut self, anchors: &[(BlockId, u32)]) {
+        for &(_, position) in anchors {
+            (self.index, self.origin) = (NO_INDEX, position);
+            self.push(Opcode::NOP, [0; 3], 0);
+        }
+    }
+
     fn select(&mut self, inst: &Inst) {
         let (job, function) = (self.job, &self.job.code.function);
         let args = function.args(inst);
@@ -331,12 +347,14 @@ impl Writer<'_> {
             || inst.cause.keeps_apart()
             || !self.contents.holds(to, self.job.code.number(source))
         {
-            self.push(
-                move_opcode(function.kind(inst.result), to, from),
-                [to, from, 0],
-                0,
-            )
-            .cause = inst.cause;
+            // The edge from `monitor-exit`, which ART's verifier lacks, may bring a phi a value of another kind.
+            let kind = match (function.kind(source), function.kind(inst.result)) {
+                (Kind::Ref, _) => Kind::Ref,
+                (source, Kind::Ref) if !matches!(source, Kind::Zero | Kind::Unknown) => source,
+                (_, result) => result,
+            };
+            self.push(move_opcode(kind, to, from), [to, from, 0], 0)
+                .cause = inst.cause;
         }
     }
 

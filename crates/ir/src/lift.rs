@@ -12,6 +12,8 @@ pub struct Lifter {
     labels: Vec<BlockId>,
     /// The block that an exception sent to each position enters.
     pads: Vec<BlockId>,
+    /// The block that each position has gone into.
+    homes: Vec<BlockId>,
 }
 
 impl Lifter {
@@ -55,7 +57,13 @@ impl Lifter {
         builder.close();
     }
 
+    /// The block of an instruction of the last body, unless that is a `move-result`.
+    pub fn block_of(&self, position: u32) -> BlockId {
+        self.homes[position as usize]
+    }
+
     fn make_targets(&mut self, body: &Body, function: &mut Function) {
+        refill(&mut self.homes, body.insns.len(), BlockId::NONE);
         refill(&mut self.labels, body.insns.len() + 1, BlockId::NONE);
         refill(
             &mut self.pads,
@@ -187,6 +195,7 @@ impl Builder<'_> {
     /// Returns the number of instructions taken.
     fn lift_at(&mut self, position: usize) -> usize {
         self.enter(position);
+        self.lifter.homes[position] = self.current;
         let insn = &self.body.insns[position];
         let (op, origin) = (insn.op, position as u32);
         let mut taken = 1;

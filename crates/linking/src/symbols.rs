@@ -1,7 +1,7 @@
 //! What the indices in code stand for: the id tables of one DEX file, tied to the classes of the whole app.
 
 use crate::{ClassTable, ResolvedField, Signature, TypeId};
-use dexalloc_dex::{Insn, Opcode, Span, access};
+use dexalloc_dex::{IndexKind, Insn, Opcode, Prototype, Span, Symbol, access};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Proto {
@@ -123,5 +123,98 @@ impl<'a> Method<'a> {
         let this = (!self.is_static()).then_some(self.id().class);
         this.into_iter()
             .chain(self.symbols.parameters_of(self.proto()).iter().copied())
+    }
+}
+
+impl<'a> Symbols<'a> {
+    /// Appends a symbol to its table, and returns its index. `classes` must know each type that it names.
+    pub fn add(&mut self, symbol: &'a Symbol) -> Option<u32> {
+        let classes = self.classes;
+        let last_of = |table_length: usize| Some(table_length as u32 - 1);
+        match symbol {
+            Symbol::String(text) => {
+                self.strings.push(text);
+                last_of(self.strings.len())
+            }
+            Symbol::Type(descriptor) => {
+                self.types.push(classes.find(descriptor)?);
+                last_of(self.types.len())
+            }
+            Symbol::Proto(proto) => self.add_proto(proto),
+            Symbol::Field { class, name, ty } => {
+                let (class, ty) = (classes.find(class)?, classes.find(ty)?);
+                let resolved = classes.resolve_field(class, name, ty);
+                self.fields.push(FieldRef {
+                    class,
+                    ty,
+                    name: self.strings.len() as u32,
+                    resolved,
+                });
+                self.strings.push(name);
+                last_of(self.fields.len())
+            }
+            Symbol::Method { class, name, proto } => {
+                let (class, proto) = (classes.find(class)?, self.add_proto(proto)?);
+                self.methods.push(MethodRef {
+                    class,
+                    proto,
+                    name: self.strings.len() as u32,
+                });
+                self.strings.push(name);
+                last_of(self.methods.len())
+            }
+        }
+    }
+
+    fn add_proto(&mut self, proto: &Prototype) -> Option<u32> {
+        let parameters: Option<Vec<TypeId>> = proto
+            .parameters
+            .iter()
+            .map(|ty| self.classes.find(ty))
+            .collect();
+        self.protos.push(Proto {
+            return_type: self.classes.find(&proto.return_type)?,
+            parameters: Span::append(&mut self.parameters, parameters?),
+        });
+        Some(self.protos.len() as u32 - 1)
+    }
+
+    /// What a valid index stands for. Call sites and method handles have no such form.
+    pub fn spell(&self, kind: IndexKind, index: u32) -> Option<Symbol> {
+        let (index, descriptor) = (index as usize, |ty| self.classes.descriptor(ty).to_vec());
+        let prototype = |proto: &Proto| Prototype {
+            return_type: descriptor(proto.return_type),
+            parameters: self
+                .parameters_of(proto)
+                .iter()
+                .copied()
+                .map(descriptor)
+                .collect(),
+        };
+        Some(match kind {
+            IndexKind::String => Symbol::String(self.strings[index].to_vec()),
+            IndexKind::Type => Symbol::Type(descriptor(self.types[index])),
+            IndexKind::Proto => Symbol::Proto(prototype(&self.protos[index])),
+            IndexKind::Field => {
+                let FieldRef {
+                    class, ty, name, ..
+                } = self.fields[index];
+                Symbol::Field {
+                    class: descriptor(class),
+                    name: self.strings[name as usize].to_vec(),
+                    ty: descriptor(ty),
+                }
+            }
+            IndexKind::Method => {
+                let id = &self.methods[index];
+                let proto = prototype(&self.protos[id.proto as usize]);
+                Symbol::Method {
+                    class: descriptor(id.class),
+                    name: self.name_of(id).to_vec(),
+                    proto,
+                }
+            }
+            IndexKind::None | IndexKind::CallSite | IndexKind::MethodHandle => return None,
+        })
     }
 }

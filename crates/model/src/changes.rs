@@ -5,7 +5,7 @@ use crate::ids::{Id, Table, TypeId};
 use crate::operands::scan_code;
 use crate::tables::{DebugItem, Tables};
 use crate::{Error, Model};
-use dexalloc_dex::{Changes, DebugEdit, DexFile, Edit, access};
+use dexalloc_dex::{Changes, DebugEdit, DexFile, Edit, Names, Symbol, access};
 use hashbrown::{HashMap, HashSet};
 
 impl<'a> Model<'a> {
@@ -19,12 +19,13 @@ impl<'a> Model<'a> {
         let (source, target) = (&sources[file], &mut files[file]);
         target.addresses_are_lines = changes.addresses_are_lines;
 
+        let renamed = intern_names(tables, changes.names);
         // The classes and their members are still in the order of the source, which is that of the edits.
         let classes = target.classes.iter_mut();
         let methods = classes.flat_map(|class| class.methods.iter_mut().flatten());
         let bodies = methods.filter_map(|method| method.code.as_mut());
         for (code, edit) in bodies.zip(&changes.edits) {
-            apply_edit(tables, file as u32, code, edit);
+            apply_edit(tables, file as u32, code, edit, &renamed);
         }
 
         let widened = changes.widened_fields.iter();
@@ -63,7 +64,30 @@ impl<'a> Model<'a> {
     }
 }
 
-fn apply_edit<'a>(tables: &mut Tables<'a>, source: u32, code: &mut Code<'a>, edit: &Edit<'a>) {
+/// The id for each index that stands for a symbol.
+pub(crate) type Renamed = HashMap<(Table, u32), u32>;
+
+pub(crate) fn intern_names<'a>(tables: &mut Tables<'a>, names: Option<&'a Names>) -> Renamed {
+    let intern = |(index, symbol): (u32, &'a Symbol)| {
+        Some((
+            (Table::of(symbol.kind())?, index),
+            tables.intern_symbol(symbol),
+        ))
+    };
+    names
+        .into_iter()
+        .flat_map(Names::iter)
+        .filter_map(intern)
+        .collect()
+}
+
+pub(crate) fn apply_edit<'a>(
+    tables: &mut Tables<'a>,
+    source: u32,
+    code: &mut Code<'a>,
+    edit: &Edit<'a>,
+    ids: &Renamed,
+) {
     code.item = edit.code.unwrap_or(code.item);
     match edit.debug {
         DebugEdit::Keep => {}
@@ -72,12 +96,11 @@ fn apply_edit<'a>(tables: &mut Tables<'a>, source: u32, code: &mut Code<'a>, edi
             code.debug = Some(tables.debug_items.intern(DebugItem { source, bytes }, None));
         }
     }
-    if let Some(names) = edit.names {
+    if edit.code.is_some() && !ids.is_empty() {
         let mut renamed = Vec::new();
         scan_code(code.item, |kind, index| {
-            if let (Some(table), Some(symbol)) = (Table::of(kind), names.get(kind, index)) {
-                renamed.push(((table, index), tables.intern_symbol(symbol)));
-            }
+            let entry = Table::of(kind).and_then(|table| ids.get_key_value(&(table, index)));
+            renamed.extend(entry.map(|(&key, &id)| (key, id)));
         });
         renamed.sort_unstable();
         renamed.dedup();
@@ -86,7 +109,7 @@ fn apply_edit<'a>(tables: &mut Tables<'a>, source: u32, code: &mut Code<'a>, edi
 }
 
 /// Moves each class that comes after one of its subtypes to just before the first of them.
-fn supertypes_first<'a>(
+pub(crate) fn supertypes_first<'a>(
     tables: &Tables<'_>,
     classes: Vec<Class<'a>>,
 ) -> Result<Vec<Class<'a>>, Error> {

@@ -15,7 +15,7 @@ pub(crate) trait Id: Copy {
 macro_rules! ids {
     ($($table:ident $id:ident,)*) => {
         /// The first seven are the id tables of the format. The rest hold items that a file finds by offset.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub(crate) enum Table {
             $($table,)*
         }

@@ -12,6 +12,7 @@
 //!
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 
+mod build;
 mod changes;
 mod class;
 mod ids;
@@ -20,6 +21,7 @@ mod read;
 mod tables;
 mod write;
 
+pub use build::{NewClass, NewMember, build};
 pub use write::{
     CodeUser, Draft, Drafts, Items, Moves, Order, Place, Settings, TableSizes, assemble_container,
 };

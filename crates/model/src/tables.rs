@@ -134,7 +134,7 @@ impl<'a> Tables<'a> {
         self.strings.intern(text.into(), None)
     }
 
-    fn intern_type(&mut self, descriptor: &'a [u8]) -> TypeId {
+    pub(crate) fn intern_type(&mut self, descriptor: &'a [u8]) -> TypeId {
         let descriptor = self.intern_string(descriptor);
         self.types.intern(descriptor, None)
     }

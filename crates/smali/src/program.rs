@@ -3,7 +3,7 @@
 use crate::fault::{Fault, Locator};
 use crate::parse::{Ids, Layout, parse_classes};
 use dexalloc_dex::{Body, DebugInfo};
-use dexalloc_linking::{ClassTable, Method, Symbols};
+use dexalloc_linking::{ClassTable, Method, Symbols, TypeId};
 
 /// One or more classes read from smali text, which share id tables as those of a DEX file do.
 ///
@@ -28,6 +28,10 @@ pub struct Program {
     pub classes: ClassTable,
     /// The methods that have code, in written order.
     pub methods: Vec<MethodText>,
+    /// Each class in written order, with the name of its source file.
+    pub defined: Vec<(TypeId, Option<Vec<u8>>)>,
+    /// Whether the text has an annotation or a field's initial value, of which only the syntax is read.
+    pub has_values: bool,
     pub(crate) ids: Ids,
 }
 

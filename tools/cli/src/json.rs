@@ -8,6 +8,13 @@ pub fn document(value: &impl Serialize) -> anyhow::Result<String> {
     Ok(escape(&serde_json::to_string_pretty(value)?) + "\n")
 }
 
+/// A document on one line, for lists that are too long for anybody to read.
+pub fn compact(value: &impl Serialize) -> anyhow::Result<Vec<u8>> {
+    let json = serde_json::to_string(value)? + "\n";
+    let is_plain = json.is_ascii() && !json.contains('\x7f');
+    Ok(if is_plain { json } else { escape(&json) }.into_bytes())
+}
+
 /// Spells as `\uXXXX` the characters that steer a terminal or reorder a line, which JSON allows to stand raw. They can
 /// only be inside strings, so a parser reads the same values as before.
 pub fn escape(json: &str) -> String {

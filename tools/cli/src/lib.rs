@@ -7,6 +7,7 @@ mod completions;
 mod console;
 mod explain;
 mod files;
+mod instrument;
 mod json;
 mod man;
 mod optimize;
@@ -53,6 +54,8 @@ enum Command {
     Smali(smali::Args),
     /// Keep the lowest registers of methods free for an instrumenting tool
     Reserve(reserve::Args),
+    /// Make each method call your hooks on entry, on exit or in each block
+    Instrument(instrument::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
     /// Print the manual page in roff
@@ -68,6 +71,7 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Explain(args) => explain::run(args),
         Command::Smali(args) => smali::run(args),
         Command::Reserve(args) => reserve::run(args),
+        Command::Instrument(args) => instrument::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Man => man::run(),
     }

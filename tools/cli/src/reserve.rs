@@ -9,6 +9,9 @@ pub struct Args {
     /// Keep v0 to vN-1 free; at most 12
     #[arg(long, value_name = "N", value_parser = register_count)]
     registers: u32,
+    /// Run the passes of `optimize` too, which may merge or drop lines
+    #[arg(long)]
+    optimize: bool,
     #[command(flatten)]
     rewrite: rewrite::Flags,
 }
@@ -25,5 +28,6 @@ fn register_count(text: &str) -> anyhow::Result<u32> {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut options = args.rewrite.options()?;
     options.reserved_registers = args.registers;
+    options.registers_only = !args.optimize;
     args.rewrite.run(options)
 }

@@ -206,7 +206,7 @@ impl Flags {
         extra: Option<Extra<'_>>,
     ) -> anyhow::Result<ExitCode> {
         let mut app = App::open(&self.input, &self.output)?;
-        self.check_side_outputs()?;
+        self.check_side_outputs(extra.map(|(path, _)| path))?;
         let side_paths = self.mapping_out.iter().chain(&self.dm).chain(&self.report);
         let mut side_files: Vec<StagedFile> = side_paths
             .chain(extra.map(|(path, _)| path))
@@ -236,21 +236,22 @@ impl Flags {
         if !self.quiet {
             summary::print(&self.input, &self.output, &output.report, self.verbose);
         }
-        // Whoever reserves registers must know each method that is not safe to instrument.
+        // Whoever instruments must know each method that is left out.
         summary::print_warnings(
             &output.report,
-            self.verbose || options.reserved_registers > 0,
+            self.verbose || output.report.command != "optimize",
         );
         Ok(ExitCode::SUCCESS)
     }
 
     /// An output may replace the input of its own kind, but no other.
-    fn check_side_outputs(&self) -> anyhow::Result<()> {
+    fn check_side_outputs(&self, extra: Option<&PathBuf>) -> anyhow::Result<()> {
         let (app, mapping) = (Some(&self.input), self.mapping.as_ref());
         let outputs = [
             (Some(&self.output), [mapping, None]),
             (self.mapping_out.as_ref(), [app, None]),
             (self.report.as_ref(), [app, mapping]),
+            (extra, [app, mapping]),
         ];
         for (output, inputs) in outputs {
             let Some(existing) = output.and_then(|path| path.canonicalize().ok()) else {

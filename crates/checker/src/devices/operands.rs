@@ -113,14 +113,17 @@ pub(super) fn has_constant_before_branch(scan: &Scan<'_>, position: usize, compa
 
 pub(super) fn feeds_two_branches(scan: &Scan<'_>, position: usize, compare: &Insn) -> bool {
     let result = compare.regs[0];
-    let next_test = |from: usize| {
-        let run = std::iter::once(&scan.body.insns[from]).chain(scan.after(from));
-        run.take_while(|insn| !writes(insn, result))
-            .position(|insn| tests(insn, result))
-            .map(|distance| from + distance)
+    let insns = &scan.body.insns;
+    let onward = |&at: &usize| match insns.get(at)? {
+        insn if insn.op.is_goto() => Some(insn.target()),
+        insn => insn.op.falls_through().then_some(at + 1),
     };
     // Code that cannot be reached may end anywhere.
-    let next_test = |from: usize| (from < scan.body.insns.len()).then(|| next_test(from))?;
+    let next_test = |from: usize| {
+        let run = std::iter::successors(Some(from), onward).take(MAX_SPAN);
+        run.take_while(|&at| insns.get(at).is_some_and(|insn| !writes(insn, result)))
+            .find(|&at| tests(&insns[at], result))
+    };
     next_test(position + 1).is_some_and(|first| {
         next_test(first + 1).is_some() || next_test(scan.body.insns[first].target()).is_some()
     })

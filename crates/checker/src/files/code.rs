@@ -1,10 +1,10 @@
 //! Compares two code items, or two debug items, that may differ only in their indices.
 
-use super::symbols::{File, Symbols};
+use super::symbols::File;
 use dexalloc_dex::bytes::{u16_at, u32_at};
 use dexalloc_dex::{
-    CODE_HEADER_BYTES, Catch, Cursor, DEBUG_OFFSET_FIELD, Format, IndexKind, Names, Opcode,
-    TRIES_FIELD, code_item_units, instruction_units, scan_debug_item,
+    CODE_HEADER_BYTES, Catch, Cursor, DEBUG_OFFSET_FIELD, Format, IndexKind, Opcode, TRIES_FIELD,
+    code_item_units, instruction_units, scan_debug_item,
 };
 
 /// One version of a method, and what its indices mean.
@@ -13,22 +13,24 @@ pub(super) struct Side<'a> {
     pub(super) code: &'a [u8],
     pub(super) debug: Option<&'a [u8]>,
     pub(super) file: &'a File<'a>,
-    pub(super) names: Option<&'a Names>,
+    /// Whether the code is new, so that it may name symbols that its file has no id for.
+    pub(super) is_new: bool,
 }
 
 impl Side<'_> {
     /// For an index in the code.
     #[inline]
-    pub(super) fn symbol(&self, symbols: &Symbols<'_>, kind: IndexKind, index: u32) -> u32 {
-        match self.names.and_then(|names| names.get(kind, index)) {
-            Some(symbol) => symbols.find(symbol),
-            None => self.file.symbol(kind, index),
-        }
+    pub(super) fn symbol(&self, kind: IndexKind, index: u32) -> u32 {
+        let added = &self.file.added;
+        let added = (self.is_new && !added.is_empty())
+            .then(|| added.get(&(kind, index)))
+            .flatten();
+        added.map_or_else(|| self.file.symbol(kind, index), |&symbol| symbol)
     }
 }
 
 /// It decodes nothing, so that it also serves for invalid code, which is copied.
-pub(super) fn is_same_code(symbols: &Symbols<'_>, old: Side<'_>, new: Side<'_>) -> bool {
+pub(super) fn is_same_code(old: Side<'_>, new: Side<'_>) -> bool {
     let units = code_item_units(old.code).unwrap_or(0);
     let end = CODE_HEADER_BYTES + 2 * units as usize;
     let (Some(a), Some(b)) = (old.code.get(..end), new.code.get(..end)) else {
@@ -38,7 +40,7 @@ pub(super) fn is_same_code(symbols: &Symbols<'_>, old: Side<'_>, new: Side<'_>) 
         return false;
     }
     let names_same = |kind, index: fn(&[u8], usize) -> u32, at| {
-        old.symbol(symbols, kind, index(a, at)) == new.symbol(symbols, kind, index(b, at))
+        old.symbol(kind, index(a, at)) == new.symbol(kind, index(b, at))
     };
     let short: fn(&[u8], usize) -> u32 = |bytes, at| u16_at(bytes, at).into();
     // The bytes between two indices are compared at once.
@@ -72,12 +74,11 @@ pub(super) fn is_same_code(symbols: &Symbols<'_>, old: Side<'_>, new: Side<'_>) 
         at += 2 * units;
     }
     a[compared..] == b[compared..]
-        && (u16_at(a, TRIES_FIELD) == 0
-            || spell_tries(symbols, old, end) == spell_tries(symbols, new, end))
+        && (u16_at(a, TRIES_FIELD) == 0 || spell_tries(old, end) == spell_tries(new, end))
 }
 
 /// The handler lists, and then each try item with the number of its list in the place of the offset.
-fn spell_tries(symbols: &Symbols<'_>, side: Side<'_>, instructions_end: usize) -> Option<Vec<u32>> {
+fn spell_tries(side: Side<'_>, instructions_end: usize) -> Option<Vec<u32>> {
     let mut cursor = Cursor::new(side.code, instructions_end.next_multiple_of(4));
     let tries = cursor.take(8 * usize::from(u16_at(side.code, TRIES_FIELD)))?;
     let lists_start = cursor.position();
@@ -87,7 +88,7 @@ fn spell_tries(symbols: &Symbols<'_>, side: Side<'_>, instructions_end: usize) -
         let size = cursor.sleb128()?;
         words.push(size as u32);
         for _ in 0..size.unsigned_abs() {
-            words.push(side.symbol(symbols, IndexKind::Type, cursor.uleb128()?));
+            words.push(side.symbol(IndexKind::Type, cursor.uleb128()?));
             words.push(cursor.uleb128()?);
         }
         if size <= 0 {

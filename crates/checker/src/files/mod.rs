@@ -12,7 +12,7 @@ mod widened;
 use code::Side;
 use dexalloc_dex::{
     Changes, ClassDef, Container, Cursor, DebugEdit, DexError, DexFile, IndexKind, Member,
-    MemberList, access, decode_mutf8, is_marker, utf16_units,
+    MemberList, Names, access, decode_mutf8, is_marker, utf16_units,
 };
 use hashbrown::HashSet;
 use symbols::{File, Symbols};
@@ -54,6 +54,12 @@ pub fn check(
     let mut old: Vec<File<'_>> = old.collect::<Result<_, _>>()?;
     let new = written.iter().map(|dex| symbols.read(dex));
     let mut new: Vec<File<'_>> = new.collect::<Result<_, _>>()?;
+
+    for (file, changes) in old.iter_mut().zip(changes) {
+        let names = changes.names.into_iter().flat_map(Names::iter);
+        file.added
+            .extend(names.map(|(index, name)| ((name.kind(), index), symbols.find(name))));
+    }
 
     let (old_classes, new_classes) = (classes_by_name(&old), classes_by_name(&new));
     let name = |class: &(u32, usize, usize)| class.0;
@@ -215,15 +221,15 @@ impl<'a> Pair<'_, 'a> {
                 DebugEdit::Replace(item) => Some(item),
             },
             file: self.old,
-            names: edit.names,
+            is_new: edit.code.is_some(),
         };
         let found = Side {
             code: new_dex.code(new),
             debug: new_dex.debug_item(new),
             file: self.new,
-            names: None,
+            is_new: false,
         };
-        let what = if code::is_same_code(self.symbols, expected, found) {
+        let what = if code::is_same_code(expected, found) {
             let shared = expected.debug.zip(found.debug).filter(|_| new.shares_debug);
             let is_known = shared.is_some_and(|(old, new)| {
                 !self.equal_debug_items.insert([old.as_ptr(), new.as_ptr()])
@@ -232,12 +238,7 @@ impl<'a> Pair<'_, 'a> {
                 return Ok(());
             }
             "other debug information than was checked"
-        } else if widened::is_widened(
-            self.symbols,
-            expected,
-            found,
-            self.changes.addresses_are_lines,
-        ) {
+        } else if widened::is_widened(expected, found, self.changes.addresses_are_lines) {
             return Ok(());
         } else {
             "other code than was checked"

@@ -26,6 +26,8 @@ pub(super) struct File<'a> {
     pub(super) dex: &'a DexFile<'a>,
     /// By [`IndexKind`] and index.
     tables: [Vec<u32>; 8],
+    /// What new code means by an index, where that is not what the tables say.
+    pub(super) added: HashMap<(IndexKind, u32), u32>,
     /// By offset, for the items that many may share.
     items: HashMap<u32, u32>,
     hidden_api_flags: Vec<Vec<u32>>,
@@ -71,6 +73,7 @@ impl<'a> Symbols<'a> {
         let mut file = File {
             dex,
             tables: Default::default(),
+            added: HashMap::new(),
             items: HashMap::new(),
             hidden_api_flags: dex.hidden_api_flags()?.unwrap_or_default(),
         };

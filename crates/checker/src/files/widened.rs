@@ -4,19 +4,13 @@
 //! `goto/32`. Every other instruction, each handler and each line must be as before.
 
 use super::code::Side;
-use super::symbols::Symbols;
 use dexalloc_dex::{Body, Catch, DebugInfo, DebugKind, Format, IndexKind, Insn, Opcode};
 
-pub(super) fn is_widened(
-    symbols: &Symbols<'_>,
-    old: Side<'_>,
-    new: Side<'_>,
-    addresses_are_lines: bool,
-) -> bool {
+pub(super) fn is_widened(old: Side<'_>, new: Side<'_>, addresses_are_lines: bool) -> bool {
     let spell = |side: Side<'_>, shape: Option<&Spelt>| {
         let mut body = Body::default();
         body.decode(side.code).ok()?;
-        Spelt::of(symbols, side, body, shape, addresses_are_lines)
+        Spelt::of(side, body, shape, addresses_are_lines)
     };
     let Some(old) = spell(old, None) else {
         return false;
@@ -37,7 +31,6 @@ struct Spelt {
 impl Spelt {
     /// `original` tells which tests have been turned round.
     fn of(
-        symbols: &Symbols<'_>,
         side: Side<'_>,
         mut body: Body,
         original: Option<&Spelt>,
@@ -59,13 +52,11 @@ impl Spelt {
                 insn.imm = positions[insn.target()].into();
             } else if info.index != IndexKind::None {
                 let proto = match info.format {
-                    Format::F45cc | Format::F4rcc => {
-                        side.symbol(symbols, IndexKind::Proto, insn.proto())
-                    }
+                    Format::F45cc | Format::F4rcc => side.symbol(IndexKind::Proto, insn.proto()),
                     _ => 0,
                 };
-                insn.imm = i64::from(side.symbol(symbols, info.index, insn.index()))
-                    | i64::from(proto) << 32;
+                insn.imm =
+                    i64::from(side.symbol(info.index, insn.index())) | i64::from(proto) << 32;
             }
             insn.pc = 0;
             insn.op = match insn.op {
@@ -85,7 +76,7 @@ impl Spelt {
         for catch in &mut body.catches {
             follow(&mut catch.target);
             if catch.ty != Catch::ALL {
-                catch.ty = side.symbol(symbols, IndexKind::Type, catch.ty);
+                catch.ty = side.symbol(IndexKind::Type, catch.ty);
             }
         }
         body.units = 0;

@@ -169,6 +169,38 @@ impl Body {
             .map_or(&[], |range| &self.catches[range.catches.range()])
     }
 
+    /// Replaces each index in the instructions and handlers by what `map` makes of it, and stops at its first error.
+    pub fn map_indices<E>(
+        &mut self,
+        mut map: impl FnMut(IndexKind, u32) -> Result<u32, E>,
+    ) -> Result<(), E> {
+        for insn in self
+            .insns
+            .iter_mut()
+            .filter(|insn| insn.op.info().index != IndexKind::None)
+        {
+            let is_polymorphic = insn.op.without_range() == Opcode::INVOKE_POLYMORPHIC;
+            let proto = if is_polymorphic {
+                map(IndexKind::Proto, insn.proto())?
+            } else {
+                0
+            };
+            let index = map(insn.op.info().index, insn.index())?;
+            insn.imm = i64::from(index) | i64::from(proto) << 32;
+            if insn.op == Opcode::CONST_STRING && index > 0xffff {
+                insn.op = Opcode::CONST_STRING_JUMBO;
+            }
+        }
+        for catch in self
+            .catches
+            .iter_mut()
+            .filter(|catch| catch.ty != Catch::ALL)
+        {
+            catch.ty = map(IndexKind::Type, catch.ty)?;
+        }
+        Ok(())
+    }
+
     /// One instruction as text, with ids as numbers and targets as positions.
     pub fn insn_text(&self, insn: &Insn) -> String {
         let info = insn.op.info();

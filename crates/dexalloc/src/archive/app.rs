@@ -49,6 +49,17 @@ pub(super) fn optimize(
         outs.push(out);
     }
     mapping.check_build(program.markers())?;
+    program.check_additions(options)?;
+    let entries = packages.iter().flat_map(Package::dex_names);
+    match entries.min_by_key(|name| (!name.starts_with("base"), name.len())) {
+        Some(first) => packaging.host_of_added_classes = first,
+        None if options.added_classes.is_empty() => {}
+        None => {
+            return Err(Error::new(
+                "it has no DEX file that classes could be added to",
+            ));
+        }
+    }
 
     let min_sdk = manifests
         .iter()
@@ -61,7 +72,7 @@ pub(super) fn optimize(
         let own = package.rewrite(&rewriter, &mapping, &mut changes);
         tallies.extend(own.map_err(|error| error.in_split(package.name))?);
     }
-    let mut report = rewriter.report(tallies);
+    let (mut report, sites) = rewriter.finish(tallies);
     let dex_metadata = profiles::patch_dex_metadata(options, &changes, &mut report)?;
     let mapping = mapping.finish(options, &mut report);
     for (package, out) in packages.iter().zip(outs) {
@@ -72,6 +83,7 @@ pub(super) fn optimize(
     Ok(Output {
         bytes: Vec::new(),
         splits: Vec::new(),
+        sites,
         mapping,
         dex_metadata,
         report,

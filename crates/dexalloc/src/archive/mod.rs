@@ -78,7 +78,7 @@ pub(crate) fn for_each_dex(
 
 /// A program that has the classes of the classpath, and none of the app yet.
 pub(crate) fn start_program(options: &Options) -> Result<Program, Error> {
-    let mut program = Program::empty(options);
+    let mut program = Program::new(options)?;
     for library in &options.classpath {
         for_each_library_entry(&library.bytes, |entry, bytes| {
             program.add_library(entry, bytes)
@@ -254,11 +254,12 @@ fn optimize_dex(
     program.add(&container);
     mapping.see(&container)?;
     mapping.check_build(program.markers())?;
+    program.check_additions(options)?;
     let packaging = profiles::packaging(options)?;
     let rewriter = Rewriter::new(program, options, None, false).with_packaging(packaging);
     let done = mapping.rewrite_dex(&rewriter, "", &container)?;
 
-    let mut report = rewriter.report([done.tally]);
+    let (mut report, sites) = rewriter.finish([done.tally]);
     report.file_bytes.after = done.files.bytes.len() as u64;
     report.dex_download = options.measure_download.then(|| {
         let (before, after) =
@@ -275,6 +276,7 @@ fn optimize_dex(
     Ok(Output {
         bytes: Vec::new(),
         splits: Vec::new(),
+        sites,
         mapping,
         dex_metadata,
         report,

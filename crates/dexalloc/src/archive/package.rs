@@ -86,6 +86,13 @@ impl<'a> Package<'a> {
         })
     }
 
+    /// As the report names them.
+    pub(super) fn dex_names(&self) -> impl Iterator<Item = String> {
+        self.dex_entries
+            .iter()
+            .map(|entry| place_in_split(self.name, &entry.name()))
+    }
+
     pub(super) fn has_stray_dex(&self) -> bool {
         !self.stray_dex.is_empty()
     }

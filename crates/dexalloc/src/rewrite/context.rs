@@ -1,7 +1,7 @@
 //! What the workers of one DEX file share.
 
 use super::addresses::Plan;
-use crate::edit::IdIndex;
+use crate::edit::FileEdits;
 use crate::selection::Selection;
 use crate::{DebugInfo, Options};
 use dexalloc_compile::Links;
@@ -18,7 +18,7 @@ pub(super) struct DexContext<'a> {
     pub(super) dex: &'a DexFile<'a>,
     pub(super) symbols: &'a Symbols<'a>,
     /// Only if methods are edited.
-    pub(super) ids: Option<IdIndex<'a>>,
+    pub(super) edits: Option<&'a FileEdits<'a>>,
     /// Only in a whole-program run.
     pub(super) links: Option<Links<'a>>,
     /// By class definition.
@@ -49,7 +49,7 @@ impl DexContext<'_> {
     pub(super) fn method(&self, item: &MethodItem) -> Method<'_> {
         Method {
             symbols: self.symbols,
-            index: item.index,
+            index: self.edits.map_or(item.index, |edits| edits.index_of(item)),
             access: item.access,
         }
     }

@@ -7,11 +7,12 @@ use super::names::Names;
 use super::outcome::{DebugItem, Left, NewLines, NewMethod, appended};
 use super::results::frame_size;
 use super::size::SizePolicy;
-use crate::{MethodEditor, Pass};
+use crate::Pass;
 use dexalloc_compile::Links;
 use dexalloc_compile::{Candidate, Compiler, Crossing, Observer, Route, Source, Step};
 use dexalloc_dex::{Body, MethodItem};
 use dexalloc_emit::lines::NewCode;
+use dexalloc_instrument::{blocks, splice};
 
 /// One worker's memory.
 #[derive(Default)]
@@ -25,6 +26,7 @@ pub(super) struct Scratch {
 struct Loaded {
     body: Body,
     lines: MethodLines,
+    anchors: Vec<u32>,
     size: SizePolicy,
     names: Names,
     judge: Judge,
@@ -75,6 +77,12 @@ impl Scratch {
             is_edited: false,
         };
         task.is_edited = self.loaded.edit(task, output)?;
+        if context.options.registers_only {
+            if !task.is_forced() {
+                return Err(Left::NothingAsked);
+            }
+            self.loaded.find_anchors();
+        }
         let length = output.len();
         match self.recompile(task, output, observer) {
             Err(reason) if !matches!(reason, Left::Failed(_)) => {
@@ -169,21 +177,33 @@ impl Loaded {
             body: &self.body,
             lines: self.lines.table.merge_keys(),
             locals: context.kept_locals(&self.lines.table),
+            anchors: &self.anchors,
         }
+    }
+
+    fn find_anchors(&mut self) {
+        let mut is_start = vec![false; self.body.insns.len()];
+        blocks(&self.body)
+            .iter()
+            .for_each(|block| is_start[block.positions.start] = true);
+        self.anchors.clear();
+        self.lines
+            .table
+            .anchors(&self.body, &is_start, &mut self.anchors);
     }
 
     /// Lets the caller edit the method, and tells whether it has. The result then takes the place of the original.
     fn edit(&mut self, task: Task<'_>, output: &mut Vec<u8>) -> Result<bool, Left> {
         let Task { context, item, .. } = task;
-        let (Some(edit), Some(ids)) = (&context.options.editor, &context.ids) else {
+        let edits = context
+            .edits
+            .map_or(Ok(Vec::new()), |edits| edits.of(item, &self.body))
+            .map_err(Left::skipped)?;
+        if edits.is_empty() {
             return Ok(false);
-        };
+        }
         let method = context.method(item);
-        let mut editor = MethodEditor::new(context.dex, method, &self.body);
-        edit.0(&mut editor);
-        let Some(edited) = editor.finish(ids).map_err(Left::skipped)? else {
-            return Ok(false);
-        };
+        let edited = splice(&method, &self.body, &edits).map_err(Left::skipped)?;
         let verified = self
             .judge
             .checker

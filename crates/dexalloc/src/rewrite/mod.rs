@@ -24,8 +24,7 @@ pub(crate) use previous::Previous;
 pub(crate) use tally::Tally;
 pub(crate) use write::Written;
 
-use crate::edit::IdIndex;
-use crate::lines_marker::LinesMarker;
+use crate::edit::{Drafts, FileEdits, MethodSite};
 use crate::program::Program;
 use crate::report::{Change, MinSdk, Report};
 use crate::selection::Selection;
@@ -34,7 +33,7 @@ use addresses::{Numbering, Plan};
 use context::DexContext;
 use dexalloc_compile::{Links, Survey};
 use dexalloc_compile::{REACHABILITY_SENSITIVE, Settings};
-use dexalloc_dex::{Container, DexError, DexFile, Marker};
+use dexalloc_dex::{Container, DexError, DexFile, Names};
 use dexalloc_linking::Symbols;
 use dexalloc_model::Model;
 use rayon::prelude::*;
@@ -56,6 +55,7 @@ struct Rewritten {
     results: Results,
     numbering: Numbering,
     moved: Option<MovedFile>,
+    names: Option<Names>,
 }
 
 /// Rewrites the DEX files of one app, in any order and on any threads.
@@ -102,14 +102,33 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Sums up the files. The sizes of the whole input and output are left to the caller.
-    pub(crate) fn report(&self, tallies: impl IntoIterator<Item = Tally>) -> Report {
-        let mut report = tally::report(self.min_sdk, tallies);
+    pub(crate) fn finish(
+        self,
+        tallies: impl IntoIterator<Item = Tally>,
+    ) -> (Report, Vec<MethodSite>) {
+        let mut report = tally::report(self.options, self.min_sdk, tallies);
         report.warnings.extend(
             self.selection
                 .unmatched()
                 .map(|glob| format!("the glob '{glob}' matches no method")),
         );
-        report
+        let left = report.methods.skipped + report.methods.rejected;
+        if self.options.instruments() && left > 0 {
+            let what = if self.options.edits() {
+                "lack the code that was to be added"
+            } else {
+                "have no free registers"
+            };
+            let total = report.methods.total;
+            report.warnings.push(format!(
+                "{left} of {total} methods are NOT changed, and {what}"
+            ));
+        }
+        let sites = self
+            .program
+            .sites
+            .map(|sites| sites.finish(self.options, &mut report));
+        (report, sites.unwrap_or_default())
     }
 
     /// Rewrites the DEX file in the archive entry `entry`, which is "" for a bare file. An error does not name it.
@@ -131,19 +150,27 @@ impl<'a> Rewriter<'a> {
         let (model, results) = (model?, results?);
         let mut tally = Tally::default();
         tally.dex.name = entry.to_owned();
-        let mut changes = Vec::new();
+        let (added, mut changes) = (self.program.added.containers()?, Vec::new());
         for (
             dex,
             Rewritten {
-                results, numbering, ..
+                results,
+                numbering,
+                names,
+                ..
             },
         ) in input.files().iter().zip(&results)
         {
             tally.add(dex, results);
             let mut own = results.changes(dex);
             own.addresses_are_lines =
-                self.has_native_pcs(dex) && self.options.debug_info != DebugInfo::None;
+                self.program.has_native_pcs(dex) && self.options.debug_info != DebugInfo::None;
             numbering.apply(dex, &mut own);
+            own.names = names.as_ref();
+            if changes.is_empty() && entry == self.packaging.host_of_added_classes {
+                own.added_classes
+                    .extend(added.iter().flat_map(Container::files));
+            }
             if self.options.list_methods {
                 tally
                     .method_list
@@ -186,22 +213,11 @@ impl<'a> Rewriter<'a> {
         Ok(done)
     }
 
-    /// Whether a method of this file that has no debug item has its addresses for lines.
-    fn has_native_pcs(&self, dex: &DexFile<'_>) -> bool {
-        let own = dex.markers();
-        let markers = if own.is_empty() {
-            self.program.markers()
-        } else {
-            &own
-        };
-        markers.iter().any(Marker::uses_native_pcs)
-            || LinesMarker::of(dex).is_some_and(|marker| marker.native_pcs)
-    }
-
     fn context<'b>(
         &'b self,
         dex: &'b DexFile<'b>,
         symbols: &'b Symbols<'b>,
+        edits: Option<&'b FileEdits<'b>>,
         can_follow: Option<CanFollow<'_>>,
     ) -> Result<DexContext<'b>, DexError> {
         let mut context = DexContext {
@@ -210,13 +226,13 @@ impl<'a> Rewriter<'a> {
             selection: &self.selection,
             dex,
             symbols,
-            ids: self.options.editor.is_some().then(|| IdIndex::new(symbols)),
+            edits,
             links: self
                 .world
                 .as_ref()
                 .map(|world| Links::new(world, symbols, self.min_sdk.value)),
             reachability_sensitive: dex.classes_with_annotated_member(REACHABILITY_SENSITIVE)?,
-            native_pcs: self.has_native_pcs(dex),
+            native_pcs: self.program.has_native_pcs(dex),
             plan: Plan::default(),
         };
         if let Some(can_follow) = can_follow.filter(|_| self.options.debug_info != DebugInfo::None)
@@ -231,12 +247,25 @@ impl<'a> Rewriter<'a> {
         dex: &DexFile<'_>,
         can_follow: Option<CanFollow<'_>>,
     ) -> Result<Rewritten, DexError> {
+        let drafts = match self.options.editor {
+            Some(_) => {
+                let (symbols, native_pcs) = (
+                    Symbols::of(dex, self.program.classes())?,
+                    self.program.has_native_pcs(dex),
+                );
+                Drafts::collect(dex, &symbols, self.options, &self.selection, native_pcs)
+            }
+            None => Drafts::default(),
+        };
+        let classes = drafts.classes(self.program.classes());
         let (symbols, schedule) = rayon::join(
-            || Symbols::of(dex, self.program.classes()),
+            || Symbols::of(dex, &classes),
             || Schedule::new(dex.methods()),
         );
-        let symbols = symbols?;
-        let context = self.context(dex, &symbols, can_follow)?;
+        let mut symbols = symbols?;
+        let edits = (self.options.edits())
+            .then(|| FileEdits::new(dex, &drafts, self.program.sites.as_ref(), &mut symbols));
+        let context = self.context(dex, &symbols, edits.as_ref(), can_follow)?;
         let work = |_| {
             let mut worker = Worker::new(&context);
             while let Some(positions) = schedule.take() {
@@ -248,7 +277,7 @@ impl<'a> Rewriter<'a> {
         let workers = rayon::current_num_threads().min(schedule.batch_count());
         let workers = (0..workers).into_par_iter().with_max_len(1);
         let mut results = Results::gather(workers.map(work).collect());
-        if !self.options.keeps_all_new_code() {
+        if !self.options.force_rewrite && !self.options.instruments() {
             results.limit_frames(dex);
         }
         let (numbering, moved) = Numbering::new(
@@ -263,6 +292,7 @@ impl<'a> Rewriter<'a> {
             results,
             numbering,
             moved,
+            names: edits.map(|edits| edits.names),
         })
     }
 

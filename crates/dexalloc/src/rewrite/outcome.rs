@@ -58,6 +58,8 @@ pub(super) enum Left {
     PassedOver,
     /// The changes that cross calls are none, or do not hold together.
     NothingCrossesCalls,
+    /// Only registers are to change, and nothing asks for that here.
+    NothingAsked,
     NoShorter,
     DebugItemCostsMore,
     DeflatesWorse,
@@ -111,6 +113,7 @@ impl Display for Left {
             }
             Left::PassedOver => "it has too few moves and long forms for --effort fast to try it",
             Left::NothingCrossesCalls => "no change crosses a call",
+            Left::NothingAsked => "nothing is added to it, and no register is reserved",
             Left::NoShorter => "the new code would be no smaller",
             Left::DebugItemCostsMore => {
                 "the new code, with its debug information, would be no smaller"

@@ -17,6 +17,8 @@ pub(crate) struct Packaging {
     pub(crate) may_spill: bool,
     /// Whether a store sends its updates as patches, whatever the user does.
     pub(crate) is_bundle: bool,
+    /// The entry of the DEX file that the added classes join.
+    pub(crate) host_of_added_classes: String,
     pub(crate) previous: Option<Previous>,
 }
 
@@ -55,6 +57,7 @@ impl Packaging {
         match options.layout {
             Layout::Keep => None,
             Layout::Download => Some(Grain::Methods),
+            Layout::Auto if options.instruments() && self.previous.is_none() => None,
             Layout::Auto if self.is_bundle && self.previous.is_none() => None,
             Layout::Auto if flags.any(|flags| flags & flag::STARTUP != 0) => Some(Grain::Methods),
             Layout::Auto => Some(Grain::Classes),

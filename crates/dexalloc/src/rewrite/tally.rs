@@ -2,10 +2,10 @@
 
 use super::outcome::{Failure, Left};
 use super::results::{Results, frame_size};
-use crate::Pass;
 use crate::report::{
     Change, DexReport, KeptMethod, MethodCounts, MethodReport, MinSdk, PassReport, Report,
 };
+use crate::{Options, Pass};
 use dexalloc_dex::{Body, DexFile, Edit, code_item_units};
 use rayon::prelude::*;
 
@@ -80,9 +80,19 @@ impl Tally {
     }
 }
 
-pub(super) fn report(min_sdk: MinSdk, tallies: impl IntoIterator<Item = Tally>) -> Report {
+pub(super) fn report(
+    options: &Options,
+    min_sdk: MinSdk,
+    tallies: impl IntoIterator<Item = Tally>,
+) -> Report {
     let mut report = Report {
         schema: 1,
+        command: match options.reserved_registers {
+            _ if options.edits() => "instrument",
+            0 => "optimize",
+            _ => "reserve",
+        },
+        reserved_registers: options.reserved_registers,
         min_sdk,
         methods: MethodCounts::default(),
         file_bytes: Change::default(),

@@ -4,6 +4,7 @@ use super::context::DexContext;
 use super::method::Scratch;
 use super::outcome::{DebugItem, Left, Outcome};
 use super::results::Record;
+use crate::error::panic_text;
 use crate::stopwatch::Stopwatch;
 use dexalloc_dex::MethodItem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -80,11 +81,7 @@ impl<'a> Worker<'a> {
     fn contained(&mut self, item: &MethodItem) -> Outcome {
         catch_unwind(AssertUnwindSafe(|| self.attempt(item))).unwrap_or_else(|panic| {
             self.scratch = Scratch::default();
-            let text = panic
-                .downcast_ref::<String>()
-                .map(String::as_str)
-                .or(panic.downcast_ref::<&str>().copied());
-            Left::skipped(format!("internal error: {}", text.unwrap_or("panic"))).into()
+            Left::skipped(panic_text(&*panic)).into()
         })
     }
 

@@ -125,6 +125,7 @@ fn add_file<'a>(
             body: &body,
             lines: &[],
             locals: None,
+            anchors: &[],
         };
         let mut counter = Counter {
             source,

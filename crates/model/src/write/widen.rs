@@ -4,9 +4,7 @@
 //! longer form. Nothing becomes shorter, and every instruction keeps its line.
 
 use super::code::Translation;
-use dexalloc_dex::{
-    Body, Catch, DebugEvent, DebugInfo, DebugKind, Format, IndexKind, Insn, Opcode,
-};
+use dexalloc_dex::{Body, DebugEvent, DebugInfo, DebugKind, Insn, Opcode};
 
 /// Where a method has its lines from.
 #[derive(Clone, Copy)]
@@ -30,7 +28,7 @@ pub(super) fn widen(
     body.decode(item).map_err(|error| error.reason)?;
     let debug = debug_info(&body, lines)?;
     let old_addresses: Vec<u32> = body.insns.iter().map(|insn| insn.pc).collect();
-    translate(&mut body, translation)?;
+    body.map_indices(|kind, index| translation.index(kind, index))?;
     let positions = lengthen_branches(&mut body);
     body.encode(out).map_err(|error| error.reason)?;
 
@@ -65,32 +63,6 @@ fn debug_info(body: &Body, lines: Lines<'_>) -> Result<Option<DebugInfo>, &'stat
         }
     }
     Ok(Some(debug))
-}
-
-fn translate(body: &mut Body, translation: Translation<'_>) -> Result<(), &'static str> {
-    for insn in &mut body.insns {
-        let info = insn.op.info();
-        if info.index == IndexKind::None {
-            continue;
-        }
-        let proto = match info.format {
-            Format::F45cc | Format::F4rcc => translation.index(IndexKind::Proto, insn.proto())?,
-            _ => 0,
-        };
-        let index = translation.index(info.index, insn.index())?;
-        insn.imm = i64::from(index) | i64::from(proto) << 32;
-        if insn.op == Opcode::CONST_STRING && index > 0xffff {
-            insn.op = Opcode::CONST_STRING_JUMBO;
-        }
-    }
-    for catch in body
-        .catches
-        .iter_mut()
-        .filter(|catch| catch.ty != Catch::ALL)
-    {
-        catch.ty = translation.index(IndexKind::Type, catch.ty)?;
-    }
-    Ok(())
 }
 
 /// Gives each branch a form that reaches its target. Returns the new position of each instruction, and of the end.

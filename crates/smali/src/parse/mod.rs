@@ -119,7 +119,7 @@ impl Parser<'_> {
             fields: Vec::new(),
             methods: Vec::new(),
         };
-        let mut is_named = false;
+        let (mut is_named, mut source_file) = (false, None);
         loop {
             if !is_named && self.cursor.eat_word(".class") {
                 class.access = self.access_flags();
@@ -131,6 +131,7 @@ impl Parser<'_> {
                 class.interfaces.push(self.type_id()?);
             } else if self.cursor.eat_word(".source") {
                 self.cursor.string(&mut self.string)?;
+                source_file = Some(self.string.clone());
             } else if !is_named {
                 return Err(self.cursor.unknown(
                     "`.class`",
@@ -144,6 +145,7 @@ impl Parser<'_> {
                 class.methods.push(self.method_definition()?);
             } else if self.cursor.peek().is_none() || self.cursor.word() == b".class" {
                 self.program.classes.define(self.class, class);
+                self.program.defined.push((self.class, source_file));
                 return Ok(());
             } else if !self.cursor.eat_end("field") {
                 let hint = "instructions stand between `.method` and `.end method`";
@@ -174,6 +176,7 @@ impl Parser<'_> {
         self.cursor.expect(":")?;
         let ty = self.type_id()?;
         if self.cursor.eat("=") {
+            self.program.has_values = true;
             self.value()?;
         }
         Ok(FieldDef { name, ty, access })

@@ -141,6 +141,7 @@ impl Parser<'_> {
 
     /// What follows `.annotation`.
     pub(super) fn annotation(&mut self) -> Parsed<()> {
+        self.program.has_values = true;
         if !["build", "runtime", "system"]
             .iter()
             .any(|visibility| self.cursor.eat_word(visibility))

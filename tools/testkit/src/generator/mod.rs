@@ -98,7 +98,6 @@ pub fn replace_methods(
         Some((code, debug)) => Edit {
             code: Some(code),
             debug: DebugEdit::Replace(debug),
-            names: None,
         },
         None => Edit::default(),
     });

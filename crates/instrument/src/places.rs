@@ -1,0 +1,190 @@
+//! Moves each fragment from where it was asked for to the nearest place at which code may stand.
+//!
+//! | Nothing can stand | Because | So the code goes |
+//! |---|---|---|
+//! | before `move-result` or `move-exception` | they must come first | after it |
+//! | between `instance-of` and its branch | the verifier would not narrow the tested register | on both ways out |
+//! | between a copy and an `instance-of` or `monitor-enter` | the verifier would not see the copy's twin | before the copy, unless it reads the copy |
+//! | in a constructor before its super call, if it uses `this` | `this` is not yet an object | after that call |
+
+use crate::registers::named_in;
+use crate::{Fragment, Place};
+use dexalloc_dex::{Body, Opcode};
+use dexalloc_flow::{Path, edges_from};
+use dexalloc_linking::Method;
+
+pub(crate) struct Places<'a> {
+    body: &'a Body,
+    is_target: Vec<bool>,
+    /// For each position before a constructor's super call, the registers that hold `this`. Empty in other methods.
+    unborn_this: Vec<Option<Vec<u32>>>,
+    super_calls: Vec<usize>,
+}
+
+impl<'a> Places<'a> {
+    pub(crate) fn new(method: &Method<'_>, body: &'a Body) -> Self {
+        let mut places = Places {
+            body,
+            is_target: vec![false; body.insns.len()],
+            unborn_this: Vec::new(),
+            super_calls: Vec::new(),
+        };
+        for edge in (0..body.insns.len()).flat_map(|from| edges_from(body, from)) {
+            places.is_target[edge.to] |= edge.path != Path::Next;
+        }
+        if method.name() == b"<init>" && !method.is_static() {
+            places.follow_this(method);
+        }
+        places
+    }
+
+    /// Valid code has `this` in some register on every way to the super call, so the first way to a position serves.
+    fn follow_this(&mut self, method: &Method<'_>) {
+        let (body, symbols) = (self.body, method.symbols);
+        self.unborn_this = vec![None; body.insns.len()];
+        let mut pending = vec![(0, vec![body.registers - body.ins])];
+        while let Some((position, mut holders)) = pending.pop() {
+            if self.unborn_this[position].is_some() {
+                continue;
+            }
+            self.unborn_this[position] = Some(holders.clone());
+            let insn = &body.insns[position];
+            if insn.op.without_range() == Opcode::INVOKE_DIRECT
+                && body
+                    .args_of(insn)
+                    .first()
+                    .is_some_and(|receiver| holders.contains(receiver))
+                && symbols.name_of(&symbols.methods[insn.index() as usize]) == b"<init>"
+            {
+                self.super_calls.push(position);
+                continue;
+            }
+            if insn.op.writes_first() {
+                let copies_this = insn.op.is_move() && holders.contains(&insn.regs[1]);
+                holders.retain(|&register| register != insn.regs[0]);
+                holders.extend(copies_this.then_some(insn.regs[0]));
+            }
+            pending.extend(edges_from(body, position).map(|edge| (edge.to, holders.clone())));
+        }
+    }
+
+    /// Gives `accept` each place at which the fragment is to run. None of them is [`Place::After`].
+    pub(crate) fn settle(
+        &self,
+        wanted: Place,
+        fragment: &Fragment,
+        accept: &mut impl FnMut(Place),
+    ) -> Result<(), String> {
+        let length = self.body.insns.len();
+        let fault = |position: usize, cause: &str| {
+            Err(format!("the insertion at position {position}: {cause}"))
+        };
+        let start = match wanted {
+            Place::Entry => 0,
+            Place::Return | Place::Throw => {
+                accept(wanted);
+                return Ok(());
+            }
+            Place::Before(at) | Place::Instead(at) | Place::After(at) | Place::Edge(at, _) => at,
+        };
+        if let Some(&far) = [start]
+            .iter()
+            .chain(&fragment.originals)
+            .find(|&&position| position >= length)
+        {
+            return fault(far, "the method has no such position");
+        }
+        let holders = self.unborn_this.get(start).and_then(Option::as_ref);
+        let needs_this = || holders.is_some_and(|holders| passes_on(&fragment.body, holders));
+        let op = self.body.insns[start].op;
+        match wanted {
+            Place::Instead(_) => accept(wanted),
+            Place::After(_) if self.ways_out(start).is_empty() => {
+                return fault(start, "nothing runs after a return or a throw");
+            }
+            Place::Edge(_, to) if !self.ways_out(start).contains(&to) => {
+                return fault(
+                    start,
+                    &format!("no branch and no next instruction leads to position {to}"),
+                );
+            }
+            _ if needs_this() => self
+                .super_calls
+                .iter()
+                .for_each(|&call| self.after(call, accept)),
+            Place::Edge(_, to)
+                if !self.body.insns[to].op.is_move_result() && !self.is_narrowing_test(to) =>
+            {
+                accept(wanted)
+            }
+            Place::After(_) | Place::Edge(..) => self.after(start, accept),
+            Place::Before(_)
+                if op.is_move_result()
+                    || op == Opcode::MOVE_EXCEPTION
+                    || self.is_narrowing_test(start) =>
+            {
+                self.after(start, accept);
+            }
+            Place::Before(_) if self.is_tied_to_copy(start, fragment) => {
+                accept(Place::Before(start - 1))
+            }
+            _ => accept(wanted),
+        }
+        Ok(())
+    }
+
+    fn ways_out(&self, position: usize) -> Vec<usize> {
+        let edges = edges_from(self.body, position).filter(|edge| edge.path != Path::Throw);
+        let mut targets: Vec<usize> = edges.map(|edge| edge.to).collect();
+        targets.sort_unstable();
+        targets.dedup();
+        targets
+    }
+
+    fn after(&self, position: usize, accept: &mut impl FnMut(Place)) {
+        for to in self.ways_out(position) {
+            if self.body.insns[to].op.is_move_result() || self.is_narrowing_test(to) {
+                self.after(to, accept);
+            } else {
+                accept(Place::Edge(position, to));
+            }
+        }
+    }
+
+    fn follows(&self, position: usize, is_wanted: impl Fn(Opcode) -> bool) -> bool {
+        position > 0 && !self.is_target[position] && is_wanted(self.body.insns[position - 1].op)
+    }
+
+    fn is_narrowing_test(&self, position: usize) -> bool {
+        let insns = &self.body.insns;
+        matches!(insns[position].op, Opcode::IF_EQZ | Opcode::IF_NEZ)
+            && self.follows(position, |op| op == Opcode::INSTANCE_OF)
+            && insns[position - 1].regs[0] == insns[position].regs[0]
+    }
+
+    fn is_tied_to_copy(&self, position: usize, fragment: &Fragment) -> bool {
+        let insns = &self.body.insns;
+        matches!(
+            insns[position].op,
+            Opcode::INSTANCE_OF | Opcode::MONITOR_ENTER
+        ) && self.follows(position, Opcode::is_move)
+            && named_in(&fragment.body)
+                .all(|register| !insns[position - 1].regs[..2].contains(&register))
+    }
+}
+
+/// Whether the code does more with one of these registers than to store to a field of it, which it may before the super call.
+fn passes_on(code: &Body, registers: &[u32]) -> bool {
+    let is_store = |op: Opcode| (Opcode::IPUT..Opcode::SGET).contains(&op);
+    let operands = code.insns.iter().flat_map(|insn| {
+        let count = if is_store(insn.op) {
+            1
+        } else {
+            insn.op.info().operands.len()
+        };
+        &insn.regs[..count]
+    });
+    operands
+        .chain(&code.args)
+        .any(|register| registers.contains(register))
+}
