@@ -88,9 +88,10 @@ pub fn class_file(data: &[u8]) {
 
 /// A repaired text needs no further repair.
 pub fn smali(data: &[u8]) {
-    if let Ok(Some(repair)) = dexalloc_smali::repair(data) {
-        let again = dexalloc_smali::repair(&repair.text);
-        assert!(matches!(again, Ok(None)), "{again:?}");
+    let repair = |text: &[u8]| dexalloc_smali::repair(text, Default::default());
+    if let Some(text) = repair(data).text {
+        let again = repair(&text);
+        assert!(again.text.is_none() && again.errors.is_empty(), "{again:?}");
     }
 }
 

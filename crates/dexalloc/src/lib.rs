@@ -29,6 +29,7 @@ mod report_page;
 mod rewrite;
 mod run;
 mod selection;
+pub mod smali;
 #[cfg(feature = "stages")]
 #[doc(hidden)]
 pub mod stages;

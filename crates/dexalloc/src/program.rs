@@ -126,6 +126,10 @@ impl Program {
         self.originals.take()
     }
 
+    pub(crate) fn into_classes(self) -> ClassTable {
+        self.classes
+    }
+
     pub(crate) fn classes(&self) -> &ClassTable {
         &self.classes
     }

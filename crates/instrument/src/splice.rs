@@ -199,6 +199,10 @@ impl<'a> Splicer<'a> {
         }
         if let Some(label) = self.last_handler.filter(|_| !self.covered.is_empty()) {
             let thrown = [self.edited.frame.place(THROWN), 0, 0];
+            let outside = Setting {
+                origin: original.insns.len() - 1,
+                ..outside
+            };
             self.bind(label);
             self.push(Insn::new(Opcode::MOVE_EXCEPTION, thrown, 0), outside);
             self.write_fragments(Place::Throw, outside);

@@ -2,16 +2,19 @@
 //!
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 
+mod app;
 mod fault;
+mod members;
 mod parse;
 mod print;
 mod program;
 mod repair;
 mod tokens;
 
+pub use app::App;
 pub use fault::{BYTE_ORDER_MARK, Fault};
 pub use parse::MAX_TEXT_BYTES;
 pub use print::{body_text, insn_text, method_text, reference_text, type_text};
-pub use program::{MethodText, Program};
-pub use repair::{Repair, RepairedMethod, repair};
+pub use program::{Definition, MethodText, Program};
+pub use repair::{Outcome, RepairedMethod, Settings, repair};
 pub use tokens::marked_words;

@@ -3,7 +3,7 @@
 use crate::fault::{Fault, Locator};
 use crate::parse::{Ids, Layout, parse_classes};
 use dexalloc_dex::{Body, DebugInfo};
-use dexalloc_linking::{ClassTable, Method, Symbols, TypeId};
+use dexalloc_linking::{Class, ClassTable, Method, Symbols, TypeId};
 
 /// One or more classes read from smali text, which share id tables as those of a DEX file do.
 ///
@@ -28,11 +28,22 @@ pub struct Program {
     pub classes: ClassTable,
     /// The methods that have code, in written order.
     pub methods: Vec<MethodText>,
-    /// Each class in written order, with the name of its source file.
-    pub defined: Vec<(TypeId, Option<Vec<u8>>)>,
+    /// In written order.
+    pub defined: Vec<Definition>,
+    /// Where the text has what only the assembler minds: a class without `.super`, and members that come twice.
+    pub(crate) lacks_super: Option<usize>,
+    pub(crate) repeated_members: Vec<usize>,
     /// Whether the text has an annotation or a field's initial value, of which only the syntax is read.
     pub has_values: bool,
     pub(crate) ids: Ids,
+}
+
+/// A class as it is written, even if a device would load another of its name.
+#[derive(Debug)]
+pub struct Definition {
+    pub ty: TypeId,
+    pub class: Class,
+    pub source_file: Option<Vec<u8>>,
 }
 
 /// A method that has code.
@@ -60,7 +71,17 @@ impl Program {
 
     /// The id tables, in order of first mention. The index of a type is its `TypeId`.
     pub fn symbols(&self) -> Symbols<'_> {
-        self.ids.symbols(&self.classes)
+        self.ids
+            .symbols(&self.classes, self.classes.types().collect())
+    }
+
+    /// Like [`Program::symbols`], for a table of the whole app that knows each type of this text.
+    pub(crate) fn symbols_in<'a>(&'a self, app: &'a ClassTable) -> Symbols<'a> {
+        let types = self.classes.types().map(|ty| {
+            app.find(self.classes.descriptor(ty))
+                .unwrap_or(TypeId::OBJECT)
+        });
+        self.ids.symbols(app, types.collect())
     }
 }
 

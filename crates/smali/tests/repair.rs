@@ -1,6 +1,17 @@
 //! What a repair does to the text, and what it says when it cannot.
 
-use dexalloc_smali::{Fault, repair};
+use dexalloc_smali::{Fault, Outcome, Settings};
+
+/// These tests are about the moves, so no value may change its register.
+fn repair(text: &[u8]) -> Outcome {
+    dexalloc_smali::repair(
+        text,
+        Settings {
+            keep_registers: true,
+            ..Settings::default()
+        },
+    )
+}
 
 /// A class with one static method, whose first statement is on line 4.
 fn class(prototype: &str, statements: &[&str]) -> String {
@@ -15,11 +26,10 @@ fn class(prototype: &str, statements: &[&str]) -> String {
 
 #[track_caller]
 fn repaired(text: &str) -> String {
-    let text = repair(text.as_bytes())
-        .unwrap()
-        .expect("something to repair")
-        .text;
-    assert_eq!(repair(&text), Ok(None));
+    let outcome = repair(text.as_bytes());
+    assert_eq!(outcome.errors, []);
+    let text = outcome.text.expect("something to repair");
+    assert_eq!(repair(&text), Outcome::default());
     String::from_utf8(text).unwrap()
 }
 
@@ -64,7 +74,7 @@ fn a_wider_form_changes_one_line() {
 }
 
 #[test]
-fn a_copy_serves_until_its_source_changes() {
+fn a_parameter_that_changes_is_loaded_for_each_use() {
     assert_repair(
         "(LA;)V",
         &[
@@ -72,6 +82,7 @@ fn a_copy_serves_until_its_source_changes() {
             "+move-object/from16 v1, p0",
             "-iget v0, p0, LA;->a:I",
             "+iget v0, v1, LA;->a:I",
+            "+move-object/from16 v1, p0",
             "-iput v0, p0, LA;->b:I",
             "+iput v0, v1, LA;->b:I",
             "sget-object p0, LA;->other:LA;",
@@ -219,7 +230,7 @@ fn the_way_a_file_is_saved_does_not_matter() {
             .collect::<Vec<u8>>()
     };
     assert_eq!(
-        repair(&latin1(&plain)).unwrap().unwrap().text,
+        repair(&latin1(&plain)).text.unwrap(),
         latin1(&repaired(&plain))
     );
 }
@@ -241,7 +252,7 @@ fn unreachable_code_is_repaired_too() {
 
 #[track_caller]
 fn assert_fault(prototype: &str, statements: &[&str], place: (u32, u32), cause: &str, hint: &str) {
-    let faults = repair(class(prototype, statements).as_bytes()).unwrap_err();
+    let faults = repair(class(prototype, statements).as_bytes()).errors;
     let [fault @ Fault { line, column, .. }] = &faults[..] else {
         panic!("{faults:?}")
     };
@@ -270,7 +281,11 @@ fn syntax_errors_name_their_place() {
     check("move v0 v0", 13, "expected `,`");
     check("move v0,", 13, "expected a register");
     check("const-string v0, \"é", 22, "never closed");
-    check("const/4 v0, 0x8", 17, "8 does not fit `const/4`");
+    check(
+        "add-int/lit8 v0, v0, 0x80",
+        26,
+        "128 does not fit `add-int/lit8`",
+    );
     check("goto :nowhere", 10, "no label `:nowhere`");
     check(":a :a", 8, "this label already");
     check("sget v0, Ljava/lang/System->a:I", 14, "expected a class");
@@ -356,7 +371,7 @@ fn a_range_that_a_larger_frame_tore_from_p0_is_reported() {
     };
     assert_eq!(
         repair(class("(I)V", &method(".locals 18")).as_bytes()),
-        Ok(None)
+        Outcome::default()
     );
     let hint = "raising `.locals` changed its meaning; write it as {v17, p0}";
     assert_fault(

@@ -15,6 +15,7 @@ mod reserve;
 mod rewrite;
 mod signals;
 mod smali;
+mod smali_files;
 mod stats;
 mod summary;
 mod verify;
@@ -50,7 +51,7 @@ enum Command {
     Stats(stats::Args),
     /// Show what each stage makes of one method, and why each move remains
     Explain(explain::Args),
-    /// Repair registers that are out of reach in smali files, in place
+    /// Check smali files as one app, and repair in place what does not assemble
     Smali(smali::Args),
     /// Keep the lowest registers of methods free for an instrumenting tool
     Reserve(reserve::Args),

@@ -1,216 +1,281 @@
 //! `dexalloc smali`.
 
-use crate::{console, files};
+use crate::smali_files::Search;
+use crate::{console, files, json};
 use anyhow::{Context, ensure};
 use clap::ValueHint;
-use dexalloc::printable;
+use dexalloc::smali::{Finding, Options, Outcome, RepairedMethod};
+use dexalloc::{NamedFile, printable};
 use dexalloc_package::StagedFile;
-use dexalloc_smali::{BYTE_ORDER_MARK, Fault, MAX_TEXT_BYTES, RepairedMethod};
+use dexalloc_smali::MAX_TEXT_BYTES;
 use rayon::prelude::*;
-use std::collections::HashSet;
+use serde::Serialize;
+use similar::TextDiff;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{fs, panic};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A smali file, or a folder to search for .smali files
+    /// A smali file, a folder to search for .smali files, or - to filter standard input
     #[arg(value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]
     paths: Vec<PathBuf>,
     /// Write nothing; list what would change, and exit with 1 if anything would
     #[arg(long)]
     check: bool,
+    /// Write nothing; print the changes as a unified diff
+    #[arg(long, conflicts_with = "json")]
+    diff: bool,
+    /// Print the errors, warnings and repairs as JSON
+    #[arg(long)]
+    json: bool,
+    /// Raise .locals until every v name is a local
+    #[arg(long)]
+    grow: bool,
+    /// Never give a value another register, or lower .locals
+    #[arg(long)]
+    keep_registers: bool,
+    /// A library: DEX, or a JAR of class files such as android.jar; repeatable
+    #[arg(long, value_name = "FILE")]
+    classpath: Vec<PathBuf>,
+    /// The app before it was patched, which tells a new slip from what it already had
+    #[arg(long, value_name = "FILE")]
+    original: Option<PathBuf>,
     /// Print only warnings and errors
     #[arg(short, long)]
     quiet: bool,
 }
 
-enum Outcome {
-    Unchanged { has_byte_order_mark: bool },
-    Repaired(Vec<RepairedMethod>),
-    Faulty(Vec<Fault>),
+/// One file, or standard input if it has no path.
+struct Text {
+    path: Option<PathBuf>,
+    file: NamedFile,
+    outcome: Outcome,
+}
+
+#[derive(Serialize)]
+struct InFile<'a, T> {
+    file: &'a str,
+    #[serde(flatten)]
+    item: &'a T,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    errors: Vec<InFile<'a, Finding>>,
+    warnings: Vec<InFile<'a, Finding>>,
+    repairs: Vec<InFile<'a, RepairedMethod>>,
+    /// What standard input has become.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut search = Search::default();
-    args.paths.iter().for_each(|path| search.add(path));
-    let outcomes: Vec<_> = search
-        .files
-        .par_iter()
-        .map(|path| repair_file(path, args.check))
+    let mut options = Options::default();
+    (options.grow, options.keep_registers) = (args.grow, args.keep_registers);
+    options.classpath = files::read_named(&args.classpath)?;
+    options.original = files::read_named(args.original.as_slice())?.pop();
+    let (paths, files, mut failures) = read_all(&args.paths);
+    let outcomes = dexalloc::smali::repair(&files, &options)?;
+    let texts = paths.into_iter().zip(files).zip(outcomes);
+    let texts: Vec<Text> = texts
+        .map(|((path, file), outcome)| Text {
+            path,
+            file,
+            outcome,
+        })
         .collect();
-    search
-        .errors
+
+    let writes = !args.check && !args.diff;
+    failures.par_extend(
+        texts
+            .par_iter()
+            .filter(|_| writes)
+            .filter_map(|text| text.write().err().map(Into::into)),
+    );
+    failures
         .iter()
         .for_each(|error| console::message(format_args!("error: {error:#}")));
-    let (mut repaired_files, mut repaired_methods, mut failures) = (0, 0, search.errors.len());
-    for (path, outcome) in search.files.iter().zip(outcomes) {
-        let path = path.display();
-        match outcome {
-            Ok(Outcome::Unchanged {
-                has_byte_order_mark: false,
-            }) => {}
-            Ok(Outcome::Unchanged { .. }) => console::message(format_args!(
-                "{path}:1:1: warning: the assembler refuses a byte-order mark; save the file as UTF-8 without one"
-            )),
-            Ok(Outcome::Repaired(methods)) => {
-                repaired_files += 1;
-                repaired_methods += methods.len();
-                if !args.quiet {
-                    let path = printable(&path.to_string());
-                    console::data(
-                        methods
-                            .iter()
-                            .map(|method| listing(&path, method, args.check))
-                            .collect::<String>(),
-                    )?;
-                }
-            }
-            Ok(Outcome::Faulty(faults)) => {
-                failures += 1;
-                for Fault {
-                    line,
-                    column,
-                    cause,
-                    hint,
-                } in faults
-                {
-                    console::message(format_args!("{path}:{line}:{column}: error: {cause}"));
-                    console::message(format_args!("    hint: {hint}"));
-                }
-            }
-            Err(error) => {
-                failures += 1;
-                console::message(format_args!("error: {error:#}"));
+    // Standard output carries only one thing.
+    let filtered = texts
+        .iter()
+        .find(|text| text.path.is_none() && writes && text.outcome.errors.is_empty());
+    let filtered = filtered.map(|text| text.outcome.text.as_ref().unwrap_or(&text.file.bytes));
+    if args.json {
+        console::data(json::document(&document(&texts, filtered))?)?;
+    } else {
+        for text in &texts {
+            text.print_findings();
+            if args.diff {
+                console::data(text.diff())?;
+            } else if !args.quiet && filtered.is_none() {
+                console::data(text.listing(args.check))?;
             }
         }
+        filtered.map(console::data).transpose()?;
     }
+
+    let failed = failures.len()
+        + texts
+            .iter()
+            .filter(|text| !text.outcome.errors.is_empty())
+            .count();
+    let changed = texts
+        .iter()
+        .filter(|text| text.outcome.text.is_some())
+        .count();
     if !args.quiet {
-        let verb = if args.check {
-            "Would repair"
-        } else {
-            "Repaired"
-        };
-        let (methods, files) = (
-            counted(repaired_methods, "method"),
-            counted(search.files.len(), "file"),
+        let verb = if writes { "Repaired" } else { "Would repair" };
+        let methods = counted(
+            texts.iter().map(|text| text.outcome.methods.len()).sum(),
+            "method",
         );
-        let failed = if failures > 0 {
-            format!("; left {} with errors", counted(failures, "path"))
-        } else {
-            String::new()
-        };
+        let left = (failed > 0).then(|| format!("; left {} with errors", counted(failed, "path")));
+        let (files, left) = (counted(texts.len(), "file"), left.unwrap_or_default());
         console::message(format_args!(
-            "{verb} {methods} in {repaired_files} of {files}{failed}."
+            "{verb} {methods} in {changed} of {files}{left}."
         ));
     }
     Ok(ExitCode::from(u8::from(
-        failures > 0 || args.check && repaired_files > 0,
+        failed > 0 || args.check && changed > 0,
     )))
+}
+
+/// The path and the contents of each file that can be read, and the errors of the others.
+fn read_all(arguments: &[PathBuf]) -> (Vec<Option<PathBuf>>, Vec<NamedFile>, Vec<anyhow::Error>) {
+    let (stdin, roots): (Vec<_>, Vec<_>) =
+        arguments.iter().partition(|path| *path == Path::new("-"));
+    let mut search = Search::default();
+    roots.into_iter().for_each(|path| search.add(path));
+    let sources: Vec<_> = stdin
+        .first()
+        .map(|_| None)
+        .into_iter()
+        .chain(search.files.into_iter().map(Some))
+        .collect();
+    let read = |path: &Option<PathBuf>| match path {
+        Some(path) => Ok(NamedFile::new(
+            path.display().to_string(),
+            files::read(path)?,
+        )),
+        None => read_standard_input(),
+    };
+    let contents: Vec<_> = sources.par_iter().map(read).collect();
+    let (mut paths, mut files) = (Vec::new(), Vec::new());
+    for (path, contents) in sources.into_iter().zip(contents) {
+        match contents {
+            Ok(file) => {
+                paths.push(path);
+                files.push(file);
+            }
+            Err(error) => search.errors.push(error),
+        }
+    }
+    (paths, files, search.errors)
+}
+
+fn read_standard_input() -> anyhow::Result<NamedFile> {
+    let mut bytes = Vec::new();
+    io::stdin()
+        .take(MAX_TEXT_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .context("cannot read standard input")?;
+    ensure!(
+        bytes.len() <= MAX_TEXT_BYTES,
+        "standard input is larger than the limit of {} MiB",
+        MAX_TEXT_BYTES >> 20
+    );
+    Ok(NamedFile::new("-", bytes))
+}
+
+fn document<'a>(texts: &'a [Text], filtered: Option<&Vec<u8>>) -> Document<'a> {
+    fn all<'a, T>(texts: &'a [Text], list: fn(&Outcome) -> &Vec<T>) -> Vec<InFile<'a, T>> {
+        let of_text = |text: &'a Text| {
+            list(&text.outcome).iter().map(|item| InFile {
+                file: &text.file.name,
+                item,
+            })
+        };
+        texts.iter().flat_map(of_text).collect()
+    }
+    Document {
+        schema: 1,
+        errors: all(texts, |outcome| &outcome.errors),
+        warnings: all(texts, |outcome| &outcome.warnings),
+        repairs: all(texts, |outcome| &outcome.methods),
+        text: filtered.map(|bytes| String::from_utf8_lossy(bytes).into_owned()),
+    }
 }
 
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn listing(path: &str, method: &RepairedMethod, is_check: bool) -> String {
-    let RepairedMethod {
-        name,
-        line,
-        column,
-        instructions,
-        growth,
-    } = method;
-    let verb = if is_check { "would repair" } else { "repaired" };
-    let frame = if *growth > 0 {
-        format!(", {}", counted(*growth as usize, "more register"))
-    } else {
-        String::new()
-    };
-    format!(
-        "{path}:{line}:{column}: {verb} {name} ({} changed or added{frame})\n",
-        counted(*instructions, "instruction")
-    )
-}
+impl Text {
+    fn write(&self) -> io::Result<()> {
+        let new = self.path.as_ref().zip(self.outcome.text.as_ref());
+        new.map_or(Ok(()), |(path, text)| {
+            StagedFile::with_contents(path, text)?.commit()
+        })
+    }
 
-fn repair_file(path: &Path, is_check: bool) -> anyhow::Result<Outcome> {
-    let text = files::read(path)?;
-    let result = panic::catch_unwind(|| dexalloc_smali::repair(&text));
-    Ok(
-        match result
-            .ok()
-            .with_context(|| format!("{}: internal error; please report it", path.display()))?
-        {
-            Ok(None) => Outcome::Unchanged {
-                has_byte_order_mark: text.starts_with(BYTE_ORDER_MARK),
-            },
-            Ok(Some(repair)) => {
-                if !is_check {
-                    StagedFile::with_contents(path, &repair.text)?.commit()?;
-                }
-                Outcome::Repaired(repair.methods)
+    fn print_findings(&self) {
+        for (severity, findings) in [
+            ("error", &self.outcome.errors),
+            ("warning", &self.outcome.warnings),
+        ] {
+            for Finding {
+                line,
+                column,
+                message,
+                hint,
+                ..
+            } in findings
+            {
+                console::message(format_args!(
+                    "{}:{line}:{column}: {severity}: {message}",
+                    self.file.name
+                ));
+                console::message(format_args!("    hint: {hint}"));
             }
-            Err(faults) => Outcome::Faulty(faults),
-        },
-    )
-}
-
-/// Gathers files in a fixed order, each once, however links and arguments lead to it.
-#[derive(Default)]
-struct Search {
-    files: Vec<PathBuf>,
-    errors: Vec<anyhow::Error>,
-    seen: HashSet<PathBuf>,
-}
-
-impl Search {
-    fn add(&mut self, root: &Path) {
-        let mut pending = vec![root.to_owned()];
-        let mut has_files = false;
-        while let Some(path) = pending.pop() {
-            match self.visit(&path, &mut pending) {
-                Ok(is_file) => has_files |= is_file,
-                Err(error) => {
-                    has_files = true;
-                    self.errors.push(error.context(path.display().to_string()));
-                }
-            }
-        }
-        if !has_files {
-            self.errors
-                .push(anyhow::anyhow!("{} holds no .smali file", root.display()));
         }
     }
 
-    /// Tells whether `path` is a file. Links to folders are not followed inside a folder, as they may form a cycle.
-    fn visit(&mut self, path: &Path, pending: &mut Vec<PathBuf>) -> anyhow::Result<bool> {
-        let found = fs::metadata(path)?;
-        if !found.is_dir() {
-            ensure!(found.is_file(), "it is neither a file nor a folder");
-            ensure!(
-                found.len() <= MAX_TEXT_BYTES as u64,
-                "it is larger than the limit of {} MiB",
-                MAX_TEXT_BYTES >> 20
-            );
-            self.files.extend(
-                self.seen
-                    .insert(path.canonicalize()?)
-                    .then(|| path.to_owned()),
-            );
-            return Ok(true);
-        }
-        let start = pending.len();
-        for entry in fs::read_dir(path)? {
-            let entry = entry?;
-            let path = entry.path();
-            let is_smali = path
-                .extension()
-                .is_some_and(|extension| extension.eq_ignore_ascii_case("smali"));
-            if entry.file_type()?.is_dir() || is_smali && !path.is_dir() {
-                pending.push(path);
-            }
-        }
-        pending[start..].sort_unstable_by(|a, b| b.cmp(a));
-        Ok(false)
+    fn diff(&self) -> String {
+        let Some(new) = &self.outcome.text else {
+            return String::new();
+        };
+        let [old, new] = [&self.file.bytes, new].map(|bytes| String::from_utf8_lossy(bytes));
+        let name = printable(&self.file.name);
+        TextDiff::from_lines(&old, &new)
+            .unified_diff()
+            .header(&name, &name)
+            .to_string()
+    }
+
+    fn listing(&self, is_check: bool) -> String {
+        let (path, verb) = (
+            printable(&self.file.name),
+            if is_check { "would repair" } else { "repaired" },
+        );
+        let line = |RepairedMethod {
+                        method,
+                        line,
+                        column,
+                        instructions,
+                        growth,
+                        ..
+                    }: &RepairedMethod| {
+            let registers = |which| format!(", {}", counted(growth.unsigned_abs() as usize, which));
+            let frame = match growth {
+                0 => String::new(),
+                1.. => registers("more register"),
+                _ => registers("fewer register"),
+            };
+            let count = counted(*instructions, "instruction");
+            format!("{path}:{line}:{column}: {verb} {method} ({count} changed or added{frame})\n")
+        };
+        self.outcome.methods.iter().map(line).collect()
     }
 }

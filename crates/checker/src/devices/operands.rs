@@ -111,21 +111,31 @@ pub(super) fn has_constant_before_branch(scan: &Scan<'_>, position: usize, compa
     false
 }
 
+/// As in R8, the rule is about the value, so a branch on a copy counts too.
 pub(super) fn feeds_two_branches(scan: &Scan<'_>, position: usize, compare: &Insn) -> bool {
-    let result = compare.regs[0];
     let insns = &scan.body.insns;
-    let onward = |&at: &usize| match insns.get(at)? {
-        insn if insn.op.is_goto() => Some(insn.target()),
-        insn => insn.op.falls_through().then_some(at + 1),
+    // The next branch on one of `holders`, and the holders by then. Code that cannot be reached may end anywhere.
+    let next_test = |mut at: usize, mut holders: Vec<u32>| {
+        for _ in 0..MAX_SPAN {
+            let insn = insns.get(at)?;
+            if holders.iter().any(|&holder| tests(insn, holder)) {
+                return Some((at, holders));
+            }
+            let is_copy = insn.op.is_move() && holders.contains(&insn.regs[1]);
+            holders.retain(|&holder| !writes(insn, holder));
+            holders.extend(is_copy.then_some(insn.regs[0]));
+            at = if insn.op.is_goto() {
+                insn.target()
+            } else {
+                insn.op.falls_through().then_some(at + 1)?
+            };
+        }
+        None
     };
-    // Code that cannot be reached may end anywhere.
-    let next_test = |from: usize| {
-        let run = std::iter::successors(Some(from), onward).take(MAX_SPAN);
-        run.take_while(|&at| insns.get(at).is_some_and(|insn| !writes(insn, result)))
-            .find(|&at| tests(&insns[at], result))
-    };
-    next_test(position + 1).is_some_and(|first| {
-        next_test(first + 1).is_some() || next_test(scan.body.insns[first].target()).is_some()
+    next_test(position + 1, vec![compare.regs[0]]).is_some_and(|(first, holders)| {
+        [first + 1, insns[first].target()]
+            .into_iter()
+            .any(|at| next_test(at, holders.clone()).is_some())
     })
 }
 

@@ -48,12 +48,12 @@ fn assemble(text: &[u8]) -> Result<Vec<u8>, Error> {
     }
     let (symbols, mut names) = (program.symbols(), Names::default());
     let mut classes = Vec::new();
-    for (ty, source_file) in &program.defined {
+    for definition in &program.defined {
         classes.push(new_class(
             &program,
             &symbols,
-            *ty,
-            source_file.clone(),
+            definition.ty,
+            definition.source_file.clone(),
             &mut names,
         )?);
     }

@@ -58,19 +58,28 @@ pub(crate) struct Ids {
 }
 
 impl Ids {
-    pub(crate) fn symbols<'a>(&'a self, classes: &'a ClassTable) -> Symbols<'a> {
+    /// `types` gives the id in `classes` for each of the text's own.
+    pub(crate) fn symbols<'a>(
+        &'a self,
+        classes: &'a ClassTable,
+        types: Vec<TypeId>,
+    ) -> Symbols<'a> {
         let mut symbols = Symbols::new(classes);
         symbols.strings = self.strings.keys().map(Vec::as_slice).collect();
-        symbols.types = classes.types().collect();
+        let known = |ty: TypeId| types[ty.0 as usize];
         for (&return_type, parameters) in self.protos.keys().filter_map(|types| types.split_last())
         {
-            let parameters = Span::append(&mut symbols.parameters, parameters.iter().copied());
+            let parameters = Span::append(
+                &mut symbols.parameters,
+                parameters.iter().copied().map(known),
+            );
             symbols.protos.push(Proto {
-                return_type,
+                return_type: known(return_type),
                 parameters,
             });
         }
         for &(class, name, ty) in self.fields.keys() {
+            let (class, ty) = (known(class), known(ty));
             let resolved = classes.resolve_field(class, symbols.strings[name as usize], ty);
             symbols.fields.push(FieldRef {
                 class,
@@ -82,10 +91,15 @@ impl Ids {
         symbols.methods = self
             .methods
             .keys()
-            .map(|&(class, name, proto)| MethodRef { class, proto, name })
+            .map(|&(class, name, proto)| MethodRef {
+                class: known(class),
+                proto,
+                name,
+            })
             .collect();
         symbols.call_sites = self.call_sites.keys().map(|&(proto, _)| proto).collect();
         symbols.method_handles = self.method_handles.0.len() as u32;
+        symbols.types = types;
         symbols
     }
 }

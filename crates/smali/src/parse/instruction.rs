@@ -1,7 +1,7 @@
 //! One instruction, with any register in any operand.
 
 use super::cursor::{Parsed, syntax_error};
-use super::link::{Draft, PARAMETER};
+use super::link::{Draft, PARAMETER, TEMPORARY};
 use super::{InsnLayout, Parser};
 use dexalloc_dex::{Format, IndexKind, Insn, Opcode, Span};
 use hashbrown::HashMap;
@@ -18,12 +18,20 @@ impl<'t> Parser<'t> {
     /// The number of a register, with [`PARAMETER`] set for a `p` name.
     pub(super) fn register(&mut self) -> Parsed<u32> {
         let word = self.cursor.word();
+        if let [b'$', _, ..] = word {
+            let next = TEMPORARY + 2 * self.temporaries.len() as u32;
+            let register = *self.temporaries.entry(word).or_insert(next);
+            self.mentions
+                .push((self.cursor.at..self.cursor.at + word.len(), register));
+            self.cursor.take(word.len());
+            return Ok(register);
+        }
         let register = word.split_first().and_then(|(&letter, digits)| {
             let number = str::from_utf8(digits)
                 .ok()?
                 .parse::<u32>()
                 .ok()
-                .filter(|&number| number < PARAMETER / 2)?;
+                .filter(|&number| number < TEMPORARY / 2)?;
             matches!(letter, b'v' | b'p').then_some(if letter == b'p' {
                 number | PARAMETER
             } else {
@@ -72,12 +80,11 @@ impl<'t> Parser<'t> {
                 draft
                     .jumps
                     .push((draft.method.body.insns.len(), self.label_use()?));
+            } else if has_literal {
+                (insn.op, insn.imm) = self.literal_for(op)?;
+                layout.is_widened = insn.op != op;
             } else {
-                insn.imm = if has_literal {
-                    self.literal_for(op)?
-                } else {
-                    self.index_for(op)?
-                };
+                insn.imm = self.index_for(op)?;
             }
         }
         layout.end = self.cursor.end;
@@ -110,44 +117,38 @@ impl<'t> Parser<'t> {
         ))
     }
 
-    fn literal_for(&mut self, op: Opcode) -> Parsed<i64> {
-        let start = self.cursor.at;
-        let written = self.cursor.literal()?;
-        let format = op.info().format;
-        // Like the assembler, take the unsigned values of a field of 16 or 32 bits too.
-        let value = match format {
-            Format::F21s | Format::F22s if u16::try_from(written).is_ok() => {
-                i64::from(written as i16)
-            }
-            Format::F31i | Format::F21h
-                if !op.info().operands[0].is_wide() && u32::try_from(written).is_ok() =>
-            {
-                i64::from(written as i32)
-            }
-            _ => written,
+    /// The number, and `op` or else the next wider opcode that can hold it.
+    fn literal_for(&mut self, op: Opcode) -> Parsed<(Opcode, i64)> {
+        let (start, written) = (self.cursor.at, self.cursor.literal()?);
+        let wider = |&op: &Opcode| match op {
+            Opcode::CONST_4 => Some(Opcode::CONST_16),
+            Opcode::CONST_16 | Opcode::CONST_HIGH16 => Some(Opcode::CONST),
+            Opcode::CONST_WIDE_16 => Some(Opcode::CONST_WIDE_32),
+            Opcode::CONST_WIDE_32 | Opcode::CONST_WIDE_HIGH16 => Some(Opcode::CONST_WIDE),
+            _ if (Opcode::ADD_INT_LIT8..Opcode::SHL_INT_LIT8).contains(&op) => Some(Opcode(
+                op.0 - Opcode::ADD_INT_LIT8.0 + Opcode::ADD_INT_LIT16.0,
+            )),
+            _ => None,
         };
-        let (bits, zeros) = match format {
-            Format::F11n => (4, 0),
-            Format::F22b => (8, 0),
-            Format::F21s | Format::F22s => (16, 0),
-            Format::F31i => (32, 0),
-            Format::F21h if op == Opcode::CONST_HIGH16 => (32, 16),
-            Format::F21h => (64, 48),
-            _ => (64, 0),
+        // Only the form as written may take 0xffff for -1.
+        let holding = |form: Opcode| {
+            fitted(form, written)
+                .filter(|&value| form == op || form == Opcode::CONST || value == written)
         };
-        if value << (64 - bits) >> (64 - bits) == value && value.trailing_zeros() >= zeros {
-            return Ok(value);
-        }
+        let found =
+            std::iter::successors(Some(op), wider).find_map(|form| Some((form, holding(form)?)));
         let hint = if op.is_const() {
-            "use `const` or `const-wide`"
+            "use `const-wide`, which takes two registers"
         } else {
             "load the number into a register"
         };
-        Err(syntax_error(
-            start,
-            &format!("{written} does not fit `{}`", op.info().name),
-            hint,
-        ))
+        found.ok_or_else(|| {
+            syntax_error(
+                start,
+                &format!("{written} does not fit `{}`", op.info().name),
+                hint,
+            )
+        })
     }
 
     fn index_for(&mut self, op: Opcode) -> Parsed<i64> {
@@ -166,4 +167,30 @@ impl<'t> Parser<'t> {
         self.cursor.expect(",")?;
         Ok(i64::from(index) | i64::from(self.proto_id()?) << 32)
     }
+}
+
+/// The value that a number has in an instruction, if the assembler takes it there.
+fn fitted(op: Opcode, written: i64) -> Option<i64> {
+    let format = op.info().format;
+    // Like the assembler, take the unsigned values of a field of 16 or 32 bits too.
+    let value = match format {
+        Format::F21s | Format::F22s if u16::try_from(written).is_ok() => i64::from(written as i16),
+        Format::F31i | Format::F21h
+            if !op.info().operands[0].is_wide() && u32::try_from(written).is_ok() =>
+        {
+            i64::from(written as i32)
+        }
+        _ => written,
+    };
+    let (bits, zeros) = match format {
+        Format::F11n => (4, 0),
+        Format::F22b => (8, 0),
+        Format::F21s | Format::F22s => (16, 0),
+        Format::F31i => (32, 0),
+        Format::F21h if op == Opcode::CONST_HIGH16 => (32, 16),
+        Format::F21h => (64, 48),
+        _ => (64, 0),
+    };
+    (value << (64 - bits) >> (64 - bits) == value && value.trailing_zeros() >= zeros)
+        .then_some(value)
 }

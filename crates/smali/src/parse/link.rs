@@ -9,6 +9,8 @@ use hashbrown::{HashMap, HashSet};
 
 /// Marks a register number that counts from the first parameter.
 pub(super) const PARAMETER: u32 = 1 << 31;
+/// The temporaries of a method are read as this register and every second one after it.
+pub(crate) const TEMPORARY: u32 = 1 << 30;
 
 #[derive(Clone, Copy)]
 pub(super) struct Label<'t> {
@@ -90,6 +92,8 @@ impl<'t> Parser<'t> {
                 hint,
             ));
         }
+        draft.method.layout.temporaries = std::mem::take(&mut self.mentions);
+        self.temporaries.clear();
         self.link_registers(&mut draft)?;
         self.link_jumps(&mut draft)?;
         self.link_tries(&mut draft)?;
@@ -112,7 +116,7 @@ impl<'t> Parser<'t> {
                 (register ^ PARAMETER) + locals
             }
         };
-        let is_parameter_as_local = |register: &u32| (locals..PARAMETER).contains(register);
+        let is_parameter_as_local = |register: &u32| (locals..TEMPORARY).contains(register);
         let written = std::mem::take(&mut body.args);
         for (insn, layout) in body.insns.iter_mut().zip(&mut layout.insns) {
             if !insn.op.has_arguments() {
@@ -127,6 +131,14 @@ impl<'t> Parser<'t> {
             layout.has_parameter_as_local = words.iter().any(is_parameter_as_local);
             insn.list = if layout.has_dots {
                 let (first, last) = (number(words[0]), number(words[1]));
+                if first.max(last) >= TEMPORARY && first != last {
+                    let cause = "a range cannot end in a temporary";
+                    return Err(Problem::new(
+                        layout.registers.start,
+                        cause,
+                        "list the arguments with commas",
+                    ));
+                }
                 if first > last {
                     let cause = format!("the range runs backward, from v{first} to v{last}");
                     return Err(Problem::new(
@@ -179,6 +191,11 @@ impl<'t> Parser<'t> {
                     (insn.imm, insn.list) = (width, data);
                 }
                 Some(Payload::Switch { op, cases }) if insn.op == *op => {
+                    draft
+                        .method
+                        .layout
+                        .tables
+                        .push((position as u32, target + padding));
                     self.expand(label.offset, cases.len())?;
                     insn.list = Span {
                         start: draft.method.body.cases.len() as u32,
@@ -214,6 +231,14 @@ impl<'t> Parser<'t> {
                     catch.start.offset,
                     "the try range ends before it starts",
                     "swap its labels",
+                ));
+            }
+            if start == end {
+                let cause = "the try range holds no instruction, which a device refuses";
+                return Err(Problem::new(
+                    catch.start.offset,
+                    cause,
+                    "remove the `.catch`",
                 ));
             }
             ranges.push((

@@ -1,7 +1,7 @@
 //! The directives and payloads of a method.
 
 use super::cursor::{Parsed, syntax_error};
-use super::link::{CatchText, Draft, Label, Payload};
+use super::link::{CatchText, Draft, Label, PARAMETER, Payload};
 use super::{InsnLayout, Parser};
 use crate::MethodText;
 use crate::fault::Problem;
@@ -56,8 +56,25 @@ impl<'t> Parser<'t> {
                 }
             }
         }
-        if draft.method.body.insns.is_empty() {
-            return Ok(None);
+        let (frame, has_code) = (
+            &draft.method.layout.frame.0,
+            !draft.method.body.insns.is_empty(),
+        );
+        if definition.access & (access::NATIVE | access::ABSTRACT) != 0 {
+            if frame.is_empty() && !has_code {
+                return Ok(None);
+            }
+            let cause = "a native or abstract method can have no registers and no code";
+            let hint = "remove `.locals` and the instructions, or remove that flag";
+            return Err(Problem::new(
+                if frame.is_empty() { start } else { frame.start },
+                cause,
+                hint,
+            ));
+        }
+        if !has_code {
+            let hint = "add a return, or mark it `native` or `abstract`";
+            return Err(Problem::new(start, "the method has no instruction", hint));
         }
         self.link(draft).map(Some)
     }
@@ -87,7 +104,17 @@ impl<'t> Parser<'t> {
             b".source" => DebugKind::SetFile(NO_INDEX),
             b".locals" | b".registers" => return self.frame(draft, word == b".locals"),
             b".param" => {
-                let register = self.directive_register(draft)?;
+                let (start, register) = (self.cursor.at, self.directive_register(draft)?);
+                if register
+                    .checked_sub(PARAMETER)
+                    .is_some_and(|word| !draft.parameter_words.contains(&word))
+                {
+                    return Err(Problem::new(
+                        start,
+                        "no parameter starts in this register",
+                        "remove the `.param`",
+                    ));
+                }
                 if self.cursor.eat(",") {
                     draft.parameter_names.push((register, self.string_id()?));
                 }

@@ -7,14 +7,17 @@ mod link;
 mod literal;
 mod method;
 mod reference;
+mod typography;
 
 pub(crate) use ids::Ids;
+pub(crate) use link::TEMPORARY;
 
-use crate::Program;
 use crate::fault::Problem;
+use crate::{Definition, Program};
 use cursor::{Cursor, Parsed};
 use dexalloc_dex::access;
 use dexalloc_linking::{Class, FieldDef, MethodDef, Origin, TypeId};
+use hashbrown::{HashMap, HashSet};
 use std::ops::Range;
 
 /// The longest text that is read, some twenty times the largest class of a real app.
@@ -34,6 +37,10 @@ pub(crate) struct Layout {
     pub(crate) event_positions: Vec<u32>,
     /// The parameters that directives call by a `v` name: the name, and its register.
     pub(crate) parameters_as_locals: Vec<(Range<usize>, u32)>,
+    /// Each mention of a temporary such as `$tag`, and the register that stands for it until it gets a real one.
+    pub(crate) temporaries: Vec<(Range<usize>, u32)>,
+    /// The position of each switch, with that of its table.
+    pub(crate) tables: Vec<(u32, u32)>,
 }
 
 #[derive(Debug, Default, Clone)]
@@ -46,6 +53,8 @@ pub(crate) struct InsnLayout {
     pub(crate) has_dots: bool,
     /// Whether a parameter is called by a `v` name, which a larger frame would give to another register.
     pub(crate) has_parameter_as_local: bool,
+    /// Whether the number is too large for the mnemonic as written, so that the instruction has a wider opcode.
+    pub(crate) is_widened: bool,
 }
 
 struct Parser<'t> {
@@ -58,6 +67,11 @@ struct Parser<'t> {
     signature: Vec<TypeId>,
     /// How many more list entries ranges, switches and try ranges may stand for, so that memory follows the text.
     expansion_left: usize,
+    /// The temporaries of the method being read, and their mentions.
+    temporaries: HashMap<&'t [u8], u32>,
+    mentions: Vec<(Range<usize>, u32)>,
+    /// The fields and methods of the class being read: whether it is a method, its name, and its type or prototype.
+    members: HashSet<(bool, u32, u32)>,
 }
 
 pub(crate) fn parse_classes(text: &[u8]) -> Parsed<Program> {
@@ -75,9 +89,14 @@ pub(crate) fn parse_classes(text: &[u8]) -> Parsed<Program> {
         string: Vec::new(),
         signature: Vec::new(),
         expansion_left: (1 << 20) + 4 * text.len(),
+        temporaries: HashMap::new(),
+        mentions: Vec::new(),
+        members: HashSet::new(),
     };
     loop {
-        parser.class()?;
+        parser
+            .class()
+            .map_err(|problem| typography::explain(text, problem))?;
         if parser.cursor.peek().is_none() {
             return Ok(parser.program);
         }
@@ -119,6 +138,8 @@ impl Parser<'_> {
             fields: Vec::new(),
             methods: Vec::new(),
         };
+        let start = self.cursor.at;
+        self.members.clear();
         let (mut is_named, mut source_file) = (false, None);
         loop {
             if !is_named && self.cursor.eat_word(".class") {
@@ -144,8 +165,15 @@ impl Parser<'_> {
             } else if self.cursor.word() == b".method" {
                 class.methods.push(self.method_definition()?);
             } else if self.cursor.peek().is_none() || self.cursor.word() == b".class" {
-                self.program.classes.define(self.class, class);
-                self.program.defined.push((self.class, source_file));
+                if class.superclass.is_none() && self.class != TypeId::OBJECT {
+                    self.program.lacks_super = Some(start);
+                }
+                self.program.classes.define(self.class, class.clone());
+                self.program.defined.push(Definition {
+                    ty: self.class,
+                    class,
+                    source_file,
+                });
                 return Ok(());
             } else if !self.cursor.eat_end("field") {
                 let hint = "instructions stand between `.method` and `.end method`";
@@ -170,11 +198,12 @@ impl Parser<'_> {
     }
 
     fn field(&mut self) -> Parsed<FieldDef> {
-        let access = self.access_flags();
-        self.name_id()?;
+        let (start, access) = (self.cursor.at, self.access_flags());
+        let name_id = self.name_id()?;
         let name = self.program.classes.keep_name(&self.string);
         self.cursor.expect(":")?;
         let ty = self.type_id()?;
+        self.note_member(start, (false, name_id, ty.0));
         if self.cursor.eat("=") {
             self.program.has_values = true;
             self.value()?;
@@ -189,6 +218,7 @@ impl Parser<'_> {
         let name_id = self.name_id()?;
         let name = self.program.classes.keep_name(&self.string);
         let proto = self.proto_id()?;
+        self.note_member(start, (true, name_id, proto));
         let index = self
             .program
             .ids
@@ -204,6 +234,12 @@ impl Parser<'_> {
         let method = self.method(start, index, &definition)?;
         self.program.methods.extend(method);
         Ok(definition)
+    }
+
+    fn note_member(&mut self, offset: usize, member: (bool, u32, u32)) {
+        if !self.members.insert(member) {
+            self.program.repeated_members.push(offset);
+        }
     }
 
     /// Accounts for `count` list entries that the statement at `offset` stands for.

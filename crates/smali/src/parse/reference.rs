@@ -31,9 +31,29 @@ impl Parser<'_> {
 
     pub(super) fn type_id(&mut self) -> Parsed<TypeId> {
         let Some(length) = self.cursor.descriptor_length() else {
-            return Err(self
+            let mut problem = self
                 .cursor
-                .expected("a type such as `I` or `Ljava/lang/String;`"));
+                .expected("a type such as `I` or `Ljava/lang/String;`");
+            let written = &self.cursor.rest()[..self.cursor.run(0, |byte| {
+                byte.is_ascii_alphanumeric() || b"./$_".contains(&byte)
+            })];
+            let written = String::from_utf8_lossy(written);
+            let name = written
+                .strip_prefix('L')
+                .unwrap_or(&written)
+                .trim_end_matches('.');
+            if name.len() > 1 {
+                let fault = if name.contains('.') {
+                    "has slashes for its dots"
+                } else {
+                    "stands between `L` and `;`"
+                };
+                problem.hint = format!(
+                    "the name of a class {fault}: write `L{};`",
+                    name.replace('.', "/")
+                );
+            }
+            return Err(problem);
         };
         let written = self.cursor.take(length);
         self.unquote(written)?;

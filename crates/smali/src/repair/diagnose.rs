@@ -1,36 +1,104 @@
 //! The verifier's faults in the terms of the text: where the register stands, and what to do.
 
+use super::words::{locals_needed, registers};
 use crate::MethodText;
 use crate::fault::Problem;
-use crate::parse::InsnLayout;
 use dexalloc_checker::{Fault, FaultKind};
+use dexalloc_dex::{IndexKind, Opcode};
+use dexalloc_linking::{Symbols, TypeId};
 
-/// Each register that an instruction's text names: its offset, its name and its number.
-fn registers<'t>(
-    text: &'t [u8],
-    layout: &InsnLayout,
-    locals: u32,
-) -> impl Iterator<Item = (usize, &'t str, u32)> {
-    let mut offset = layout.registers.start;
-    let words = text[layout.registers.clone()]
-        .chunk_by(|a, b| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric());
-    words.filter_map(move |word| {
-        offset += word.len();
-        let name = str::from_utf8(word).ok()?;
-        let number: u32 = name.strip_prefix(['v', 'p'])?.parse().ok()?;
-        Some((
-            offset - word.len(),
-            name,
-            if name.starts_with('p') {
-                number.checked_add(locals)?
-            } else {
-                number
-            },
-        ))
+pub(super) fn diagnose(
+    text: &[u8],
+    symbols: &Symbols<'_>,
+    method: &MethodText,
+    fault: &Fault,
+) -> Box<Problem> {
+    let mut problem = in_general(text, method, fault);
+    let particular = parameter_by_two_names(text, method, fault)
+        .or_else(|| other_variant(text, symbols, method, fault))
+        .or_else(|| before_super_call(symbols, method, fault));
+    problem.hint = particular.unwrap_or(problem.hint);
+    problem
+}
+
+fn parameter_by_two_names(text: &[u8], method: &MethodText, fault: &Fault) -> Option<String> {
+    let FaultKind::TypeConflict { register } = fault.kind else {
+        return None;
+    };
+    let parameter = register.checked_sub(method.body.registers - method.body.ins)?;
+    let mut writes = method
+        .body
+        .insns
+        .iter()
+        .zip(&method.layout.insns)
+        .filter(|(insn, _)| insn.op.writes_first());
+    let covers = |op: Opcode, number: u32| {
+        register.wrapping_sub(number) <= u32::from(op.info().operands[0].is_wide())
+    };
+    writes.find(|(insn, layout)| {
+        text[layout.registers.start] == b'v' && covers(insn.op, insn.regs[0])
+    })?;
+    let needed = locals_needed(text, method);
+    Some(format!(
+        "v{register} is p{parameter} here, so writing it loses that parameter; write `.locals {needed}`, or pass --grow"
+    ))
+}
+
+/// Many instructions come in one variant for each kind of value.
+fn other_variant(
+    text: &[u8],
+    symbols: &Symbols<'_>,
+    method: &MethodText,
+    fault: &Fault,
+) -> Option<String> {
+    let (insns, position) = (&method.body.insns, fault.position as usize);
+    let insn = insns.get(position)?;
+    let name = insn.op.info().name;
+    let (stem, ty) = if insn.op.is_move_result() {
+        let call = insns[..position]
+            .last()
+            .filter(|call| call.op.is_invoke())?;
+        ("move-result", symbols.proto_of_call(call)?.return_type)
+    } else if insn.op.is_return() {
+        ("return", method.method(symbols).proto().return_type)
+    } else if insn.op.info().index == IndexKind::Field {
+        (&name[..4], symbols.fields[insn.index() as usize].ty)
+    } else {
+        return None;
+    };
+    let suffix = match (stem, ty) {
+        ("return", TypeId::VOID) => {
+            return (insn.op != Opcode::RETURN_VOID).then(|| "write `return-void`".to_owned());
+        }
+        (_, TypeId::VOID) => return Some("the call returns nothing; remove this line".to_owned()),
+        _ if ty.is_reference() => "-object",
+        _ if ty.is_wide() => "-wide",
+        ("return" | "move-result", _) => "",
+        (_, TypeId::BOOLEAN) => "-boolean",
+        (_, TypeId::BYTE) => "-byte",
+        (_, TypeId::CHAR) => "-char",
+        (_, TypeId::SHORT) => "-short",
+        _ => "",
+    };
+    let operands = String::from_utf8_lossy(&text[method.layout.insns[position].registers.clone()]);
+    (name != format!("{stem}{suffix}")).then(|| {
+        format!(
+            "write `{}`",
+            format!("{stem}{suffix} {operands}").trim_end()
+        )
     })
 }
 
-pub(super) fn diagnose(text: &[u8], method: &MethodText, fault: &Fault) -> Box<Problem> {
+fn before_super_call(symbols: &Symbols<'_>, method: &MethodText, fault: &Fault) -> Option<String> {
+    (method.method(symbols).name() == b"<init>"
+        && fault.message.contains("uninitiali")
+        && fault.message.contains("this"))
+    .then(|| {
+        "move this after the super constructor is called; until then p0 is no object".to_owned()
+    })
+}
+
+fn in_general(text: &[u8], method: &MethodText, fault: &Fault) -> Box<Problem> {
     let Some(layout) = method.layout.insns.get(fault.position as usize) else {
         return Problem::new(
             method.layout.start,
@@ -69,9 +137,10 @@ pub(super) fn diagnose(text: &[u8], method: &MethodText, fault: &Fault) -> Box<P
     let (cause, hint) = match fault.kind {
         FaultKind::OutsideFrame { .. } => {
             let half = if number < register && !layout.has_dots { format!(", the high half of {written},") } else { String::new() };
+            let needed = locals_needed(text, method);
             let hint = match written.starts_with('p') {
                 true => format!("the parameters take {ins} registers, counted from p0"),
-                false => format!("write `.locals {}`, or `.registers {}`", register + 1, register + 1 + ins),
+                false => format!("write `.locals {needed}`, or `.registers {}`, or pass --grow", needed + ins),
             };
             (format!("{name}{half} is outside the frame of {} registers", method.body.registers), hint)
         }

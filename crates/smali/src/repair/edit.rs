@@ -10,6 +10,10 @@ use dexalloc_dex::{NO_INDEX, Opcode};
 use std::ops::Range;
 
 const LABEL_PREFIX: &str = ":dexalloc_";
+/// In the comment on a move whose result is read far from it.
+pub(super) const STANDS_FOR: &str = " stands for ";
+/// The comment on the other moves that a repair adds to a method with such a copy.
+pub(super) const MARK: &str = "# dexalloc";
 /// How far the end or the start of a line is looked for, lest a method on one line take quadratic time.
 const LONGEST_LINE: usize = 4096;
 
@@ -19,6 +23,8 @@ pub(super) struct Editor<'t> {
     edits: Vec<(Range<usize>, Vec<u8>)>,
     /// The number of the next new label, once one is needed.
     next_label: Option<u64>,
+    /// Whether the moves of the method at hand get [`MARK`].
+    marks_moves: bool,
 }
 
 fn is_line_end(byte: &u8) -> bool {
@@ -38,12 +44,21 @@ fn move_text(code: &Code<'_>, step: &Move) -> String {
     )
 }
 
+fn copy_text(code: &Code<'_>, step: &Move) -> String {
+    let (copy, original) = (code.name(step.to), code.name(step.from.register));
+    format!(
+        "{}    # {copy}{STANDS_FOR}{original} from here on",
+        move_text(code, step)
+    )
+}
+
 impl<'t> Editor<'t> {
     pub(super) fn new(text: &'t [u8]) -> Self {
         Editor {
             text,
             edits: Vec::new(),
             next_label: None,
+            marks_moves: false,
         }
     }
 
@@ -77,18 +92,13 @@ impl<'t> Editor<'t> {
                 self.replace(name.clone(), code.name(code.renumber(*register)));
             }
         }
-        let pin_text = |pin: &Move| {
-            let (copy, parameter) = (code.name(pin.to), code.name(pin.from.register));
-            format!(
-                "{}    # {copy} stands for {parameter} from here on",
-                move_text(code, pin)
-            )
-        };
+        let has_mirrors = plan.changes.values().any(|change| change.mirror.is_some());
+        self.marks_moves = has_mirrors || !plan.pins.is_empty() || !plan.entry.is_empty();
         let entry = plan
             .pins
             .iter()
-            .map(pin_text)
-            .chain(plan.entry.iter().map(|step| move_text(code, step)));
+            .chain(&plan.entry)
+            .map(|step| copy_text(code, step));
         self.insert_before(layout.entry, entry);
         let mut next = (plan.pins.len() + plan.entry.len()) as u32;
         let mut stands_for = Vec::with_capacity(code.len());
@@ -113,7 +123,12 @@ impl<'t> Editor<'t> {
         } else {
             (arrival, &[][..])
         };
-        let text_of = |step: &Move| move_text(code, step);
+        let mark = if self.marks_moves {
+            format!("    {MARK}")
+        } else {
+            String::new()
+        };
+        let text_of = |step: &Move| move_text(code, step) + &mark;
         self.insert_before(
             layout.mnemonic.start,
             early.iter().chain(&change.before).map(text_of),
@@ -125,21 +140,17 @@ impl<'t> Editor<'t> {
                 registers_text(*op, registers, |register| code.name(register)),
             );
         }
+        let mirror = change.mirror.iter().map(|step| copy_text(code, step));
         let mut after: Vec<String> = change
             .after
             .iter()
-            .chain(&change.mirror)
-            .chain(late)
             .map(text_of)
+            .chain(mirror)
+            .chain(late.iter().map(text_of))
             .collect();
         if !change.taken.is_empty() {
             let (detour, onward) = (self.new_label(), self.new_label());
-            let colon = self.text[..layout.end]
-                .iter()
-                .rposition(|&byte| byte == b':')
-                .unwrap_or(layout.end);
-            let target = String::from_utf8_lossy(&self.text[colon..layout.end]);
-            self.replace(colon..layout.end, detour.clone());
+            let target = self.replace_label(layout, &detour);
             after.extend([format!("goto {onward}"), detour]);
             after.extend(change.taken.iter().map(text_of));
             after.extend([format!("goto {target}"), onward]);
@@ -149,6 +160,27 @@ impl<'t> Editor<'t> {
             (early.len() + change.before.len()) as u32,
             after.iter().filter(|line| !line.starts_with(':')).count() as u32,
         )
+    }
+
+    /// Has these copies follow the instruction at `position`.
+    pub(super) fn add_copies(&mut self, code: &Code<'_>, position: usize, steps: &[Move]) {
+        let lines: Vec<String> = steps.iter().map(|step| copy_text(code, step)).collect();
+        self.insert_after(&code.text.layout.insns[position], &lines);
+    }
+
+    /// Makes an instruction name another label, and returns the one that it had.
+    pub(super) fn replace_label(&mut self, layout: &InsnLayout, label: &str) -> String {
+        let colon = self.text[..layout.end]
+            .iter()
+            .rposition(|&byte| byte == b':')
+            .unwrap_or(layout.end);
+        self.replace(colon..layout.end, label);
+        String::from_utf8_lossy(&self.text[colon..layout.end]).into_owned()
+    }
+
+    /// How many replacements there are so far.
+    pub(super) fn count(&self) -> usize {
+        self.edits.len()
     }
 
     fn rewrite(&mut self, layout: &InsnLayout, mnemonic: &str, registers: String) {
@@ -161,7 +193,7 @@ impl<'t> Editor<'t> {
         self.replace(layout.registers.clone(), registers);
     }
 
-    fn replace(&mut self, range: Range<usize>, replacement: impl Into<Vec<u8>>) {
+    pub(super) fn replace(&mut self, range: Range<usize>, replacement: impl Into<Vec<u8>>) {
         self.edits.push((range, replacement.into()));
     }
 
@@ -191,7 +223,7 @@ impl<'t> Editor<'t> {
     }
 
     /// Leaves a comment with its instruction.
-    fn insert_after(&mut self, layout: &InsnLayout, lines: &[String]) {
+    pub(super) fn insert_after(&mut self, layout: &InsnLayout, lines: &[String]) {
         let rest = &self.text[layout.end..];
         let is_last_on_line = rest
             .iter()
@@ -211,7 +243,7 @@ impl<'t> Editor<'t> {
         }
     }
 
-    fn new_label(&mut self) -> String {
+    pub(super) fn new_label(&mut self) -> String {
         let next = self.next_label.get_or_insert_with(|| {
             let text = String::from_utf8_lossy(self.text);
             let number_of = |rest: &str| {

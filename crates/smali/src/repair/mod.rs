@@ -1,98 +1,327 @@
-//! Repairs registers that are out of an instruction's reach, and leaves all else of the text as it is.
+//! Repairs what keeps a text from assembling, and leaves all else of it as it is.
 //!
-//! An instruction takes a form that reaches further if there is one. Otherwise its operands pass through low registers,
-//! with moves around it. The frame grows only when no register is left for that.
+//! The work goes in *stages*. Each reads the text that the one before has left, and few texts need more than one.
+//!
+//! 1. Names and numbers: temporaries get registers, and constants wider forms (`names`).
+//! 2. Copies that an earlier repair has made follow new writes to their originals (`copies`).
+//! 3. Registers: either the highest locals move into free ones, so that the parameters come back into reach (`shrink`),
+//!    or each instruction takes a form that reaches further, or has its operands moved through low registers (`plan`).
+//! 4. Branches get forms that reach their targets (`branches`).
 
+mod branches;
 mod code;
+mod copies;
 mod diagnose;
 mod edit;
 mod flow;
 mod forms;
 mod mirrors;
+mod names;
 mod plan;
 mod planner;
 mod registers;
 mod scratch;
+mod shrink;
 mod validate;
+mod words;
 
-use crate::fault::{Locator, Problem};
-use crate::{Fault, MethodText, Program, method_text};
+use crate::fault::{BYTE_ORDER_MARK, Locator, Problem};
+use crate::{App, Fault, MethodText, Program, members, method_text};
+use code::Code;
 use dexalloc_checker::{Checker, FaultKind};
+use dexalloc_linking::Symbols;
 use edit::Editor;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 
-/// A text in which at least one method was repaired.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Repair {
-    pub text: Vec<u8>,
+/// More stages than this mean that two of them undo each other.
+const MAX_STAGES: usize = 8;
+
+#[derive(Clone, Copy, Default)]
+pub struct Settings<'a> {
+    /// Without it, the text is judged by its own classes.
+    pub app: Option<&'a App>,
+    /// Whether to raise `.locals` until every `v` name is a local.
+    pub grow: bool,
+    /// Whether each value must stay in the register that the text names, so that `.locals` never falls.
+    pub keep_registers: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Outcome {
+    /// The new text, if there is no error and something was repaired.
+    pub text: Option<Vec<u8>>,
     pub methods: Vec<RepairedMethod>,
+    pub errors: Vec<Fault>,
+    pub warnings: Vec<Fault>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RepairedMethod {
     /// As in `La/B;->c(I)V`, with control characters escaped.
     pub name: String,
-    /// The place, in the text as written, of the first instruction that does not assemble.
+    /// The place, in the text as written, of the first instruction that changes or does not assemble.
     pub line: u32,
     pub column: u32,
     /// The instructions that were changed or added.
     pub instructions: usize,
-    /// By how many registers the frame grew.
-    pub growth: u32,
+    /// By how many registers the frame grew; negative if it shrank.
+    pub growth: i64,
 }
 
-/// Repairs the methods that the assembler would refuse for their registers. `None` means that there are none.
-///
-/// All methods are verified, since a patch can also break one in a way that still assembles.
-pub fn repair(text: &[u8]) -> Result<Option<Repair>, Vec<Fault>> {
-    let program = Program::parse(text).map_err(|fault| vec![fault])?;
-    let symbols = program.symbols();
-    let (mut checker, mut editor, mut locator) =
-        (Checker::default(), Editor::new(text), Locator::new(text));
-    let (mut methods, mut hints, mut faults) = (Vec::new(), Vec::new(), Vec::new());
-    for (number, written) in program.methods.iter().enumerate() {
-        let method = written.method(&symbols);
-        let planned = match (
-            checker.verify(&method, &written.body),
-            first_refused(written),
-        ) {
-            (Ok(_), None) => continue,
-            (Err(fault), None) if fault.kind == FaultKind::WorkLimit => continue,
-            (Err(fault), _) => Err(diagnose::diagnose(text, written, &fault)),
-            (Ok(verified), Some(position)) => {
-                plan::plan(&mut checker, verified.token, method, written)
-                    .map(|planned| (position, planned))
+/// One pass over a text.
+struct Stage<'a> {
+    settings: Settings<'a>,
+    text: &'a [u8],
+    program: &'a Program,
+    symbols: Symbols<'a>,
+    checker: Checker,
+    editor: Editor<'a>,
+    /// For each method that changes: its number, the position of the first instruction concerned, and how many change.
+    changed: Vec<(usize, usize, usize)>,
+    /// For each method that the checker is to compare, where its instructions have gone.
+    hints: Vec<(usize, Vec<u32>)>,
+    errors: Vec<Problem>,
+    warnings: Vec<Problem>,
+}
+
+/// Verifies all methods, since a patch can also break one in a way that still assembles, and repairs those that need it.
+pub fn repair(written: &[u8], settings: Settings<'_>) -> Outcome {
+    let first = match Program::parse(written) {
+        Ok(program) => program,
+        Err(fault) => {
+            return Outcome {
+                errors: vec![fault],
+                ..Outcome::default()
+            };
+        }
+    };
+    let (mut text, mut later, mut outcome) = (Cow::Borrowed(written), None, Outcome::default());
+    let mut changed: BTreeMap<usize, (usize, usize)> = BTreeMap::new();
+    for round in 0..=MAX_STAGES {
+        let mut stage = Stage::new(settings, &text, later.as_ref().unwrap_or(&first));
+        stage.run();
+        let mut locator = Locator::new(&text);
+        // Until a stage adds lines, its findings have the lines of the text as written.
+        if round == 0 || line_count(&text) == line_count(written) {
+            outcome.warnings = stage
+                .warnings
+                .iter()
+                .map(|problem| locator.fault(problem))
+                .collect();
+        }
+        for &(number, position, count) in &stage.changed {
+            changed.entry(number).or_insert((position, 0)).1 += count;
+        }
+        match stage.finish(round == MAX_STAGES) {
+            Ok(Some((new_text, program))) => (text, later) = (Cow::Owned(new_text), Some(program)),
+            Ok(None) => break,
+            Err(problems) => {
+                outcome.errors = problems
+                    .iter()
+                    .map(|problem| locator.fault(problem))
+                    .collect();
+                return outcome;
+            }
+        }
+    }
+    if let Some(last) = later {
+        let (symbols, mut locator) = (first.symbols(), Locator::new(written));
+        for (number, (position, instructions)) in changed {
+            let method = &first.methods[number];
+            let insns = &method.layout.insns;
+            let (line, column) =
+                locator.locate(insns[position.min(insns.len() - 1)].mnemonic.start);
+            outcome.methods.push(RepairedMethod {
+                name: method_text(&symbols, method.index).unwrap_or_default(),
+                line,
+                column,
+                instructions,
+                growth: i64::from(last.methods[number].body.registers)
+                    - i64::from(method.body.registers),
+            });
+        }
+        outcome.text = Some(text.into_owned());
+    } else if written.starts_with(BYTE_ORDER_MARK) {
+        let problem = Problem::new(
+            0,
+            "the assembler refuses a byte-order mark, so it is removed",
+            "save files as UTF-8 without one",
+        );
+        outcome.text = Some(written[BYTE_ORDER_MARK.len()..].to_vec());
+        outcome.warnings.push(Locator::new(written).fault(&problem));
+    }
+    outcome
+}
+
+fn line_count(text: &[u8]) -> usize {
+    text.split(|&byte| byte == b'\n').count()
+}
+
+impl<'a> Stage<'a> {
+    fn new(settings: Settings<'a>, text: &'a [u8], program: &'a Program) -> Self {
+        Stage {
+            settings,
+            text,
+            program,
+            symbols: settings
+                .app
+                .map_or_else(|| program.symbols(), |app| program.symbols_in(&app.classes)),
+            checker: Checker::default(),
+            editor: Editor::new(text),
+            changed: Vec::new(),
+            hints: Vec::new(),
+            errors: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    fn run(&mut self) {
+        let program = self.program;
+        let lacks_super = program.lacks_super.map(|at| {
+            *Problem::new(
+                at,
+                "the class has no `.super`",
+                "add `.super Ljava/lang/Object;`",
+            )
+        });
+        let repeated = program.repeated_members.iter();
+        let repeated = repeated.map(|&at| {
+            *Problem::new(
+                at,
+                "the class has this member already",
+                "remove or rename one of the two",
+            )
+        });
+        self.errors.extend(lacks_super.into_iter().chain(repeated));
+        // Names come first in all methods, since that adds no line, and so leaves each error at its place.
+        for (number, method) in program.methods.iter().enumerate() {
+            let renamed = names::settle(
+                self.text,
+                &self.symbols,
+                method,
+                self.settings.grow,
+                &mut self.editor,
+            );
+            self.changed
+                .extend(renamed.map(|(position, count)| (number, position, count)));
+        }
+        if !self.changed.is_empty() {
+            return;
+        }
+        for (number, method) in program.methods.iter().enumerate() {
+            if let Err(problem) = self.repair_method(number, method) {
+                self.errors.push(*problem);
+            }
+        }
+    }
+
+    /// Makes the changes of the first stage that has any for this method.
+    fn repair_method(
+        &mut self,
+        number: usize,
+        written: &'a MethodText,
+    ) -> Result<(), Box<Problem>> {
+        let Stage {
+            text,
+            symbols,
+            checker,
+            editor,
+            ..
+        } = self;
+        let method = written.method(symbols);
+        let errors = self.errors.len();
+        if let Some(app) = self.settings.app {
+            members::check(app, symbols, written, &mut self.errors, &mut self.warnings);
+        }
+        if self.errors.len() > errors {
+            return Ok(());
+        }
+        let refused = first_refused(written);
+        let verified = match checker.verify(&method, &written.body) {
+            Ok(verified) => verified,
+            Err(fault) if fault.kind == FaultKind::WorkLimit && refused.is_none() => return Ok(()),
+            Err(fault) => {
+                // A jump to itself is invalid only in its short form.
+                let repaired = branches::repair(text, written, false, editor)
+                    .filter(|_| branches::is_idle_loop(written, &fault));
+                let (position, count) =
+                    repaired.ok_or_else(|| diagnose::diagnose(text, symbols, written, &fault))?;
+                self.changed.push((number, position, count));
+                return Ok(());
             }
         };
-        match planned {
-            Ok((position, (code, plan))) => {
-                hints.push((number, editor.apply(&code, &plan)));
-                let (line, column) = locator.locate(written.layout.insns[position].mnemonic.start);
-                let name = method_text(&symbols, written.index).unwrap_or_default();
-                methods.push(RepairedMethod {
-                    name,
-                    line,
-                    column,
-                    instructions: plan.lines(),
-                    growth: code.growth,
-                });
+        self.warnings
+            .extend(names::overwritten_parameter(text, written));
+        let change = if let Some(change) =
+            copies::refresh(text, method, written, verified.token, editor)
+        {
+            change
+        } else if let Some(change) = branches::repair(text, written, refused.is_some(), editor) {
+            change
+        } else if let Some(position) = refused {
+            let (code, plan) = plan::plan(checker, verified.token, method, written)?;
+            let shrunk = (!self.settings.keep_registers)
+                .then(|| shrink::plan(&Code::new(method, written, verified.token, 0)));
+            match shrunk
+                .flatten()
+                .filter(|shrunk| shrunk.lines() < plan.lines())
+            {
+                Some(shrunk) => {
+                    self.hints
+                        .push((number, shrunk.apply(text, written, editor)));
+                    (position, shrunk.lines())
+                }
+                None => {
+                    self.hints.push((number, editor.apply(&code, &plan)));
+                    (position, plan.lines())
+                }
             }
-            Err(problem) => faults.push(locator.fault(&problem)),
-        }
+        } else {
+            return Ok(());
+        };
+        self.changed.push((number, change.0, change.1));
+        Ok(())
     }
-    if faults.is_empty() && !methods.is_empty() {
-        let text = editor.finish();
-        faults = objections(&mut checker, &program, &text, &hints)
-            .iter()
-            .map(|problem| locator.fault(problem))
-            .collect();
-        if faults.is_empty() {
-            return Ok(Some(Repair { text, methods }));
+
+    /// The new text and what it parses to, once the checker has accepted it; `None` if nothing has changed.
+    fn finish(mut self, is_last: bool) -> Result<Option<(Vec<u8>, Program)>, Vec<Problem>> {
+        if !self.errors.is_empty() {
+            self.errors.sort_by_key(|problem| problem.offset);
+            return Err(self.errors);
         }
-    }
-    if faults.is_empty() {
-        Ok(None)
-    } else {
-        Err(faults)
+        if self.changed.is_empty() {
+            return Ok(None);
+        }
+        // Ids are numbered by first mention, which a repair does not change, so both sides share the tables.
+        let (text, written) = (self.editor.finish(), self.program);
+        let is_alike = |new: &Program| {
+            new.ids == written.ids && new.methods.len() == written.methods.len() && !is_last
+        };
+        let Some(mut repaired) = Program::parse(&text).ok().filter(is_alike) else {
+            return Err(vec![*Problem::new(
+                0,
+                "the repaired text would not assemble",
+                validate::REPORT_IT,
+            )]);
+        };
+        let objection = |(number, stands_for): &(usize, Vec<u32>)| {
+            let (written, repaired) = (&written.methods[*number], &mut repaired.methods[*number]);
+            let verdict = validate::validate(
+                &mut self.checker,
+                &written.method(&self.symbols),
+                written,
+                repaired,
+                stands_for,
+            );
+            verdict.err().map(|problem| *problem)
+        };
+        let objections: Vec<Problem> = self.hints.iter().filter_map(objection).collect();
+        if objections.is_empty() {
+            Ok(Some((text, repaired)))
+        } else {
+            Err(objections)
+        }
     }
 }
 
@@ -107,43 +336,4 @@ fn first_refused(method: &MethodText) -> Option<usize> {
         };
         !forms::assembles(method, position, registers)
     })
-}
-
-/// What is wrong with the repaired text. `hints` names the repaired methods, each with where its instructions went.
-fn objections(
-    checker: &mut Checker,
-    written: &Program,
-    text: &[u8],
-    hints: &[(usize, Vec<u32>)],
-) -> Vec<Problem> {
-    // Ids are numbered by first mention, which a repair does not change, so both sides share the tables.
-    let is_alike = |repaired: &Program| {
-        repaired.ids == written.ids
-            && repaired.methods.len() == written.methods.len()
-            && repaired
-                .methods
-                .iter()
-                .all(|method| first_refused(method).is_none())
-    };
-    let Some(mut repaired) = Program::parse(text).ok().filter(is_alike) else {
-        return vec![*Problem::new(
-            0,
-            "the repaired text would not assemble",
-            validate::REPORT_IT,
-        )];
-    };
-    let symbols = written.symbols();
-    let objection = |(number, stands_for): &(usize, Vec<u32>)| {
-        let (written, repaired) = (&written.methods[*number], &mut repaired.methods[*number]);
-        validate::validate(
-            checker,
-            &written.method(&symbols),
-            written,
-            repaired,
-            stands_for,
-        )
-        .err()
-        .map(|problem| *problem)
-    };
-    hints.iter().filter_map(objection).collect()
 }

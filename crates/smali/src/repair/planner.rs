@@ -234,10 +234,6 @@ impl<'a> Planner<'a> {
                 self.scratch
                     .take_for_result(site, home.value.width(), forms::reach(op), shared)?;
         }
-        site.result = Some(Move {
-            to: operands[0].value.register,
-            from: home.value,
-        });
         Some(Some(Move {
             to: home.value.register,
             from: operands[0].value,

@@ -19,6 +19,7 @@ pub(super) fn validate(
     stands_for: &[u32],
 ) -> Result<(), Box<Problem>> {
     let start = written.layout.start;
+    let as_written: Vec<Opcode> = repaired.body.insns.iter().map(|insn| insn.op).collect();
     widen_like_the_assembler(repaired);
     let (mut code_item, mut debug_item) = (Vec::new(), Vec::new());
     repaired.body.encode(&mut code_item).map_err(|error| {
@@ -30,6 +31,14 @@ pub(super) fn validate(
         )
     })?;
     repaired.debug.encode(&mut debug_item);
+    // The next stage reads this method as it is written.
+    repaired
+        .body
+        .insns
+        .iter_mut()
+        .zip(as_written)
+        .for_each(|(insn, op)| insn.op = op);
+    repaired.assign_addresses();
     let original: Vec<Line> = written.lines.iter().copied().map(Line::from).collect();
     let lines = Lines::Same {
         original: &original,

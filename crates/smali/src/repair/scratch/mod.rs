@@ -12,12 +12,8 @@ use dexalloc_checker::{Checker, RegisterKind};
 use dexalloc_dex::Opcode;
 use dexalloc_flow::{Path, edges_from};
 use hashbrown::HashMap;
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
-/// How many instructions ahead a scratch register is checked for staying untouched, so that its copy can serve again.
-const LOOKAHEAD: usize = 12;
-/// How many such copies are remembered.
-const COPIES: usize = 8;
 /// A save and a restore.
 const SAVE_LINES: u32 = 2;
 
@@ -36,8 +32,6 @@ pub(super) struct Site {
     far: u32,
     pub(super) saves: Vec<Move>,
     pub(super) loads: Vec<Move>,
-    /// Where the result is left, besides its home.
-    pub(super) result: Option<Move>,
     restores: Vec<Move>,
 }
 
@@ -54,9 +48,6 @@ pub(super) struct Scratch<'a> {
     unnamed: NearSet,
     /// `this`, which old devices expect to stay, and the copies of parameters.
     fixed: NearSet,
-    /// Dead registers that hold a copy, since the last join.
-    copies: Vec<Move>,
-    fresh_copy: Option<Move>,
     /// What is known of the registers' contents since the last join, as asking the verifier costs a walk of the block.
     contents: HashMap<u32, Option<Value>>,
     shortage: u32,
@@ -95,8 +86,6 @@ impl<'a> Scratch<'a> {
                 pins,
                 ..Plan::default()
             },
-            copies: Vec::new(),
-            fresh_copy: None,
             contents: HashMap::new(),
             // A pair in the last local ends in the first new one.
             shortage: named_end.saturating_sub(top),
@@ -121,20 +110,12 @@ impl<'a> Scratch<'a> {
 
     /// Drops what was learnt along straight code.
     pub(super) fn forget(&mut self) {
-        self.copies.clear();
-        self.fresh_copy = None;
         self.contents = HashMap::new();
-    }
-
-    fn overwrite(&mut self, words: Range<u32>) {
-        self.copies
-            .retain(|copy| !copy.from.overlaps(&words) && !copy.from.at(copy.to).overlaps(&words));
     }
 
     /// Steps over the instructions at `positions`.
     pub(super) fn pass(&mut self, positions: RangeInclusive<usize>) {
         for result in positions.filter_map(|position| self.code.result(position)) {
-            self.overwrite(result.words());
             for neighbour in [result.register.wrapping_sub(1), result.words().end] {
                 if let Some(content) = self.contents.get_mut(&neighbour) {
                     *content = content.filter(|value| !value.overlaps(&result.words()));
@@ -143,17 +124,12 @@ impl<'a> Scratch<'a> {
             self.contents
                 .extend(result.words().map(|word| (word, Some(result))));
         }
-        if let Some(copy) = self.fresh_copy.take() {
-            self.overwrite(copy.from.at(copy.to).words());
-            self.copies.push(copy);
-        }
-        self.copies
-            .drain(..self.copies.len().saturating_sub(COPIES));
     }
 
-    /// A register, wholly at or below `reach`, that holds the same as `value`.
+    /// A register, wholly at or below `reach`, that stands for `value`. A scratch register never serves twice, since a
+    /// later patch between the two uses could write the original.
     pub(super) fn copy_of(&self, value: Value, reach: u32) -> Option<u32> {
-        let copies = self.plan.pins.iter().chain(&self.copies);
+        let copies = self.plan.pins.iter();
         let mut equal = copies
             .filter(|copy| copy.from.words() == value.words())
             .map(|copy| copy.to);
@@ -198,27 +174,11 @@ impl<'a> Scratch<'a> {
             far: self.named_end.max(NEAR_REGISTERS),
             saves: Vec::new(),
             loads: Vec::new(),
-            result: None,
             restores: Vec::new(),
         }
     }
 
     pub(super) fn close(&mut self, site: Site) {
-        let stays = |copy: &Move| !site.borrowed.meets(copy.from.at(copy.to).words());
-        let is_lock = matches!(
-            self.code.op(site.first),
-            Opcode::MONITOR_ENTER | Opcode::MONITOR_EXIT
-        );
-        self.copies.extend(
-            site.loads
-                .iter()
-                .copied()
-                .filter(|load| stays(load) && !is_lock),
-        );
-        if let Some(result) = site.result {
-            self.overwrite(result.from.at(result.to).words());
-        }
-        self.fresh_copy = site.result.filter(stays);
         self.change(site.first)
             .before
             .extend(site.saves.into_iter().chain(site.loads));
@@ -271,21 +231,9 @@ impl<'a> Scratch<'a> {
     }
 
     fn take_free(&mut self, site: &mut Site, mut free: NearSet, width: u32) -> Option<u32> {
-        let copied = self
-            .copies
-            .iter()
-            .map(|copy| copy.from.at(copy.to).words())
-            .collect();
-        let ahead = (site.first..self.code.len())
-            .take(LOOKAHEAD)
-            .map(|position| self.code.writes(position));
-        for better_left in [NearSet::of(0..NEAR_REGISTERS) - self.unnamed, copied]
-            .into_iter()
-            .chain(ahead)
-        {
-            if (free - better_left).starts(width).first().is_some() {
-                free = free - better_left;
-            }
+        // A register that the method never names is the least likely to confuse a reader.
+        if (free & self.unnamed).starts(width).first().is_some() {
+            free = free & self.unnamed;
         }
         Some(self.take_block(site, Some(free.starts(width).first()?), width))
     }
@@ -325,7 +273,6 @@ impl<'a> Scratch<'a> {
         });
         site.taken |= NearSet::of(start..start + count);
         site.far = site.far.max(start + count);
-        self.overwrite(start..start + count);
         start
     }
 

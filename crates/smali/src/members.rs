@@ -1,0 +1,196 @@
+//! Holds each use of a field or method against the definitions of the app.
+//!
+//! A use of the wrong kind fails on every device, and is an error. A member that is not there fails only if the
+//! instruction runs, and shipped apps do have such uses. So it is an error only if the original app is known to lack it,
+//! or, where that is not known, if its name is all but that of a member that is there.
+
+use crate::fault::Problem;
+use crate::{App, MethodText, reference_text};
+use dexalloc_dex::{IndexKind, Insn, Opcode, access, decode_mutf8};
+use dexalloc_linking::{ClassTable, Symbols, TypeId};
+
+/// Shorter names are mostly an obfuscator's, and all resemble each other.
+const SHORTEST_TELLING_NAME: usize = 5;
+const MAX_TYPOS: usize = 2;
+const OBJECT_METHODS: [&[u8]; 9] = [
+    b"clone",
+    b"equals",
+    b"finalize",
+    b"getClass",
+    b"hashCode",
+    b"notify",
+    b"notifyAll",
+    b"toString",
+    b"wait",
+];
+
+enum Slip {
+    WrongKind {
+        what: &'static str,
+        mnemonic: String,
+    },
+    Missing {
+        similar: Option<String>,
+    },
+    Private,
+}
+
+pub(crate) fn check(
+    app: &App,
+    symbols: &Symbols<'_>,
+    method: &MethodText,
+    errors: &mut Vec<Problem>,
+    warnings: &mut Vec<Problem>,
+) {
+    let own_class = symbols.methods[method.index as usize].class;
+    for (insn, layout) in method.body.insns.iter().zip(&method.layout.insns) {
+        let slip = match insn.op.info().index {
+            IndexKind::Method if insn.op.without_range() != Opcode::INVOKE_POLYMORPHIC => {
+                of_call(symbols, insn, own_class)
+            }
+            IndexKind::Field => of_access(symbols, insn, own_class),
+            _ => None,
+        };
+        let Some(slip) = slip else { continue };
+        let member = reference_text(symbols, insn);
+        let is_new = app
+            .original_members
+            .as_ref()
+            .map(|members| !members.contains(&member));
+        let (is_error, cause, hint) = match slip {
+            Slip::WrongKind { what, mnemonic } => (
+                true,
+                format!("{member} is {what}"),
+                format!("write `{mnemonic}`"),
+            ),
+            Slip::Private => (
+                false,
+                format!("{member} is private to another class"),
+                "make it public where it is defined".to_owned(),
+            ),
+            Slip::Missing { similar } => (
+                is_new.unwrap_or(similar.is_some()),
+                format!("the app does not define {member}"),
+                similar.map_or("check its name and its types".to_owned(), |name| {
+                    format!("did you mean `{name}`?")
+                }),
+            ),
+        };
+        let list = if is_error {
+            &mut *errors
+        } else {
+            &mut *warnings
+        };
+        list.push(*Problem::new(layout.mnemonic.start, cause, hint));
+    }
+}
+
+/// The class and all above it, if the app defines them all. Only then is it certain what they lack.
+fn closed_hierarchy(classes: &ClassTable, class: TypeId) -> Option<Vec<TypeId>> {
+    let mut all = classes.supertypes(class)?;
+    all.retain(|&ty| ty != TypeId::OBJECT && ty != TypeId::SERIALIZABLE);
+    all.iter()
+        .all(|&ty| classes.app_class(ty).is_some())
+        .then_some(all)
+}
+
+fn most_similar<'a>(name: &[u8], others: impl Iterator<Item = &'a [u8]>) -> Option<String> {
+    let name = Some(decode_mutf8(name)).filter(|name| name.len() >= SHORTEST_TELLING_NAME)?;
+    let distances = others
+        .map(decode_mutf8)
+        .map(|other| (strsim::osa_distance(&name, &other), other));
+    distances
+        .filter(|(distance, _)| *distance <= MAX_TYPOS)
+        .min()
+        .map(|(_, other)| other.into_owned())
+}
+
+fn of_call(symbols: &Symbols<'_>, insn: &Insn, own_class: TypeId) -> Option<Slip> {
+    let (classes, id) = (symbols.classes, &symbols.methods[insn.index() as usize]);
+    let (class, signature) = (classes.app_class(id.class)?, symbols.signature_of(id));
+    let is_constructor = signature.name == b"<init>";
+    let inherited = classes.inherited_method(id.class, signature);
+    let in_interfaces = || {
+        classes
+            .supertypes(id.class)?
+            .into_iter()
+            .find_map(|ty| classes.declared_method(ty, signature))
+    };
+    let Some(found) = inherited.or_else(in_interfaces) else {
+        if OBJECT_METHODS.contains(&signature.name)
+            || (is_constructor && signature.parameters.is_empty())
+        {
+            return None;
+        }
+        let owners = if is_constructor {
+            classes.superclasses(id.class).collect()
+        } else {
+            closed_hierarchy(classes, id.class)?
+        };
+        let methods = owners
+            .iter()
+            .filter_map(|&ty| classes.class(ty))
+            .flat_map(|class| &class.methods);
+        let others = methods.map(|method| classes.signature(method));
+        let alike = others.filter(|other| {
+            (other.parameters, other.return_type) == (signature.parameters, signature.return_type)
+        });
+        // R8 lets a constructor of the platform stand in for a class's own.
+        let is_certain = !is_constructor || closed_hierarchy(classes, id.class).is_some();
+        return is_certain.then(|| Slip::Missing {
+            similar: most_similar(signature.name, alike.map(|other| other.name)),
+        });
+    };
+    let (what, wanted) = match found.access {
+        flags if flags & access::STATIC != 0 => ("static", Opcode::INVOKE_STATIC),
+        _ if is_constructor => ("a constructor", Opcode::INVOKE_DIRECT),
+        flags if flags & access::PRIVATE != 0 => ("private", Opcode::INVOKE_DIRECT),
+        _ if class.is_interface() => ("a method of an interface", Opcode::INVOKE_INTERFACE),
+        _ => ("a virtual method of a class", Opcode::INVOKE_VIRTUAL),
+    };
+    let op = insn.op.without_range();
+    let is_virtual = matches!(wanted, Opcode::INVOKE_VIRTUAL | Opcode::INVOKE_INTERFACE);
+    if op != wanted && !(op == Opcode::INVOKE_SUPER && is_virtual) {
+        let wanted = if insn.op.is_range() {
+            wanted.with_range()
+        } else {
+            wanted
+        };
+        return Some(Slip::WrongKind {
+            what,
+            mnemonic: wanted.info().name.to_owned(),
+        });
+    }
+    (found.access & access::PRIVATE != 0 && found.owner != own_class).then_some(Slip::Private)
+}
+
+fn of_access(symbols: &Symbols<'_>, insn: &Insn, own_class: TypeId) -> Option<Slip> {
+    let (classes, id) = (symbols.classes, &symbols.fields[insn.index() as usize]);
+    classes.app_class(id.class)?;
+    let Some(found) = id.resolved else {
+        let owners = closed_hierarchy(classes, id.class)?;
+        let fields = owners
+            .iter()
+            .filter_map(|&ty| classes.class(ty))
+            .flat_map(|class| &class.fields);
+        let alike = fields
+            .filter(|field| field.ty == id.ty)
+            .map(|field| classes.text(field.name));
+        return Some(Slip::Missing {
+            similar: most_similar(symbols.strings[id.name as usize], alike),
+        });
+    };
+    let is_static = found.access & access::STATIC != 0;
+    if is_static != (insn.op >= Opcode::SGET) {
+        let (what, letter) = if is_static {
+            ("static", 's')
+        } else {
+            ("not static", 'i')
+        };
+        return Some(Slip::WrongKind {
+            what,
+            mnemonic: format!("{letter}{}", &insn.op.info().name[1..]),
+        });
+    }
+    (found.access & access::PRIVATE != 0 && found.owner != own_class).then_some(Slip::Private)
+}

@@ -1,0 +1,48 @@
+//! Characters that come along when code is pasted from a web page, and that look like the ones that smali needs.
+
+use crate::fault::Problem;
+
+const LOOKALIKES: [(&str, &str, &str); 4] = [
+    (
+        "\u{a0}\u{2007}\u{202f}",
+        "a no-break space",
+        "type a plain space",
+    ),
+    (
+        "\u{2002}\u{2003}\u{2009}\u{3000}",
+        "a typographic space",
+        "type a plain space",
+    ),
+    (
+        "\u{200b}\u{200c}\u{200d}\u{2060}",
+        "an invisible character",
+        "delete it",
+    ),
+    (
+        "\u{201c}\u{201d}\u{2018}\u{2019}\u{2013}\u{2212}",
+        "a typographic quote or dash",
+        "type a plain one",
+    ),
+];
+
+/// Blames a syntax error on such a character, if its line has one before any string or comment.
+pub(super) fn explain(text: &[u8], problem: Box<Problem>) -> Box<Problem> {
+    let start = text[..problem.offset]
+        .iter()
+        .rposition(|byte| b"\r\n".contains(byte))
+        .map_or(0, |end| end + 1);
+    let code = text[start..]
+        .split(|byte| b"\r\n\"#".contains(byte))
+        .next()
+        .unwrap_or_default();
+    for (at, character) in str::from_utf8(code).unwrap_or_default().char_indices() {
+        if let Some((_, name, hint)) = LOOKALIKES.iter().find(|(all, ..)| all.contains(character)) {
+            let cause = format!(
+                "syntax error: the line has {name} (U+{:04X})",
+                u32::from(character)
+            );
+            return Problem::new(start + at, cause, hint);
+        }
+    }
+    problem
+}

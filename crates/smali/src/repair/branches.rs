@@ -1,0 +1,96 @@
+//! Repairs the branches that the assembler or a device would refuse.
+//!
+//! An `if` that falls short of its target becomes its opposite, which hops over a `goto/32`. So does one that leads to
+//! itself. The assembler lengthens a `goto` by itself, unless it leads to itself. Each switch needs a table of its own.
+
+use super::edit::Editor;
+use crate::MethodText;
+use dexalloc_checker::Fault;
+use dexalloc_dex::{Insn, Opcode};
+use hashbrown::HashSet;
+
+/// A repair of registers adds at most a few moves to each instruction, so a shorter branch still reaches after it.
+const REACH_BEFORE_MOVES: i64 = 0x7fff / 8;
+
+/// Whether the fault is that of a branch to itself.
+pub(super) fn is_idle_loop(method: &MethodText, fault: &Fault) -> bool {
+    let insn = method.body.insns.get(fault.position as usize);
+    insn.is_some_and(|insn| {
+        (insn.op.is_goto() || insn.op.is_if()) && insn.target() == fault.position as usize
+    })
+}
+
+/// Returns the position of the first branch that changes, and how many do. `will_grow` says that moves are to come.
+pub(super) fn repair(
+    text: &[u8],
+    method: &MethodText,
+    will_grow: bool,
+    editor: &mut Editor<'_>,
+) -> Option<(usize, usize)> {
+    let (insns, layout) = (&method.body.insns, &method.layout);
+    let addresses = addresses(insns);
+    let reach = if will_grow {
+        REACH_BEFORE_MOVES
+    } else {
+        0x7fff
+    };
+    let mut changed = Vec::new();
+    for (position, insn) in insns
+        .iter()
+        .enumerate()
+        .filter(|(_, insn)| insn.op.is_goto() || insn.op.is_if())
+    {
+        let (place, distance) = (
+            &layout.insns[position],
+            addresses[insn.target()] - addresses[position],
+        );
+        if insn.op.is_if() && (distance == 0 || !(-reach - 1..=reach).contains(&distance)) {
+            let onward = editor.new_label();
+            let target = editor.replace_label(place, &onward);
+            // Opposite tests are neighbours: eq and ne, lt and ge, gt and le.
+            editor.replace(place.mnemonic.clone(), Opcode(insn.op.0 ^ 1).info().name);
+            editor.insert_after(place, &[format!("goto/32 {target}"), onward]);
+        } else if insn.op.is_goto()
+            && insn.op != Opcode::GOTO_32
+            && (distance == 0 || i16::try_from(distance).is_err())
+        {
+            editor.replace(place.mnemonic.clone(), Opcode::GOTO_32.info().name);
+        } else {
+            continue;
+        }
+        changed.push(position);
+    }
+    let mut taken = HashSet::new();
+    for &(switch, table) in layout
+        .tables
+        .iter()
+        .filter(|&&(_, table)| !taken.insert(table))
+    {
+        let (label, table) = (editor.new_label(), &layout.insns[table as usize]);
+        editor.replace_label(&layout.insns[switch as usize], &label);
+        let copy = String::from_utf8_lossy(&text[table.mnemonic.start..table.end]).into_owned();
+        editor.insert_after(table, &[label, copy]);
+        changed.push(switch as usize);
+    }
+    Some((*changed.iter().min()?, changed.len()))
+}
+
+/// The address of each instruction, once the assembler has lengthened the jumps that need it.
+fn addresses(insns: &[Insn]) -> Vec<i64> {
+    let written: Vec<i64> = insns.iter().map(|insn| insn.pc.into()).collect();
+    let is_short = |insn: &Insn| {
+        insn.op == Opcode::GOTO
+            && i8::try_from(written[insn.target()] - i64::from(insn.pc)).is_err()
+    };
+    if !insns.iter().any(is_short) {
+        return written;
+    }
+    // One longer jump can stretch all others, so each is taken at its longest.
+    let mut added = 0;
+    let stretched = insns.iter().zip(written).map(|(insn, address)| {
+        let own = address + added;
+        added += if insn.op.is_goto() { 2 } else { 0 };
+        own
+    });
+    stretched.collect()
+}
