@@ -144,6 +144,12 @@ impl Checker {
             .register_kind(&mut self.types, method, body, position, register)
     }
 
+    /// The objects on which the body that was verified last calls methods of classes: the position of a call, and all
+    /// classes that one object there is known to be. The verifier itself refuses only what fails on every device.
+    pub fn receivers(&self) -> Vec<(usize, Vec<dexalloc_linking::TypeId>)> {
+        self.original.receivers(&self.types)
+    }
+
     /// Shows that the new code verifies, keeps to the device rules, and does what the original does.
     pub fn check(&mut self, method: &Method<'_>, rewrite: &Rewrite<'_>) -> Result<(), Fault> {
         if rewrite.token != Some(self.latest) {

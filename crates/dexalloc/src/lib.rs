@@ -13,9 +13,11 @@
 
 mod allocate;
 mod archive;
+// What is hidden serves the command, which is released in step with this crate; it may change in any release.
+#[doc(hidden)]
+pub mod diff;
 pub mod edit;
 mod error;
-// What is hidden serves the command, which is released in step with this crate; it may change in any release.
 #[doc(hidden)]
 pub mod explain;
 mod lines_marker;

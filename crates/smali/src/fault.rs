@@ -17,7 +17,7 @@ pub struct Fault {
 }
 
 /// A fault whose place is still a byte offset.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Problem {
     pub(crate) offset: usize,
     pub(crate) cause: String,

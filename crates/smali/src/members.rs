@@ -7,7 +7,7 @@
 use crate::fault::Problem;
 use crate::{App, MethodText, reference_text};
 use dexalloc_dex::{IndexKind, Insn, Opcode, access, decode_mutf8};
-use dexalloc_linking::{ClassTable, Symbols, TypeId};
+use dexalloc_linking::{ClassTable, Signature, Symbols, TypeId};
 
 /// Shorter names are mostly an obfuscator's, and all resemble each other.
 const SHORTEST_TELLING_NAME: usize = 5;
@@ -82,6 +82,62 @@ pub(crate) fn check(
             &mut *warnings
         };
         list.push(*Problem::new(layout.mnemonic.start, cause, hint));
+    }
+}
+
+/// The first call of a method on an object that, by the classes at hand, does not have it.
+pub(crate) fn wrong_receiver(
+    symbols: &Symbols<'_>,
+    method: &MethodText,
+    receivers: Vec<(usize, Vec<TypeId>)>,
+) -> Option<Box<Problem>> {
+    let classes = symbols.classes;
+    let wrong = receivers.into_iter().filter(|(position, known_as)| {
+        let callee = &symbols.methods[method.body.insns[*position].index() as usize];
+        let lacks =
+            |&ty: &TypeId| lacks_method(classes, ty, callee.class, symbols.signature_of(callee));
+        !known_as.is_empty() && known_as.iter().all(lacks)
+    });
+    let (position, known_as) = wrong.min()?;
+    let member = reference_text(symbols, &method.body.insns[position]);
+    let class = dexalloc_dex::printable(&decode_mutf8(classes.descriptor(known_as[0])));
+    let cause = format!("{member} is called on an object that is only known to be {class}");
+    let hint = "check the register, or add a `check-cast` before the call";
+    Some(Problem::new(
+        method.layout.insns[position].registers.start,
+        cause,
+        hint,
+    ))
+}
+
+/// Whether it is certain that an object of `class` cannot take a call that names a method of `named`.
+fn lacks_method(
+    classes: &ClassTable,
+    class: TypeId,
+    named: TypeId,
+    signature: Signature<'_>,
+) -> bool {
+    let is_known = |&ty: &TypeId| ty == TypeId::OBJECT || classes.class(ty).is_some();
+    let above: Vec<TypeId> = classes.superclasses(class).collect();
+    let may_be_one = classes
+        .supertypes(class)
+        .is_none_or(|all| all.contains(&named));
+    if may_be_one || named == TypeId::OBJECT || !above.iter().all(is_known) {
+        return false;
+    }
+    // A device asks only for the class that declares the method, and for none if that is an interface.
+    let found = classes
+        .inherited_method(named, signature)
+        .filter(|_| signature.name != b"<init>");
+    let is_default = || {
+        let declares = |&ty: &TypeId| classes.declared_method(ty, signature).is_some();
+        classes
+            .supertypes(named)
+            .is_none_or(|all| all.iter().any(declares))
+    };
+    match found {
+        Some(found) => !above.contains(&found.owner),
+        None => signature.name == b"<init>" || !is_default(),
     }
 }
 
@@ -176,8 +232,11 @@ fn of_access(symbols: &Symbols<'_>, insn: &Insn, own_class: TypeId) -> Option<Sl
         let alike = fields
             .filter(|field| field.ty == id.ty)
             .map(|field| classes.text(field.name));
-        return Some(Slip::Missing {
-            similar: most_similar(symbols.strings[id.name as usize], alike),
+        let name = symbols.strings[id.name as usize];
+        // A field that an interface hands down is there, though it does not count as resolved.
+        let is_missing = !alike.clone().any(|other| other == name);
+        return is_missing.then(|| Slip::Missing {
+            similar: most_similar(name, alike),
         });
     };
     let is_static = found.access & access::STATIC != 0;

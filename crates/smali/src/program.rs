@@ -30,9 +30,8 @@ pub struct Program {
     pub methods: Vec<MethodText>,
     /// In written order.
     pub defined: Vec<Definition>,
-    /// Where the text has what only the assembler minds: a class without `.super`, and members that come twice.
-    pub(crate) lacks_super: Option<usize>,
-    pub(crate) repeated_members: Vec<usize>,
+    /// What is wrong with the classes as wholes, though their methods can be read.
+    pub(crate) refusals: Vec<crate::fault::Problem>,
     /// Whether the text has an annotation or a field's initial value, of which only the syntax is read.
     pub has_values: bool,
     pub(crate) ids: Ids,

@@ -282,9 +282,9 @@ fn syntax_errors_name_their_place() {
     check("move v0,", 13, "expected a register");
     check("const-string v0, \"é", 22, "never closed");
     check(
-        "add-int/lit8 v0, v0, 0x80",
+        "shl-int/lit8 v0, v0, 0x80",
         26,
-        "128 does not fit `add-int/lit8`",
+        "128 does not fit `shl-int/lit8`",
     );
     check("goto :nowhere", 10, "no label `:nowhere`");
     check(":a :a", 8, "this label already");

@@ -5,6 +5,7 @@
 mod app;
 mod completions;
 mod console;
+mod diff;
 mod explain;
 mod files;
 mod instrument;
@@ -49,6 +50,8 @@ enum Command {
     Verify(verify::Args),
     /// Show where the bytes are, and what the choice of registers costs
     Stats(stats::Args),
+    /// Compare two builds: download, installed bytes and ids, by package and by method
+    Diff(diff::Args),
     /// Show what each stage makes of one method, and why each move remains
     Explain(explain::Args),
     /// Check smali files as one app, and repair in place what does not assemble
@@ -69,6 +72,7 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Optimize(args) => optimize::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Stats(args) => stats::run(args),
+        Command::Diff(args) => diff::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Smali(args) => smali::run(args),
         Command::Reserve(args) => reserve::run(args),

@@ -131,6 +131,11 @@ impl Oracle {
         })
     }
 
+    /// The Java classes of the oracle's device, for `--classpath`.
+    pub fn core_library(&self) -> PathBuf {
+        cache("ART_ORACLE_HOME", "art-oracle").join("lib/core.dex")
+    }
+
     /// Verifies a DEX, JAR or APK as dex2oat does: all of its code, with no verdict where a class is missing.
     #[track_caller]
     pub fn verify(&self, file: &Path) -> Verdict {

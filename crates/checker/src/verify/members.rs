@@ -183,6 +183,7 @@ impl Run<'_> {
             }
             None => return self.mismatch(register, "an uninitialised object"),
         };
+        self.memory.constructed.push((self.position as u32, class));
         let initialised = RegType::of(class);
         self.memory
             .line

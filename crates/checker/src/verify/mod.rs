@@ -48,6 +48,8 @@ enum Order {
 pub(crate) struct Verifier {
     pub(crate) outline: Outline,
     pub(crate) needs: Vec<Need>,
+    /// Each call of a constructor: its position, and the class of the new object.
+    constructed: Vec<(u32, TypeId)>,
     /// The position of each `check-cast` with each type that its operand was seen to have, sorted.
     pub(crate) cast_operands: Vec<(u32, RegType)>,
     pub(crate) lock_fault: Option<Box<Fault>>,
@@ -102,6 +104,26 @@ impl Verifier {
     ) -> Checked {
         self.verify(types, method, body, dialect)?;
         self.lock_fault.take().map_or(Ok(()), Err)
+    }
+
+    /// See [`Checker::receivers`](crate::Checker::receivers).
+    pub(crate) fn receivers(&self, types: &Types) -> Vec<(usize, Vec<TypeId>)> {
+        let mut all: Vec<_> = self
+            .constructed
+            .iter()
+            .map(|&(position, class)| (position as usize, vec![class]))
+            .collect();
+        for need in self
+            .needs
+            .iter()
+            .filter(|need| matches!(need.role, needs::Role::Receiver(_)))
+        {
+            let members = types.members(&need.from).iter();
+            all.extend(
+                members.map(|&member| (need.position as usize, types.views(member).collect())),
+            );
+        }
+        all
     }
 
     /// The rules that only an encoded code item must keep.
@@ -219,6 +241,7 @@ impl<'a> Run<'a> {
         let (blocks, width) = (memory.outline.starts.len(), body.registers as usize + 1);
         self.work.check(blocks.saturating_mul(width), body, 0)?;
         memory.needs.clear();
+        memory.constructed.clear();
         memory.cast_operands.clear();
         (memory.lock_fault, self.position) = (None, 0);
         memory.widest_call = (0, 0);

@@ -1,6 +1,7 @@
 //! From a whole input to a whole output: a bare DEX file or an archive, and the files that go with it.
 
 mod app;
+mod download;
 mod format;
 mod lanes;
 mod mapping;
@@ -19,7 +20,7 @@ use dexalloc_dex::is_dex;
 use dexalloc_linking::is_class_file;
 use dexalloc_package::Input;
 use dexalloc_package::manifest::Manifest;
-use dexalloc_package::zip::{Archive, MAX_ENTRY_BYTES, download_size, is_zip};
+use dexalloc_package::zip::{Archive, Entry, MAX_ENTRY_BYTES, download_size, is_zip};
 use format::Format;
 use mapping::MappingUpdate;
 use spool::Spool;
@@ -27,6 +28,7 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::Write;
 
+pub(crate) use download::download_without_code;
 pub(crate) use splits::optimize_splits;
 
 #[doc(hidden)]
@@ -156,6 +158,15 @@ enum Contents<'a> {
 }
 
 impl<'a> Contents<'a> {
+    /// The one that a bundle holds.
+    fn mapping(&self) -> Result<Option<NamedFile>, Error> {
+        let Contents::Archive(archive) = self else {
+            return Ok(None);
+        };
+        let read = |entry: &Entry| Ok(NamedFile::new(entry.name(), archive.read(entry)?));
+        archive.find(format::BUNDLE_MAPPING).map(read).transpose()
+    }
+
     fn of(input: &'a Input<'a>) -> Result<Self, Error> {
         let size = input.size();
         let start = input.read(0..size.min(8))?;
@@ -225,22 +236,22 @@ fn optimize_input(
     Ok(output)
 }
 
+pub(crate) fn mapping_in_bundle(input: &[u8]) -> Result<Option<NamedFile>, Error> {
+    Contents::of(&Input::from_bytes(input))?.mapping()
+}
+
 /// The mapping inside a bundle, if the run is to use it.
 fn bundled_mapping(contents: &Contents<'_>, options: &Options) -> Result<Option<NamedFile>, Error> {
     let is_wanted = options.use_bundled_mapping || options.debug_info == DebugInfo::Addresses;
     if options.mapping.is_some() || !is_wanted {
         return Ok(None);
     }
-    if let Contents::Archive(archive) = contents
-        && let Some(entry) = archive.find(format::BUNDLE_MAPPING)
-    {
-        return Ok(Some(NamedFile::new(entry.name(), archive.read(entry)?)));
-    }
-    if options.use_bundled_mapping {
+    let mapping = contents.mapping()?;
+    if mapping.is_none() && options.use_bundled_mapping {
         let fault = "it is no bundle with a mapping of its own, so R8's mapping file must be given with --mapping";
         return Err(Error::of(ErrorKind::InvalidOptions, fault));
     }
-    Ok(None)
+    Ok(mapping)
 }
 
 fn optimize_dex(

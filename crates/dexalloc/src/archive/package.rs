@@ -16,7 +16,7 @@ use dexalloc_package::signature::{self, Unsigned};
 use dexalloc_package::zip::{Archive, Entry, Level, Packed, Writer, download_size};
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io::Write;
 
 pub(super) struct Package<'a> {
@@ -105,31 +105,11 @@ impl<'a> Package<'a> {
     ) -> Result<(), Error> {
         let (learnt, download) = rayon::join(
             || self.learn_classes(program, mapping),
-            || self.check_other_entries(),
+            || super::download::of_other_entries(self.archive),
         );
         learnt?;
         self.other_download = download?;
         Ok(())
-    }
-
-    /// Returns what they add to the download.
-    fn check_other_entries(&self) -> Result<u64, Error> {
-        let code: HashSet<_> = self.dex_entries.iter().map(|entry| entry.name()).collect();
-        let check = |entry: &Entry| {
-            let name = entry.name();
-            if code.contains(&name) {
-                Ok(0)
-            } else if signature::is_signature_file(&name)
-                || signature::is_jar_manifest(&name)
-                || name.starts_with("BUNDLE-METADATA/")
-            {
-                self.archive.check(entry).map(|()| 0)
-            } else {
-                self.archive.download_size(entry)
-            }
-        };
-        let sizes: Vec<_> = self.archive.entries().par_iter().map(check).collect();
-        Ok(sizes.into_iter().sum::<Result<u64, _>>()?)
     }
 
     fn learn_classes(

@@ -48,6 +48,10 @@ pub(super) struct Draft<'t> {
     pub(super) catches: Vec<CatchText<'t>>,
     /// The `p` number of each parameter but `this`.
     pub(super) parameter_words: Vec<u32>,
+    /// The place and the register of each `.param`.
+    pub(super) described_parameters: Vec<(usize, u32)>,
+    /// The place and the type of each annotation of the method itself.
+    pub(super) annotations: Vec<(usize, dexalloc_linking::TypeId)>,
     /// Register and name.
     pub(super) parameter_names: Vec<(u32, u32)>,
 }
@@ -57,6 +61,27 @@ impl Draft<'_> {
         self.method.body.insns.push(insn);
         self.method.layout.insns.push(layout);
         self.method.lines.push(self.line.unwrap_or(NO_INDEX));
+    }
+
+    pub(super) fn check_described_parameters(&self) -> Parsed<()> {
+        let locals = self
+            .method
+            .body
+            .registers
+            .saturating_sub(self.method.body.ins);
+        for &(start, register) in &self.described_parameters {
+            let word = register.checked_sub(PARAMETER).or(register
+                .checked_sub(locals)
+                .filter(|_| !self.method.layout.frame.0.is_empty()));
+            if word.is_none_or(|word| self.parameter_words.binary_search(&word).is_err()) {
+                return Err(Problem::new(
+                    start,
+                    "no parameter starts in this register",
+                    "remove the `.param`",
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn position(&self, label: Label<'_>) -> Parsed<u32> {

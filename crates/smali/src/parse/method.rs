@@ -1,7 +1,8 @@
 //! The directives and payloads of a method.
 
 use super::cursor::{Parsed, syntax_error};
-use super::link::{CatchText, Draft, Label, PARAMETER, Payload};
+use super::link::{CatchText, Draft, Label, Payload};
+use super::reference::check_distinct;
 use super::{InsnLayout, Parser};
 use crate::MethodText;
 use crate::fault::Problem;
@@ -56,6 +57,8 @@ impl<'t> Parser<'t> {
                 }
             }
         }
+        draft.check_described_parameters()?;
+        check_distinct(std::mem::take(&mut draft.annotations))?;
         let (frame, has_code) = (
             &draft.method.layout.frame.0,
             !draft.method.body.insns.is_empty(),
@@ -105,23 +108,24 @@ impl<'t> Parser<'t> {
             b".locals" | b".registers" => return self.frame(draft, word == b".locals"),
             b".param" => {
                 let (start, register) = (self.cursor.at, self.directive_register(draft)?);
-                if register
-                    .checked_sub(PARAMETER)
-                    .is_some_and(|word| !draft.parameter_words.contains(&word))
-                {
-                    return Err(Problem::new(
-                        start,
-                        "no parameter starts in this register",
-                        "remove the `.param`",
-                    ));
-                }
+                draft.described_parameters.push((start, register));
                 if self.cursor.eat(",") {
                     draft.parameter_names.push((register, self.string_id()?));
                 }
-                return Ok(());
+                return self.annotations_up_to_end("param", &mut draft.annotations);
             }
-            b".end" if self.cursor.eat_word("param") => return Ok(()),
-            b".annotation" => return self.annotation(),
+            b".end" if self.cursor.eat_word("param") => {
+                return Err(syntax_error(
+                    before.at,
+                    "no `.param` is open here",
+                    "only annotations may stand between the two",
+                ));
+            }
+            b".annotation" => {
+                return self
+                    .annotation()
+                    .map(|annotation| draft.annotations.push(annotation));
+            }
             b".catch" | b".catchall" => return self.catch(draft, word == b".catchall"),
             b".array-data" | b".packed-switch" | b".sparse-switch" => {
                 let payload = if word == b".array-data" {

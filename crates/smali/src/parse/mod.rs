@@ -1,6 +1,7 @@
 //! From text to a [`Program`]: here, the directives of a class.
 
 mod cursor;
+mod flags;
 mod ids;
 mod instruction;
 mod link;
@@ -140,6 +141,7 @@ impl Parser<'_> {
         };
         let start = self.cursor.at;
         self.members.clear();
+        let mut annotations = Vec::new();
         let (mut is_named, mut source_file) = (false, None);
         loop {
             if !is_named && self.cursor.eat_word(".class") {
@@ -159,14 +161,19 @@ impl Parser<'_> {
                     "a smali file is UTF-8 text that starts with `.class`",
                 ));
             } else if self.cursor.eat_word(".annotation") {
-                self.annotation()?;
+                annotations.push(self.annotation()?);
             } else if self.cursor.eat_word(".field") {
-                class.fields.push(self.field()?);
+                class.fields.push(self.field(class.access)?);
+                self.annotations_up_to_end("field", &mut annotations)?;
             } else if self.cursor.word() == b".method" {
-                class.methods.push(self.method_definition()?);
+                class.methods.push(self.method_definition(class.access)?);
             } else if self.cursor.peek().is_none() || self.cursor.word() == b".class" {
                 if class.superclass.is_none() && self.class != TypeId::OBJECT {
-                    self.program.lacks_super = Some(start);
+                    self.program.refusals.push(*Problem::new(
+                        start,
+                        "the class has no `.super`",
+                        "add `.super Ljava/lang/Object;`",
+                    ));
                 }
                 self.program.classes.define(self.class, class.clone());
                 self.program.defined.push(Definition {
@@ -174,8 +181,8 @@ impl Parser<'_> {
                     class,
                     source_file,
                 });
-                return Ok(());
-            } else if !self.cursor.eat_end("field") {
+                return reference::check_distinct(annotations);
+            } else {
                 let hint = "instructions stand between `.method` and `.end method`";
                 return Err(self
                     .cursor
@@ -197,12 +204,15 @@ impl Parser<'_> {
         }
     }
 
-    fn field(&mut self) -> Parsed<FieldDef> {
+    fn field(&mut self, class_flags: u32) -> Parsed<FieldDef> {
         let (start, access) = (self.cursor.at, self.access_flags());
         let name_id = self.name_id()?;
         let name = self.program.classes.keep_name(&self.string);
         self.cursor.expect(":")?;
         let ty = self.type_id()?;
+        self.program
+            .refusals
+            .extend(flags::of_field(start, access, class_flags));
         self.note_member(start, (false, name_id, ty.0));
         if self.cursor.eat("=") {
             self.program.has_values = true;
@@ -211,12 +221,15 @@ impl Parser<'_> {
         Ok(FieldDef { name, ty, access })
     }
 
-    fn method_definition(&mut self) -> Parsed<MethodDef> {
+    fn method_definition(&mut self, class_flags: u32) -> Parsed<MethodDef> {
         let start = self.cursor.at;
         self.cursor.expect(".method")?;
         let access = self.access_flags();
         let name_id = self.name_id()?;
         let name = self.program.classes.keep_name(&self.string);
+        self.program
+            .refusals
+            .extend(flags::of_method(start, &self.string, access, class_flags));
         let proto = self.proto_id()?;
         self.note_member(start, (true, name_id, proto));
         let index = self
@@ -238,7 +251,11 @@ impl Parser<'_> {
 
     fn note_member(&mut self, offset: usize, member: (bool, u32, u32)) {
         if !self.members.insert(member) {
-            self.program.repeated_members.push(offset);
+            self.program.refusals.push(*Problem::new(
+                offset,
+                "the class has this member already",
+                "remove or rename one of the two",
+            ));
         }
     }
 

@@ -13,6 +13,18 @@ enum Nest {
     Annotation(&'static str),
 }
 
+pub(super) fn check_distinct(mut annotations: Vec<(usize, TypeId)>) -> Parsed<()> {
+    annotations.sort_unstable_by_key(|&(offset, ty)| (ty, offset));
+    match annotations.windows(2).find(|pair| pair[0].1 == pair[1].1) {
+        Some(pair) => Err(syntax_error(
+            pair[1].0,
+            "there is an annotation of this type already",
+            "remove one, or add the `.end param` or `.end field` that is missing",
+        )),
+        None => Ok(()),
+    }
+}
+
 impl Parser<'_> {
     /// Leaves a name or descriptor in `self.string`, without backticks and in MUTF-8.
     fn unquote(&mut self, written: &[u8]) -> Parsed<()> {
@@ -99,7 +111,8 @@ impl Parser<'_> {
         if self.starts_with_class() {
             class = self.type_id()?;
             self.cursor.expect("->")?;
-        } else if self.cursor.word().contains(&b'/') {
+        } else if self.cursor.word().contains(&b'/') || self.cursor.rest().get(1..3) == Some(b"->")
+        {
             return Err(self.cursor.expected("a class such as `Ljava/lang/String;`"));
         }
         Ok((class, self.name_id()?))
@@ -159,8 +172,8 @@ impl Parser<'_> {
             .intern(&(proto, self.cursor.text[start..self.cursor.end].to_vec())))
     }
 
-    /// What follows `.annotation`.
-    pub(super) fn annotation(&mut self) -> Parsed<()> {
+    /// What follows `.annotation`. Returns its place and its type.
+    pub(super) fn annotation(&mut self) -> Parsed<(usize, TypeId)> {
         self.program.has_values = true;
         if !["build", "runtime", "system"]
             .iter()
@@ -168,8 +181,27 @@ impl Parser<'_> {
         {
             return Err(self.cursor.expected("`build`, `runtime` or `system`"));
         }
-        self.type_id()?;
-        self.close(Nest::Annotation("annotation"))
+        let annotation = (self.cursor.at, self.type_id()?);
+        self.close(Nest::Annotation("annotation"))?;
+        Ok(annotation)
+    }
+
+    /// Reads the annotations that come next. They belong to the field or parameter before them if its `.end` follows,
+    /// and else join `outer`, which is the list of the class or method.
+    pub(super) fn annotations_up_to_end(
+        &mut self,
+        what: &str,
+        outer: &mut Vec<(usize, TypeId)>,
+    ) -> Parsed<()> {
+        let mut own = Vec::new();
+        while self.cursor.eat_word(".annotation") {
+            own.push(self.annotation()?);
+        }
+        if self.cursor.eat_end(what) {
+            return check_distinct(own);
+        }
+        outer.extend(own);
+        Ok(())
     }
 
     pub(super) fn value(&mut self) -> Parsed<()> {

@@ -1,4 +1,4 @@
-//! Characters that come along when code is pasted from a web page, and that look like the ones that smali needs.
+//! Characters that come along when code is pasted from a web page or from Java, in place of those that smali needs.
 
 use crate::fault::Problem;
 
@@ -35,7 +35,8 @@ pub(super) fn explain(text: &[u8], problem: Box<Problem>) -> Box<Problem> {
         .split(|byte| b"\r\n\"#".contains(byte))
         .next()
         .unwrap_or_default();
-    for (at, character) in str::from_utf8(code).unwrap_or_default().char_indices() {
+    let code = str::from_utf8(code).unwrap_or_default();
+    for (at, character) in code.char_indices() {
         if let Some((_, name, hint)) = LOOKALIKES.iter().find(|(all, ..)| all.contains(character)) {
             let cause = format!(
                 "syntax error: the line has {name} (U+{:04X})",
@@ -44,5 +45,24 @@ pub(super) fn explain(text: &[u8], problem: Box<Problem>) -> Box<Problem> {
             return Problem::new(start + at, cause, hint);
         }
     }
-    problem
+    match dotted_class(code) {
+        Some((at, name)) => Problem::new(
+            start + at,
+            "syntax error: the name of a class has slashes for its dots",
+            format!("write `{};`", name.replace('.', "/")),
+        ),
+        None => problem,
+    }
+}
+
+/// The place and the text of the first name such as `Ljava.lang.String;`, without its semicolon.
+fn dotted_class(code: &str) -> Option<(usize, &str)> {
+    code.match_indices(';').find_map(|(end, _)| {
+        let before =
+            code[..end].trim_end_matches(|it: char| it.is_alphanumeric() || "./$_".contains(it));
+        let start = before.len() + code[before.len()..end].find('L')?;
+        code[start..end]
+            .contains('.')
+            .then(|| (start, &code[start..end]))
+    })
 }

@@ -90,9 +90,12 @@ fn other_variant(
 }
 
 fn before_super_call(symbols: &Symbols<'_>, method: &MethodText, fault: &Fault) -> Option<String> {
+    let this = method.body.registers - method.body.ins;
+    let is_about_this =
+        fault.kind == FaultKind::TypeConflict { register: this } || fault.message.contains("this");
     (method.method(symbols).name() == b"<init>"
-        && fault.message.contains("uninitiali")
-        && fault.message.contains("this"))
+        && is_about_this
+        && fault.message.contains("uninitiali"))
     .then(|| {
         "move this after the super constructor is called; until then p0 is no object".to_owned()
     })

@@ -12,7 +12,7 @@ use std::ops::Range;
 const LABEL_PREFIX: &str = ":dexalloc_";
 /// In the comment on a move whose result is read far from it.
 pub(super) const STANDS_FOR: &str = " stands for ";
-/// The comment on the other moves that a repair adds to a method with such a copy.
+/// In a method with such a copy, the comment on the other writes that are the repair's and not the user's.
 pub(super) const MARK: &str = "# dexalloc";
 /// How far the end or the start of a line is looked for, lest a method on one line take quadratic time.
 const LONGEST_LINE: usize = 4096;
@@ -139,6 +139,17 @@ impl<'t> Editor<'t> {
                 op.info().name,
                 registers_text(*op, registers, |register| code.name(register)),
             );
+            let is_borrowing = code
+                .result(position)
+                .is_some_and(|result| result.register != registers[0]);
+            if self.marks_moves && is_borrowing {
+                let rest = if self.is_last_on_line(layout) {
+                    &[][..]
+                } else {
+                    self.line_break(layout.end)
+                };
+                self.replace(layout.end..layout.end, [mark.as_bytes(), rest].concat());
+            }
         }
         let mirror = change.mirror.iter().map(|step| copy_text(code, step));
         let mut after: Vec<String> = change
@@ -225,10 +236,7 @@ impl<'t> Editor<'t> {
     /// Leaves a comment with its instruction.
     pub(super) fn insert_after(&mut self, layout: &InsnLayout, lines: &[String]) {
         let rest = &self.text[layout.end..];
-        let is_last_on_line = rest
-            .iter()
-            .find(|byte| !is_blank(byte))
-            .is_none_or(|byte| b"#\r\n".contains(byte));
+        let is_last_on_line = self.is_last_on_line(layout);
         let skipped = if is_last_on_line {
             rest.iter().take_while(|byte| !is_line_end(byte)).count()
         } else {
@@ -241,6 +249,15 @@ impl<'t> Editor<'t> {
                 [self.line_break(layout.mnemonic.start), line.as_bytes()].concat(),
             );
         }
+        // A comment would swallow the statements that follow on the line.
+        if !is_last_on_line && lines.last().is_some_and(|line| line.contains('#')) {
+            self.replace(offset..offset, self.line_break(layout.mnemonic.start));
+        }
+    }
+
+    fn is_last_on_line(&self, layout: &InsnLayout) -> bool {
+        let next = self.text[layout.end..].iter().find(|byte| !is_blank(byte));
+        next.is_none_or(|byte| b"#\r\n".contains(byte))
     }
 
     pub(super) fn new_label(&mut self) -> String {

@@ -178,22 +178,7 @@ impl<'a> Stage<'a> {
 
     fn run(&mut self) {
         let program = self.program;
-        let lacks_super = program.lacks_super.map(|at| {
-            *Problem::new(
-                at,
-                "the class has no `.super`",
-                "add `.super Ljava/lang/Object;`",
-            )
-        });
-        let repeated = program.repeated_members.iter();
-        let repeated = repeated.map(|&at| {
-            *Problem::new(
-                at,
-                "the class has this member already",
-                "remove or rename one of the two",
-            )
-        });
-        self.errors.extend(lacks_super.into_iter().chain(repeated));
+        self.errors.extend_from_slice(&program.refusals);
         // Names come first in all methods, since that adds no line, and so leaves each error at its place.
         for (number, method) in program.methods.iter().enumerate() {
             let renamed = names::settle(
@@ -251,6 +236,9 @@ impl<'a> Stage<'a> {
                 return Ok(());
             }
         };
+        if let Some(problem) = members::wrong_receiver(symbols, written, checker.receivers()) {
+            return Err(problem);
+        }
         self.warnings
             .extend(names::overwritten_parameter(text, written));
         let change = if let Some(change) =

@@ -86,9 +86,9 @@ pub(super) fn settle(
             editor.replace(word.clone(), format!("p{}", register - locals));
         }
         let is_in_code = |at: usize| {
-            layout.insns[..layout.insns.partition_point(|it| it.registers.start <= at)]
+            layout.insns[..layout.insns.partition_point(|it| it.mnemonic.start <= at)]
                 .last()
-                .is_some_and(|it| at < it.registers.end)
+                .is_some_and(|it| at < it.end)
         };
         for (word, temporary) in layout
             .temporaries

@@ -1,6 +1,6 @@
 //! Real apps and libraries, patched and repaired.
 
-use crate::{assert_still_the_users_text, raised_frame, read_tree, repair, write_tree};
+use crate::{assert_still_the_users_text, dexalloc, raised_frame, read_tree, repair, write_tree};
 use dexalloc_testkit::{Driver, Oracle, Smali, corpus, is_thorough, run, scratch, succeed, tool};
 use std::fs;
 use std::path::Path;
@@ -36,6 +36,16 @@ fn raise_locals(class: &str, extra: u32) -> String {
     class.split_inclusive("\n.end method").map(raise).collect()
 }
 
+/// Writes a temporary at the start of each method, and once more before each `return-void`.
+fn add_scratch_local(class: &str) -> String {
+    let patch = |line: &str| match raised_frame(line, 0) {
+        Some(_) => format!("{line}    const-wide/16 $scratch, 0x7\n"),
+        None if line.trim() == "return-void" => format!("    neg-long $scratch, $scratch\n{line}"),
+        None => line.to_owned(),
+    };
+    class.split_inclusive('\n').map(patch).collect()
+}
+
 /// Disassembles a file of the corpus, which must need no repair, and then raises its frames by 16 and by 300.
 fn raise_and_repair(name: &str, driver: Option<Driver>) {
     let (Some(art), Some(smali), Some(app)) = (Oracle::find(), Smali::find(), corpus(name)) else {
@@ -63,8 +73,17 @@ fn raise_and_repair(name: &str, driver: Option<Driver>) {
         art.assert_verifies(&dex);
         dex
     });
+    // By default a repair may also move locals down, which a frame that is raised a little calls for.
+    let lowered = folder.path().join("lowered.dex");
+    write_tree(&sources, &classes, |class| {
+        add_scratch_local(&raise_locals(class, 3))
+    });
+    let outcome = dexalloc(&[&"smali", &"-q", &sources]);
+    assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
+    smali.try_assemble(&[&sources], 28, &lowered).unwrap();
+    art.assert_verifies(&lowered);
     if let Some(driver) = driver {
-        driver.assert_same_output(&app, &[&slightly, &far]);
+        driver.assert_same_output(&app, &[&slightly, &far, &lowered]);
     }
 }
 

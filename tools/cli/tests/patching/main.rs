@@ -3,7 +3,9 @@
 mod apps;
 mod command;
 mod programs;
+mod random_slips;
 mod reserve;
+mod slips;
 
 use dexalloc_testkit::{Oracle, Outcome, expected_output, main_class, run, testdata};
 use std::ffi::OsStr;
@@ -15,11 +17,11 @@ fn dexalloc(arguments: &[&dyn AsRef<OsStr>]) -> Outcome {
     run(Command::new(env!("CARGO_BIN_EXE_dexalloc")).args(arguments))
 }
 
-/// Repairs a path, and sees that nothing is left to repair.
+/// Repairs a path with moves alone, and sees that nothing is left to repair.
 #[track_caller]
 fn repair(path: &Path) {
     for outcome in [
-        dexalloc(&[&"smali", &"-q", &path]),
+        dexalloc(&[&"smali", &"-q", &"--keep-registers", &path]),
         dexalloc(&[&"smali", &"--check", &path]),
     ] {
         assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);

@@ -1,0 +1,82 @@
+//! The access flags that the assembler takes and for which ART refuses the whole DEX file.
+
+use crate::fault::Problem;
+use dexalloc_dex::access::*;
+
+const STRICT: u32 = 0x800;
+const VARARGS_OR_TRANSIENT: u32 = 0x80;
+const ENUM: u32 = 0x4000;
+const VISIBILITY: u32 = PUBLIC | PRIVATE | PROTECTED;
+const ONE_VISIBILITY: &str = "a member is only one of public, protected and private";
+
+pub(super) fn of_method(
+    offset: usize,
+    name: &[u8],
+    flags: u32,
+    class_flags: u32,
+) -> Option<Problem> {
+    let has = |wanted: u32| flags & wanted != 0;
+    let is_constructor = name == b"<init>" || name == b"<clinit>";
+    let not_for_abstract = PRIVATE | STATIC | FINAL | NATIVE | STRICT | SYNCHRONIZED;
+    let rules = [
+        ((flags & VISIBILITY).count_ones() > 1, ONE_VISIBILITY),
+        (
+            has(CONSTRUCTOR) && !is_constructor,
+            "only <init> and <clinit> are constructors",
+        ),
+        (
+            is_constructor && !has(CONSTRUCTOR | STATIC | PRIVATE),
+            "<init> needs the flag `constructor`",
+        ),
+        (
+            is_constructor && has(STATIC) != (name == b"<clinit>"),
+            "<clinit> is static, and <init> is not",
+        ),
+        (
+            is_constructor && has(ABSTRACT | NATIVE),
+            "a constructor has code",
+        ),
+        (
+            name == b"<init>" && has(FINAL | SYNCHRONIZED | VOLATILE),
+            "a constructor is not final, synchronized or a bridge",
+        ),
+        (
+            has(ABSTRACT) && has(not_for_abstract),
+            "an abstract method is not private, static, final, native or synchronized",
+        ),
+        (
+            class_flags & INTERFACE != 0 && !has(PUBLIC | PRIVATE | STATIC),
+            "a method of an interface is public, private or static",
+        ),
+        (
+            class_flags & INTERFACE != 0 && has(NATIVE),
+            "a method of an interface is not native",
+        ),
+    ];
+    first_broken(offset, &rules)
+}
+
+pub(super) fn of_field(offset: usize, flags: u32, class_flags: u32) -> Option<Problem> {
+    let telling = flags & (VISIBILITY | STATIC | FINAL | VOLATILE | VARARGS_OR_TRANSIENT | ENUM);
+    let rules = [
+        ((flags & VISIBILITY).count_ones() > 1, ONE_VISIBILITY),
+        (
+            flags & (VOLATILE | FINAL) == VOLATILE | FINAL,
+            "a field is not both volatile and final",
+        ),
+        (
+            class_flags & INTERFACE != 0 && telling != PUBLIC | STATIC | FINAL,
+            "a field of an interface is public, static and final",
+        ),
+    ];
+    first_broken(offset, &rules)
+}
+
+fn first_broken(offset: usize, rules: &[(bool, &str)]) -> Option<Problem> {
+    let (_, rule) = rules.iter().find(|(is_broken, _)| *is_broken)?;
+    Some(*Problem::new(
+        offset,
+        "a device would refuse these flags",
+        *rule,
+    ))
+}
