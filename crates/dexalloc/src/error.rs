@@ -114,3 +114,15 @@ impl From<DexError> for Error {
         Error::new(error)
     }
 }
+
+#[doc(hidden)]
+impl From<dexalloc_package::Error> for Error {
+    fn from(error: dexalloc_package::Error) -> Self {
+        let kind = if error.is_io {
+            ErrorKind::Io
+        } else {
+            ErrorKind::InvalidInput
+        };
+        Error::of(kind, &error).in_entry(error.entry.as_deref().unwrap_or(""))
+    }
+}

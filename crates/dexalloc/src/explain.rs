@@ -1,9 +1,10 @@
 //! What each stage of the compiler makes of one method.
 
-use crate::program::parse;
+use crate::input::{self, parse};
+use crate::program::start_program;
 use crate::rewrite::Rewriter;
 use crate::run::on_threads;
-use crate::{Error, Options, archive};
+use crate::{Error, Options};
 use dexalloc_explain::{Document, Lookup, Place};
 pub use dexalloc_explain::{Format, Stage};
 
@@ -28,8 +29,8 @@ pub fn explain(
     options: &Options,
 ) -> Result<Answer, Error> {
     on_threads(options, || {
-        let (mut program, mut lookup) = (archive::start_program(options)?, Lookup::new(method));
-        archive::for_each_dex(input, |entry, bytes| {
+        let (mut program, mut lookup) = (start_program(options)?, Lookup::new(method));
+        input::for_each_dex(input, |entry, bytes| {
             let container = parse(entry, bytes)?;
             program.add(&container);
             lookup.search(entry, &container);
@@ -39,10 +40,10 @@ pub fn explain(
             Ok(place) => place,
             Err(matches) => return Ok(Answer::Matches(matches)),
         };
-        let manifest = archive::manifest(input)?;
+        let manifest = input::manifest(input)?;
         let rewriter = Rewriter::new(program, options, manifest.min_sdk, manifest.debuggable);
         let mut text = String::new();
-        archive::for_each_dex(input, |entry, bytes| {
+        input::for_each_dex(input, |entry, bytes| {
             if entry == place.entry {
                 text = study(&rewriter, bytes, &place, stages)
                     .map_err(|error| error.in_entry(entry))?

@@ -11,6 +11,7 @@
 
 #![warn(missing_docs)]
 
+mod additions;
 mod allocate;
 mod archive;
 // What is hidden serves the command, which is released in step with this crate; it may change in any release.
@@ -20,9 +21,11 @@ pub mod edit;
 mod error;
 #[doc(hidden)]
 pub mod explain;
+mod input;
 mod lines_marker;
 #[cfg(test)]
 mod mutation_tests;
+mod named_file;
 mod options;
 mod output;
 mod program;
@@ -43,7 +46,8 @@ pub use allocate::allocate_method;
 pub use dexalloc_dex::printable;
 pub use edit::{Hooks, MethodEditor};
 pub use error::{Error, ErrorKind};
-pub use options::{Compression, DebugInfo, Effort, Layout, NamedFile, Options, Pass};
+pub use named_file::NamedFile;
+pub use options::{Compression, DebugInfo, Effort, Layout, Options, Pass};
 pub use output::Output;
 pub use report::Report;
 pub use run::{optimize, optimize_file, optimize_splits};

@@ -1,7 +1,7 @@
 //! What a caller can choose.
 
 use crate::stopwatch::Stopwatch;
-use crate::{Error, ErrorKind, Hooks, MethodEditor};
+use crate::{Error, ErrorKind, Hooks, MethodEditor, NamedFile};
 pub use dexalloc_compile::Effort;
 use dexalloc_compile::Settings;
 pub use dexalloc_ir::Pass;
@@ -154,32 +154,6 @@ impl<F: ?Sized> Clone for Callback<F> {
 impl<F: ?Sized> fmt::Debug for Callback<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Callback")
-    }
-}
-
-/// The contents of a file, and a name for messages about it.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct NamedFile {
-    /// Usually the path.
-    pub name: String,
-    /// The contents.
-    pub bytes: Vec<u8>,
-}
-
-impl NamedFile {
-    /// Pairs a name with contents.
-    pub fn new(name: impl Into<String>, bytes: Vec<u8>) -> Self {
-        NamedFile {
-            name: name.into(),
-            bytes,
-        }
-    }
-}
-
-impl fmt::Debug for NamedFile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} ({} bytes)", self.name, self.bytes.len())
     }
 }
 

@@ -1,15 +1,23 @@
 //! What must be known of the whole app before any method is touched.
 
-use crate::edit::{AddedClasses, Sites};
+use crate::additions::{AddedClasses, Sites};
+use crate::input::{for_each_library_entry, parse};
 use crate::lines_marker::LinesMarker;
 use crate::report::{MinSdk, MinSdkSource};
 use crate::{Error, ErrorKind, Options};
 use dexalloc_dex::{Container, DexFile, Marker, decode_mutf8};
 use dexalloc_linking::{ClassTable, Origin, define_class_file, is_class_file};
 
-/// Reads the DEX file in the archive entry `entry`, which is "" for a bare file.
-pub(crate) fn parse<'a>(entry: &str, bytes: &'a [u8]) -> Result<Container<'a>, Error> {
-    Container::parse(bytes).map_err(|error| Error::from(error).in_entry(entry))
+/// A program that has the classes of the classpath, and none of the app yet.
+pub(crate) fn start_program(options: &Options) -> Result<Program, Error> {
+    let mut program = Program::new(options)?;
+    for library in &options.classpath {
+        for_each_library_entry(&library.bytes, |entry, bytes| {
+            program.add_library(entry, bytes)
+        })
+        .map_err(|error| error.in_file(&library.name))?;
+    }
+    Ok(program)
 }
 
 /// The classes and markers of the DEX files seen so far. It borrows nothing from them.

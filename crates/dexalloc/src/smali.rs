@@ -14,8 +14,9 @@
 //! ```
 
 use crate::error::panic_text;
-use crate::program::parse;
-use crate::{Error, NamedFile, archive};
+use crate::input::{self, parse};
+use crate::program::start_program;
+use crate::{Error, NamedFile};
 use dexalloc_smali::{App, Fault, Settings};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -105,12 +106,12 @@ pub fn repair(files: &[NamedFile], options: &Options) -> Result<Vec<Outcome>, Er
         ..Default::default()
     };
     let mut app = App::default();
-    app.classes = archive::start_program(&libraries)?.into_classes();
+    app.classes = start_program(&libraries)?.into_classes();
     if let Some(NamedFile { name, bytes }) = &options.original {
         let add = |entry: &str, dex: &[u8]| {
             parse(entry, dex).map(|it| it.files().iter().for_each(|dex| app.add_original(dex)))
         };
-        archive::for_each_dex(bytes, add).map_err(|error| error.in_file(name))?;
+        input::for_each_dex(bytes, add).map_err(|error| error.in_file(name))?;
     }
     app.add_files(
         &files

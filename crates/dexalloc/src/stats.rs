@@ -1,7 +1,7 @@
 //! Where the bytes of an app are, and what its choice of registers costs.
 
-use crate::program::parse;
-use crate::{Error, archive};
+use crate::Error;
+use crate::input::{self, parse};
 use dexalloc_dex::{Body, Container, DexFile, Opcode};
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -235,7 +235,7 @@ pub fn stats(input: &[u8]) -> Result<Stats, Error> {
             .add(entry, &parse(entry, bytes)?)
             .map_err(|error| error.in_entry(entry))
     };
-    archive::for_each_dex(input, add)?;
+    input::for_each_dex(input, add)?;
     stats.sections.sort_by_key(|section| Reverse(section.bytes));
     Ok(stats)
 }

@@ -1,8 +1,9 @@
 //! The structure, types and locks of every method of an app.
 
-use crate::program::parse;
+use crate::input::{self, parse};
+use crate::program::start_program;
 use crate::run::on_threads;
-use crate::{Error, Options, archive};
+use crate::{Error, Options};
 use dexalloc_checker::{Checker, FaultKind};
 use dexalloc_dex::{Body, Container};
 use dexalloc_linking::{ClassTable, Method, Symbols};
@@ -51,12 +52,12 @@ pub enum Severity {
 /// A damaged file is an error; a faulty method is a finding.
 pub fn verify(input: &[u8], options: &Options) -> Result<Verification, Error> {
     on_threads(options, || {
-        let mut program = archive::start_program(options)?;
-        archive::for_each_dex(input, |entry, bytes| {
+        let mut program = start_program(options)?;
+        input::for_each_dex(input, |entry, bytes| {
             parse(entry, bytes).map(|container| program.add(&container))
         })?;
         let mut verification = Verification::default();
-        archive::for_each_dex(input, |entry, bytes| {
+        input::for_each_dex(input, |entry, bytes| {
             verification
                 .add(entry, &parse(entry, bytes)?, program.classes())
                 .map_err(|error| error.in_entry(entry))

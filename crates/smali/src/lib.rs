@@ -4,6 +4,8 @@
 
 mod app;
 mod fault;
+mod ids;
+mod layout;
 mod members;
 mod parse;
 mod print;

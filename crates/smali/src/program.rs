@@ -1,7 +1,8 @@
 //! Parsed classes: their ids, and their methods as instruction lists.
 
-use crate::fault::{Fault, Locator};
-use crate::parse::{Ids, Layout, parse_classes};
+use crate::fault::Problem;
+use crate::ids::Ids;
+use crate::layout::Layout;
 use dexalloc_dex::{Body, DebugInfo};
 use dexalloc_linking::{Class, ClassTable, Method, Symbols, TypeId};
 
@@ -31,7 +32,7 @@ pub struct Program {
     /// In written order.
     pub defined: Vec<Definition>,
     /// What is wrong with the classes as wholes, though their methods can be read.
-    pub(crate) refusals: Vec<crate::fault::Problem>,
+    pub(crate) refusals: Vec<Problem>,
     /// Whether the text has an annotation or a field's initial value, of which only the syntax is read.
     pub has_values: bool,
     pub(crate) ids: Ids,
@@ -62,12 +63,6 @@ pub struct MethodText {
 }
 
 impl Program {
-    /// Reads a text in which each `.class` starts a class.
-    pub fn parse(text: impl AsRef<[u8]>) -> Result<Program, Fault> {
-        let text = text.as_ref();
-        parse_classes(text).map_err(|problem| Locator::new(text).fault(&problem))
-    }
-
     /// The id tables, in order of first mention. The index of a type is its `TypeId`.
     pub fn symbols(&self) -> Symbols<'_> {
         self.ids

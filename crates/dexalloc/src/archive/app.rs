@@ -3,11 +3,11 @@
 //! An app is one APK, JAR or bundle, or a set of split APKs. Each step holds only a few DEX files at a time, so the
 //! first two inflate them separately.
 
-use super::format::Format;
 use super::mapping::MappingUpdate;
 use super::package::Package;
 use super::profiles;
 use super::spool::Spool;
+use crate::input::format::Format;
 use crate::program::Program;
 use crate::rewrite::Rewriter;
 use crate::{Compression, Error, Options, Output, Report};

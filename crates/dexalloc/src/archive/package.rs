@@ -1,12 +1,13 @@
 //! One archive on its way through a run: what is learnt from it, and what becomes of each entry.
 
-use super::format::{self, Format};
 use super::lanes::{files_in_flight, map_in_lanes};
 use super::mapping::MappingUpdate;
 use super::profiles;
 use super::spool::{Spool, Spooled};
 use crate::error::place_in_split;
-use crate::program::{Program, parse};
+use crate::input::format::{self, Format};
+use crate::input::{download_of_other_entries, parse};
+use crate::program::Program;
 use crate::report::Change;
 use crate::rewrite::{Rewriter, Tally};
 use crate::{Compression, Effort, Error, Options, Report};
@@ -105,7 +106,7 @@ impl<'a> Package<'a> {
     ) -> Result<(), Error> {
         let (learnt, download) = rayon::join(
             || self.learn_classes(program, mapping),
-            || super::download::of_other_entries(self.archive),
+            || download_of_other_entries(self.archive),
         );
         learnt?;
         self.other_download = download?;

@@ -1,6 +1,6 @@
 //! Fits baseline profiles and `.dm` files to the new DEX files, and says what could not be fitted.
 
-use super::format::Format;
+use crate::input::format::Format;
 use crate::rewrite::{Packaging, Previous};
 use crate::{Error, ErrorKind, NamedFile, Options, Report};
 use dexalloc_dex::Container;

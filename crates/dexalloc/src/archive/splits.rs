@@ -1,34 +1,16 @@
 //! The split APKs of one app, given one by one or inside an archive.
 
 use super::app::{self, Part};
-use super::format::Format;
 use super::mapping::MappingUpdate;
 use super::spool::Spool;
-use super::start_program;
-use crate::program::Program;
+use crate::input::format::Format;
+use crate::input::open_split;
+use crate::program::{Program, start_program};
 use crate::{Error, ErrorKind, NamedFile, Options, Output};
 use dexalloc_package::Input;
-use dexalloc_package::manifest::Manifest;
 use dexalloc_package::signature::{is_jar_manifest, is_signature_file};
 use dexalloc_package::zip::{Archive, Level, Packed, Writer};
 use std::io::Write;
-
-pub(super) fn open<'a>(name: &str, input: &'a Input<'a>) -> Result<Archive<'a>, Error> {
-    Archive::open(input).map_err(|error| Error::from(error).in_split(name))
-}
-
-/// What the manifest of an archive says. For a set, that is the manifest with the lowest minSdk.
-pub(super) fn manifest(archive: &Archive<'_>) -> Result<Manifest, Error> {
-    let format = Format::of(archive);
-    let mut manifests = vec![format.read_manifest(archive)?];
-    for entry in format.splits(archive) {
-        let input = Input::from_bytes(archive.read(entry)?);
-        let manifest = Format::Apk.read_manifest(&open(&entry.name(), &input)?);
-        manifests.push(manifest.map_err(|error| error.in_split(&entry.name()))?);
-    }
-    manifests.sort_by_key(|manifest| manifest.min_sdk.unwrap_or(u32::MAX));
-    Ok(manifests.swap_remove(0))
-}
 
 pub(crate) fn optimize_splits(splits: &[NamedFile], options: &Options) -> Result<Output, Error> {
     if options.use_bundled_mapping && options.mapping.is_none() {
@@ -93,7 +75,7 @@ fn optimize(
     let archives = splits
         .iter()
         .zip(&inputs)
-        .map(|(split, input)| open(&split.name, input));
+        .map(|(split, input)| open_split(&split.name, input));
     let archives: Vec<Archive<'_>> = archives.collect::<Result<_, _>>()?;
     let mut outs = vec![Vec::new(); splits.len()];
     let parts = splits.iter().zip(&archives).zip(&mut outs);

@@ -1,9 +1,9 @@
 //! The figures of one build.
 
 use super::names::OriginalNames;
-use crate::program::parse;
+use crate::input::{self, parse};
 use crate::stats::IdCounts;
-use crate::{Error, NamedFile, archive};
+use crate::{Error, NamedFile};
 use dexalloc_package::zip::download_size;
 
 #[derive(Default)]
@@ -40,15 +40,15 @@ impl Build {
     }
 
     fn add(&mut self, input: &[u8], mapping: Option<&NamedFile>) -> Result<(), Error> {
-        let bundled = archive::mapping_in_bundle(input)?;
+        let bundled = input::mapping_in_bundle(input)?;
         let names = mapping
             .or(bundled.as_ref())
             .map(OriginalNames::read)
             .transpose()?
             .unwrap_or_default();
         self.file_bytes += input.len() as u64;
-        self.other_download += archive::download_without_code(input)?;
-        archive::for_each_dex(input, |entry, bytes| {
+        self.other_download += input::download_without_code(input)?;
+        input::for_each_dex(input, |entry, bytes| {
             self.dex_bytes += bytes.len() as u64;
             self.dex_download += download_size(bytes);
             for dex in parse(entry, bytes)?.files() {

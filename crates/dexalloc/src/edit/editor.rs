@@ -20,12 +20,12 @@ use dexalloc_smali::{insn_text, type_text};
 /// constructor. If it does not parse, or the method would not verify on every device on which it did, the method stays
 /// as it was and the report lists it as skipped.
 pub struct MethodEditor<'a> {
-    pub(super) dex: &'a DexFile<'a>,
-    pub(super) item: &'a MethodItem,
-    pub(super) method: Method<'a>,
-    pub(super) body: &'a Body,
-    pub(super) lines: &'a LineTable,
-    pub(super) edits: Vec<(Place, String)>,
+    pub(crate) dex: &'a DexFile<'a>,
+    pub(crate) item: &'a MethodItem,
+    pub(crate) method: Method<'a>,
+    pub(crate) body: &'a Body,
+    pub(crate) lines: &'a LineTable,
+    pub(crate) edits: Vec<(Place, String)>,
 }
 
 impl<'a> MethodEditor<'a> {

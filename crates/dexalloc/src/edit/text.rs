@@ -10,14 +10,14 @@ const FIRST_NAMED: u32 = THROWN + 4;
 
 /// Reads the edits of one method.
 #[derive(Default)]
-pub(super) struct Reader {
+pub(crate) struct Reader {
     names: Vec<String>,
     /// What the indices in the fragments stand for.
-    pub(super) symbols: Vec<Symbol>,
+    pub(crate) symbols: Vec<Symbol>,
 }
 
 impl Reader {
-    pub(super) fn read(&mut self, original: &Body, text: &str) -> Result<Fragment, String> {
+    pub(crate) fn read(&mut self, original: &Body, text: &str) -> Result<Fragment, String> {
         let text = self.with_numbers(text);
         let originals = original_labels(&text);
         // The same frame gives `p0` its meaning. Each `nop` gives a label its place, and is cut off again.

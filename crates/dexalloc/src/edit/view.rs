@@ -85,7 +85,7 @@ pub struct Parameter {
 }
 
 impl Instruction {
-    pub(super) fn of(
+    pub(crate) fn of(
         symbols: &Symbols<'_>,
         body: &Body,
         position: usize,
@@ -134,7 +134,7 @@ impl Instruction {
 }
 
 impl Block {
-    pub(super) fn of(
+    pub(crate) fn of(
         symbols: &Symbols<'_>,
         body: &Body,
         block: dexalloc_instrument::Block,

@@ -1,7 +1,6 @@
 //! What the workers of one DEX file share.
 
-use super::addresses::Plan;
-use crate::edit::FileEdits;
+use crate::additions::FileEdits;
 use crate::selection::Selection;
 use crate::{DebugInfo, Options};
 use dexalloc_compile::Links;
@@ -25,8 +24,8 @@ pub(super) struct DexContext<'a> {
     pub(super) reachability_sensitive: Vec<bool>,
     /// Whether a method without a debug item has its addresses for lines.
     pub(super) native_pcs: bool,
-    /// The methods whose lines become their addresses.
-    pub(super) plan: Plan,
+    /// By method index, whether its lines become its addresses. Empty if none do.
+    pub(super) free_methods: Vec<bool>,
 }
 
 /// One method that is on its way to new code.
@@ -46,6 +45,11 @@ impl Task<'_> {
 }
 
 impl DexContext<'_> {
+    /// Whether the lines of this method become the addresses of whatever code it ends with.
+    pub(super) fn frees(&self, item: &MethodItem) -> bool {
+        self.free_methods.get(item.index as usize) == Some(&true)
+    }
+
     pub(super) fn method(&self, item: &MethodItem) -> Method<'_> {
         Method {
             symbols: self.symbols,

@@ -24,7 +24,7 @@ impl Rewriter<'_> {
         // A mapping that stands alone can follow every method.
         let always: CanFollow<'_> = &|_, _, _| true;
         let can_follow = (self.options.debug_info == DebugInfo::Addresses).then_some(always);
-        let context = self.context(dex, &symbols, None, can_follow)?;
+        let (context, _) = self.context(dex, &symbols, None, can_follow)?;
         let item = &dex.methods()[position];
         let mut scratch = Scratch::default();
         if let Err(reason) = scratch.load(&context, item, &mut Vec::new(), &mut ()) {

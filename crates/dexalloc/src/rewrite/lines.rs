@@ -67,7 +67,7 @@ impl MethodLines {
         new: &Emitted,
         output: &mut Vec<u8>,
     ) -> NewLines {
-        if task.context.plan.frees(task.item) {
+        if task.context.frees(task.item) {
             let origins = new.origins.iter().copied();
             return NewLines {
                 debug: DebugItem::Keep,

@@ -24,7 +24,8 @@ pub(crate) use previous::Previous;
 pub(crate) use tally::Tally;
 pub(crate) use write::Written;
 
-use crate::edit::{Drafts, FileEdits, MethodSite};
+use crate::additions::{Drafts, FileEdits};
+use crate::edit::MethodSite;
 use crate::program::Program;
 use crate::report::{Change, MinSdk, Report};
 use crate::selection::Selection;
@@ -219,7 +220,7 @@ impl<'a> Rewriter<'a> {
         symbols: &'b Symbols<'b>,
         edits: Option<&'b FileEdits<'b>>,
         can_follow: Option<CanFollow<'_>>,
-    ) -> Result<DexContext<'b>, DexError> {
+    ) -> Result<(DexContext<'b>, Plan), DexError> {
         let mut context = DexContext {
             options: self.options,
             settings: &self.settings,
@@ -233,13 +234,13 @@ impl<'a> Rewriter<'a> {
                 .map(|world| Links::new(world, symbols, self.min_sdk.value)),
             reachability_sensitive: dex.classes_with_annotated_member(REACHABILITY_SENSITIVE)?,
             native_pcs: self.program.has_native_pcs(dex),
-            plan: Plan::default(),
+            free_methods: Vec::new(),
         };
-        if let Some(can_follow) = can_follow.filter(|_| self.options.debug_info != DebugInfo::None)
-        {
-            context.plan = Plan::new(&context, can_follow);
-        }
-        Ok(context)
+        let can_follow = can_follow.filter(|_| self.options.debug_info != DebugInfo::None);
+        let plan =
+            can_follow.map_or_else(Plan::default, |can_follow| Plan::new(&context, can_follow));
+        context.free_methods = plan.free_methods(dex);
+        Ok((context, plan))
     }
 
     fn rewrite_methods(
@@ -265,7 +266,7 @@ impl<'a> Rewriter<'a> {
         let mut symbols = symbols?;
         let edits = (self.options.edits())
             .then(|| FileEdits::new(dex, &drafts, self.program.sites.as_ref(), &mut symbols));
-        let context = self.context(dex, &symbols, edits.as_ref(), can_follow)?;
+        let (context, plan) = self.context(dex, &symbols, edits.as_ref(), can_follow)?;
         let work = |_| {
             let mut worker = Worker::new(&context);
             while let Some(positions) = schedule.take() {
@@ -282,7 +283,7 @@ impl<'a> Rewriter<'a> {
         }
         let (numbering, moved) = Numbering::new(
             dex,
-            context.plan,
+            plan,
             results.take_addresses(),
             results.saved_bytes(dex),
             self.options.debug_info,

@@ -1,7 +1,7 @@
 //! The order that the code had in the last release.
 
-use crate::program::parse;
-use crate::{Error, NamedFile, archive};
+use crate::input::{self, parse};
+use crate::{Error, NamedFile};
 use dexalloc_dex::SectionKind;
 use dexalloc_layout::{Print, counterparts};
 use dexalloc_model::{Draft, Model, Settings};
@@ -28,7 +28,7 @@ impl Previous {
             files.push((entry.to_owned(), dex));
             Ok(())
         };
-        archive::for_each_dex(&file.bytes, read).map_err(|error| error.in_file(&file.name))?;
+        input::for_each_dex(&file.bytes, read).map_err(|error| error.in_file(&file.name))?;
         Ok(Previous { files })
     }
 

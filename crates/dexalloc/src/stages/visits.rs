@@ -1,8 +1,9 @@
 //! The blocks that type flow visits, in full and driven by a watch list, for the project's benchmarks.
 
-use crate::program::parse;
+use crate::input::{self, parse};
+use crate::program::start_program;
 use crate::selection::Selection;
-use crate::{Error, Options, archive};
+use crate::{Error, Options};
 use dexalloc_checker::Checker;
 use dexalloc_compile::Links;
 use dexalloc_compile::{Compiler, Observer, Route, Source, Step, Surroundings};
@@ -41,8 +42,8 @@ pub fn count_visits(input: &[u8]) -> Result<[Visits; 2], Error> {
         whole_program: true,
         ..Options::default()
     };
-    let mut program = archive::start_program(&options)?;
-    archive::for_each_dex(input, |entry, bytes| {
+    let mut program = start_program(&options)?;
+    input::for_each_dex(input, |entry, bytes| {
         parse(entry, bytes).map(|container| program.add(&container))
     })?;
     let files = program.take_originals().unwrap_or_default();

@@ -2,7 +2,6 @@
 
 mod cursor;
 mod flags;
-mod ids;
 mod instruction;
 mod link;
 mod literal;
@@ -10,10 +9,10 @@ mod method;
 mod reference;
 mod typography;
 
-pub(crate) use ids::Ids;
 pub(crate) use link::TEMPORARY;
 
-use crate::fault::Problem;
+use crate::fault::{Fault, Locator, Problem};
+use crate::layout::InsnLayout;
 use crate::{Definition, Program};
 use cursor::{Cursor, Parsed};
 use dexalloc_dex::access;
@@ -23,40 +22,6 @@ use std::ops::Range;
 
 /// The longest text that is read, some twenty times the largest class of a real app.
 pub const MAX_TEXT_BYTES: usize = 128 << 20;
-
-/// Where the parts of a method stand in the text.
-#[derive(Debug, Default)]
-pub(crate) struct Layout {
-    /// The offset of `.method`.
-    pub(crate) start: usize,
-    /// The number behind `.locals` or `.registers`, and its value.
-    pub(crate) frame: (Range<usize>, u32),
-    /// The offset of the first label or instruction.
-    pub(crate) entry: usize,
-    pub(crate) insns: Vec<InsnLayout>,
-    /// For each debug event, the position of the instruction behind it.
-    pub(crate) event_positions: Vec<u32>,
-    /// The parameters that directives call by a `v` name: the name, and its register.
-    pub(crate) parameters_as_locals: Vec<(Range<usize>, u32)>,
-    /// Each mention of a temporary such as `$tag`, and the register that stands for it until it gets a real one.
-    pub(crate) temporaries: Vec<(Range<usize>, u32)>,
-    /// The position of each switch, with that of its table.
-    pub(crate) tables: Vec<(u32, u32)>,
-}
-
-#[derive(Debug, Default, Clone)]
-pub(crate) struct InsnLayout {
-    pub(crate) mnemonic: Range<usize>,
-    /// From the first register to the last, with the braces of a call.
-    pub(crate) registers: Range<usize>,
-    pub(crate) end: usize,
-    /// Whether the arguments are written as `{vA .. vB}`.
-    pub(crate) has_dots: bool,
-    /// Whether a parameter is called by a `v` name, which a larger frame would give to another register.
-    pub(crate) has_parameter_as_local: bool,
-    /// Whether the number is too large for the mnemonic as written, so that the instruction has a wider opcode.
-    pub(crate) is_widened: bool,
-}
 
 struct Parser<'t> {
     cursor: Cursor<'t>,
@@ -75,7 +40,15 @@ struct Parser<'t> {
     members: HashSet<(bool, u32, u32)>,
 }
 
-pub(crate) fn parse_classes(text: &[u8]) -> Parsed<Program> {
+impl Program {
+    /// Reads a text in which each `.class` starts a class.
+    pub fn parse(text: impl AsRef<[u8]>) -> Result<Program, Fault> {
+        let text = text.as_ref();
+        parse_classes(text).map_err(|problem| Locator::new(text).fault(&problem))
+    }
+}
+
+fn parse_classes(text: &[u8]) -> Parsed<Program> {
     if text.len() > MAX_TEXT_BYTES {
         let cause = format!(
             "the file is larger than the limit of {} MiB",

@@ -4,9 +4,9 @@
 //! the original, the copy must follow, or the code would not do what it seems to. In such a method the repair marks the
 //! other lines that write the original, since those do it only to borrow the register.
 
+use super::changes::Move;
 use super::code::Code;
 use super::edit::{Editor, MARK, STANDS_FOR};
-use super::plan::Move;
 use super::registers::{NEAR_REGISTERS, NearSet, Value};
 use crate::MethodText;
 use dexalloc_checker::Token;

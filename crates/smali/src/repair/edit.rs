@@ -1,10 +1,10 @@
 //! Writes a plan into the text, in the text's own indentation and line ends.
 
+use super::changes::{Change, Move, Plan};
 use super::code::Code;
 use super::forms::move_opcode;
-use super::plan::{Change, Move, Plan};
 use crate::fault::BYTE_ORDER_MARK;
-use crate::parse::InsnLayout;
+use crate::layout::InsnLayout;
 use crate::print::registers_text;
 use dexalloc_dex::{NO_INDEX, Opcode};
 use std::ops::Range;

@@ -3,9 +3,9 @@
 //! Other paths lead there too, so a save before the borrowing instruction would not do. Instead, each write that reaches
 //! the place is copied to a register of its own, the mirror. Labels and try ranges stay as they are.
 
+use super::changes::{Move, Plan};
 use super::code::Code;
 use super::flow::Flow;
-use super::plan::{Move, Plan};
 use super::registers::{NEAR_REGISTERS, NearSet, Value};
 use dexalloc_dex::Opcode;
 use dexalloc_flow::Path;

@@ -9,6 +9,7 @@
 //! 4. Branches get forms that reach their targets (`branches`).
 
 mod branches;
+mod changes;
 mod code;
 mod copies;
 mod diagnose;

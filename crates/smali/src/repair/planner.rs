@@ -1,9 +1,9 @@
 //! One walk over a method that brings each operand into reach.
 
+use super::changes::{Change, Move, Obstacle, Plan, Ranges, Room};
 use super::code::{Code, Operand};
 use super::flow::{Flow, Narrowing, Use, is_used};
 use super::forms::{self, LIST_REACH, LIST_WORDS, RANGE_WORDS};
-use super::plan::{Change, Move, Obstacle, Plan, Ranges, Room};
 use super::registers::{Kind, NearSet, Value};
 use super::scratch::{Scratch, Site};
 use dexalloc_checker::Checker;

@@ -1,7 +1,7 @@
 //! The registers of an instruction as the text spells them.
 
 use crate::MethodText;
-use crate::parse::InsnLayout;
+use crate::layout::InsnLayout;
 use dexalloc_dex::Insn;
 
 /// Each register that an instruction's text names: its offset, its name and its number.

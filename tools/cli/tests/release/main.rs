@@ -1,6 +1,9 @@
 //! dexalloc as a step of a release build: archives, profiles, mapping files and the shell scripts.
 
 mod archives;
+mod diff;
+mod google_tools;
+mod packages;
 mod profiles;
 mod retrace;
 mod scripts;

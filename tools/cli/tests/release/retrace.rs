@@ -1,8 +1,12 @@
 //! Stack traces before and after, with lines from `dexdump` or ART, retraced by the `proguard` crate.
 
 use crate::*;
-use dexalloc_testkit::{Oracle, TempDir, corpus, scratch, throwing_instructions, tool};
+use dexalloc_testkit::{Oracle, TempDir, Throwing, corpus, scratch, throwing_instructions, tool};
 use proguard::{ProguardMapper, ProguardMapping};
+use std::collections::BTreeMap;
+
+/// An instruction, and its frames. Without a line it has none, since a retracer can then only guess.
+type Retraced = (String, Option<String>);
 
 /// Code, and the mapping that goes with it.
 struct Build {
@@ -65,34 +69,108 @@ impl Build {
     }
 
     /// For each method, each throwing instruction with its frames for two kinds of exception.
-    fn frames(&self, dexdump: &Path) -> Vec<(String, Vec<String>)> {
-        let mapper = self.mapper();
-        let retrace = |method: &str, line: u32| {
+    fn frames(&self, min_sdk: u32, dexdump: &Path) -> BTreeMap<String, Vec<Retraced>> {
+        // The crate takes line 0 for an unknown line, where R8's retrace takes it for address 0. So that gets a stand-in.
+        const ZERO: &str = "9999999";
+        let moved = |line: &str| match line
+            .strip_prefix("    0:")
+            .and_then(|rest| rest.split_once(':'))
+        {
+            Some((_, rest)) => format!("    {ZERO}:{ZERO}:{rest}"),
+            None => line.to_owned(),
+        };
+        let of_zero: String = self.mapping.split_inclusive('\n').map(moved).collect();
+        let (mapper, mapper_of_zero) = (self.mapper(), ProguardMapper::from(&of_zero[..]));
+        let retrace = |method: &str, instruction: &Throwing| {
+            let (mapper, line) = match instruction.line.unwrap_or(instruction.pc) {
+                0 => (&mapper_of_zero, ZERO.to_owned()),
+                line => (&mapper, line.to_string()),
+            };
             let method = method.split(':').next().unwrap();
             let trace =
                 |class| format!("java.lang.{class}: x\n    at {method}(SourceFile:{line})\n");
-            mapper
+            let frames = mapper
                 .remap_stacktrace(&(trace("Error") + &trace("NullPointerException")))
-                .unwrap()
+                .unwrap();
+            // The crate makes up a file's name for a line that the mapping does not list.
+            let without_file = |frame: &str| match (frame.split_once('('), frame.rsplit_once(':')) {
+                (Some((name, _)), Some((_, line))) => {
+                    format!("{name}:{}\n", line.replace(ZERO, "0"))
+                }
+                _ => frame.to_owned(),
+            };
+            frames.lines().map(without_file).collect::<String>()
         };
-        let methods =
-            throwing_instructions(dexdump, &self.code)
-                .into_iter()
-                .map(|(method, instructions)| {
-                    // R8 leaves out the debug item below API 26 only where the line does not matter.
-                    let native_pc = |pc| {
-                        if self.mapping.contains("# min_api: 26") {
-                            pc
-                        } else {
-                            0
-                        }
-                    };
-                    let frames = instructions.iter().map(|it| {
-                        it.what.clone() + &retrace(&method, it.line.unwrap_or(native_pc(it.pc)))
-                    });
-                    (method.clone(), frames.collect())
-                });
-        methods.collect()
+        let of_method = |(method, instructions): (String, Vec<Throwing>)| {
+            let shows_addresses = min_sdk >= 26 && instructions.iter().all(|it| it.line.is_none());
+            let retraced = |it: &Throwing| {
+                (
+                    it.what.clone(),
+                    (it.line.is_some() || shows_addresses).then(|| retrace(&method, it)),
+                )
+            };
+            let frames = instructions.iter().map(retraced).collect();
+            (method, frames)
+        };
+        throwing_instructions(dexdump, &self.code)
+            .into_iter()
+            .map(of_method)
+            .collect()
+    }
+}
+
+/// Some instructions are removed, as repeated loads are; the others stay in their order.
+#[track_caller]
+fn assert_same_frames(input: &Build, outputs: &[Build], min_sdk: u32, dexdump: &Path) {
+    let before = input.frames(min_sdk, dexdump);
+    for output in outputs {
+        let mut kept = 0;
+        for (method, frames) in output.frames(min_sdk, dexdump) {
+            let mut originals = before[&method].iter();
+            for frames in &frames {
+                assert!(
+                    originals.any(|original| original == frames
+                        || (original.0 == frames.0 && original.1.is_none())),
+                    "{method} of {:?}: {frames:?} is none of {:?}",
+                    output.code,
+                    before[&method]
+                );
+            }
+            kept += frames.len();
+        }
+        assert!(
+            kept > 5000 && kept * 10 > before.values().flatten().count() * 9,
+            "{kept}"
+        );
+    }
+}
+
+fn assert_each_mode_keeps_the_frames(code: &Path, mapping: &Path, min_sdk: u32, dexdump: &Path) {
+    for options in [&[][..], &["--force-rewrite"]] {
+        let folder = scratch();
+        let [input, plain, mapped] = three_builds(code, mapping, options, &folder);
+        let [code_out, mapping_out] =
+            ["addresses", "addresses.txt"].map(|name| folder.path().join(name));
+        messages(with_mapping(
+            optimize(code, &code_out)
+                .args(options)
+                .arg("--debug-info=addresses"),
+            mapping,
+            &mapping_out,
+        ));
+        let addresses = Build {
+            code: code_out,
+            mapping: fs::read_to_string(mapping_out).unwrap(),
+        };
+        if options.is_empty() {
+            let sizes = [&addresses, &mapped, &plain, &input].map(Build::size);
+            assert!(
+                sizes.is_sorted() && sizes[0] < sizes[2],
+                "{code:?}: {sizes:?}"
+            );
+        }
+        assert_ne!(addresses.mapping, input.mapping);
+        assert_same_frames(&input, &[plain, mapped, addresses], min_sdk, dexdump);
     }
 }
 
@@ -101,39 +179,47 @@ fn every_throwing_instruction_of_gson_retraces_to_the_same_frames() {
     let (Some(builds), Some(dexdump)) = (gson_builds(), tool("dexdump")) else {
         return;
     };
-    for ((code, mapping), options) in builds
-        .iter()
-        .flat_map(|it| [(it, &[][..]), (it, &["--force-rewrite"])])
-    {
+    for ((code, mapping), min_sdk) in builds.iter().zip([26, 21]) {
+        assert_each_mode_keeps_the_frames(code, mapping, min_sdk, &dexdump);
+    }
+}
+
+#[test]
+#[ignore = "the shipped apps are on GitHub; scripts/check-large-apps runs this"]
+fn every_throwing_instruction_of_shipped_apps_retraces_to_the_same_frames() {
+    for (name, min_sdk) in [
+        ("circletosearch.aab", 29),
+        ("filmify.aab", 21),
+        ("noteit.aab", 21),
+    ] {
+        let (Some(bundle), Some(dexdump)) = (corpus(name), tool("dexdump")) else {
+            return;
+        };
+        // `dexdump` reads no bundle.
         let folder = scratch();
-        let [input, plain, mapped] = three_builds(code, mapping, options, &folder);
-        if options.is_empty() {
-            assert!(
-                mapped.size() < plain.size() && plain.size() <= input.size(),
-                "{code:?}"
-            );
-        }
-        assert_ne!(mapped.mapping, input.mapping);
-        let before: std::collections::BTreeMap<_, _> = input.frames(&dexdump).into_iter().collect();
-        for output in [plain, mapped] {
-            let mut kept = 0;
-            // Some are removed, as repeated loads are; the others stay in their order.
-            for (method, frames) in output.frames(&dexdump) {
-                let mut originals = before[&method].iter();
-                for frames in &frames {
-                    assert!(
-                        originals.any(|original| original == frames),
-                        "{method} of {:?}: {frames}",
-                        output.code
-                    );
-                }
-                kept += frames.len();
-            }
-            assert!(
-                kept > 5000 && kept * 10 > before.values().flatten().count() * 9,
-                "{kept}"
-            );
-        }
+        let [code, mapping] = ["app.jar", "mapping.txt"].map(|name| folder.path().join(name));
+        let in_base = |entry: Entry| {
+            Some(Entry::new(
+                entry.name.strip_prefix("base/dex/")?,
+                entry.contents,
+            ))
+        };
+        write_archive(
+            &entries(&bundle)
+                .into_iter()
+                .filter_map(in_base)
+                .collect::<Vec<_>>(),
+            &code,
+        );
+        fs::write(
+            &mapping,
+            contents(
+                &bundle,
+                "BUNDLE-METADATA/com.android.tools.build.obfuscation/proguard.map",
+            ),
+        )
+        .unwrap();
+        assert_each_mode_keeps_the_frames(&code, &mapping, min_sdk, &dexdump);
     }
 }
 

@@ -125,6 +125,7 @@ fn no_import_circle_joins_two_folders() {
         .into_iter()
         .flat_map(|group| entries(&repository().join(group)));
     let sources = crates
+        .filter(|(_, folder)| folder.join("Cargo.toml").exists())
         .map(|(_, folder)| folder.join("src"))
         .filter(|sources| sources.is_dir());
     let found: Vec<String> = sources.flat_map(|sources| circles(&sources, &[])).collect();

@@ -13,8 +13,6 @@ use std::ops::RangeInclusive;
 pub(in crate::rewrite) struct Plan {
     /// In the order of their classes.
     pub(super) groups: Vec<Group>,
-    /// By method index.
-    is_free: Vec<bool>,
 }
 
 pub(super) struct Group {
@@ -60,17 +58,16 @@ impl Plan {
             })
             .flatten_iter()
             .collect();
-
-        let mut is_free = vec![false; dex.ids().methods().len()];
-        for member in groups.iter().flat_map(|group| &group.members) {
-            is_free[member.item(dex).index as usize] = true;
-        }
-        Plan { groups, is_free }
+        Plan { groups }
     }
 
-    /// Whether the lines of this method become the addresses of whatever code it ends with.
-    pub(in crate::rewrite) fn frees(&self, item: &MethodItem) -> bool {
-        self.is_free.get(item.index as usize) == Some(&true)
+    /// By method index.
+    pub(in crate::rewrite) fn free_methods(&self, dex: &DexFile<'_>) -> Vec<bool> {
+        let mut is_free = vec![false; dex.ids().methods().len()];
+        for member in self.groups.iter().flat_map(|group| &group.members) {
+            is_free[member.item(dex).index as usize] = true;
+        }
+        is_free
     }
 }
 

@@ -2,11 +2,11 @@
 
 mod ranges;
 
+use super::changes::{Change, Move, Obstacle, Plan, Room};
 use super::code::Code;
 use super::flow::Flow;
 use super::forms::LIST_REACH;
 use super::mirrors::Mirrors;
-use super::plan::{Change, Move, Obstacle, Plan, Room};
 use super::registers::{Kind, NEAR_REGISTERS, NearSet, Value};
 use dexalloc_checker::{Checker, RegisterKind};
 use dexalloc_dex::Opcode;

@@ -1,9 +1,9 @@
 //! Finds registers in a row for the arguments of a call.
 
 use super::{Scratch, Site};
+use crate::repair::changes::Move;
 use crate::repair::code::Operand;
 use crate::repair::forms::LIST_REACH;
-use crate::repair::plan::Move;
 use crate::repair::registers::{NEAR_REGISTERS, NearSet, Value};
 
 fn width(arguments: &[Operand]) -> u32 {

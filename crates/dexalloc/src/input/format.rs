@@ -5,19 +5,19 @@ use dexalloc_package::manifest::Manifest;
 use dexalloc_package::zip::{Archive, Entry};
 use std::collections::HashSet;
 
-pub(super) const BUNDLE_MAPPING: &str =
+pub(crate) const BUNDLE_MAPPING: &str =
     "BUNDLE-METADATA/com.android.tools.build.obfuscation/proguard.map";
-pub(super) const BUNDLE_R8_METADATA: &str = "BUNDLE-METADATA/com.android.tools/r8.json";
+pub(crate) const BUNDLE_R8_METADATA: &str = "BUNDLE-METADATA/com.android.tools/r8.json";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Format {
+pub(crate) enum Format {
     Apk,
     Jar,
     Bundle,
 }
 
 impl Format {
-    pub(super) fn of(archive: &Archive<'_>) -> Format {
+    pub(crate) fn of(archive: &Archive<'_>) -> Format {
         let has = |name| archive.find(name).is_some();
         if has(Format::Apk.manifest()) {
             Format::Apk
@@ -29,7 +29,7 @@ impl Format {
     }
 
     /// In a bundle that of the base module, since no other module runs without it.
-    pub(super) fn read_manifest(self, archive: &Archive<'_>) -> Result<Manifest, Error> {
+    pub(crate) fn read_manifest(self, archive: &Archive<'_>) -> Result<Manifest, Error> {
         let Some(entry) = archive.find(self.manifest()) else {
             return Ok(Manifest::default());
         };
@@ -45,12 +45,12 @@ impl Format {
     }
 
     /// The files that the runtime loads by itself. Others, as in `assets/`, may be tied to a hash and are left alone.
-    pub(super) fn dex_entries<'a>(self, archive: &'a Archive<'_>) -> Vec<&'a Entry> {
+    pub(crate) fn dex_entries<'a>(self, archive: &'a Archive<'_>) -> Vec<&'a Entry> {
         self.loaded_and_stray(archive).0
     }
 
     /// The DEX files that the runtime loads, and those after a gap in the numbers, where it stops.
-    pub(super) fn loaded_and_stray<'a>(
+    pub(crate) fn loaded_and_stray<'a>(
         self,
         archive: &'a Archive<'_>,
     ) -> (Vec<&'a Entry>, Vec<&'a Entry>) {
@@ -85,7 +85,7 @@ impl Format {
         })
     }
 
-    pub(super) fn is_profile(self, name: &str) -> bool {
+    pub(crate) fn is_profile(self, name: &str) -> bool {
         let asset = if self == Format::Bundle {
             in_module(name)
         } else {
@@ -102,14 +102,14 @@ impl Format {
     }
 
     /// The APKs in an archive that is only a set of them, as an `.apks`, `.xapk` or `.apkm` file is.
-    pub(super) fn splits<'a>(self, archive: &'a Archive<'_>) -> Vec<&'a Entry> {
+    pub(crate) fn splits<'a>(self, archive: &'a Archive<'_>) -> Vec<&'a Entry> {
         let is_set = self == Format::Jar && self.dex_entries(archive).is_empty();
         let is_apk = |entry: &&Entry| is_set && entry.name().to_ascii_lowercase().ends_with(".apk");
         archive.entries().iter().filter(is_apk).collect()
     }
 
     /// An app may have no code, as a split with only resources has none. Any other archive without code is a mistake.
-    pub(super) fn expect_code(self, archive: &Archive<'_>, code: &[&Entry]) -> Result<(), Error> {
+    pub(crate) fn expect_code(self, archive: &Archive<'_>, code: &[&Entry]) -> Result<(), Error> {
         let has = |ends: &[&str]| {
             archive
                 .entries()
@@ -138,7 +138,7 @@ fn in_module(name: &str) -> &str {
 }
 
 /// The folder of a DEX entry, and the first free name in it. The runtime stops at the first number that is missing.
-pub(super) fn next_dex_name(beside: &str, is_taken: impl Fn(&str) -> bool) -> (String, String) {
+pub(crate) fn next_dex_name(beside: &str, is_taken: impl Fn(&str) -> bool) -> (String, String) {
     let folder = &beside[..beside.rfind('/').map_or(0, |slash| slash + 1)];
     let mut names = (2u32..).map(|number| format!("classes{number}.dex"));
     let free = names.find(|name| !is_taken(&format!("{folder}{name}")));
@@ -146,10 +146,10 @@ pub(super) fn next_dex_name(beside: &str, is_taken: impl Fn(&str) -> bool) -> (S
 }
 
 /// Those under `META-INF` are other versions of a class, which Android ignores.
-pub(super) fn is_class(name: &str) -> bool {
+pub(crate) fn is_class(name: &str) -> bool {
     name.ends_with(".class") && !name.starts_with("META-INF/") && name != "module-info.class"
 }
 
-pub(super) fn is_code_transparency(name: &str) -> bool {
+pub(crate) fn is_code_transparency(name: &str) -> bool {
     name.ends_with("/code_transparency_signed.jwt")
 }

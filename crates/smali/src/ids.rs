@@ -8,7 +8,7 @@ use std::hash::Hash;
 
 /// Numbers distinct keys in order of first mention.
 #[derive(Debug)]
-pub(super) struct Table<K>(HashMap<K, u32>);
+pub(crate) struct Table<K>(HashMap<K, u32>);
 
 impl<K> Default for Table<K> {
     fn default() -> Self {
@@ -23,7 +23,7 @@ impl<K: Hash + Eq> PartialEq for Table<K> {
 }
 
 impl<K: Hash + Eq> Table<K> {
-    pub(super) fn intern<Q: Hash + Eq + ToOwned<Owned = K> + ?Sized>(&mut self, key: &Q) -> u32
+    pub(crate) fn intern<Q: Hash + Eq + ToOwned<Owned = K> + ?Sized>(&mut self, key: &Q) -> u32
     where
         K: Borrow<Q>,
     {
@@ -45,16 +45,16 @@ impl<K: Hash + Eq> Table<K> {
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Ids {
-    pub(super) strings: Table<Vec<u8>>,
+    pub(crate) strings: Table<Vec<u8>>,
     /// The parameters, then the return type.
-    pub(super) protos: Table<Vec<TypeId>>,
+    pub(crate) protos: Table<Vec<TypeId>>,
     /// Class, name and type.
-    pub(super) fields: Table<(TypeId, u32, TypeId)>,
+    pub(crate) fields: Table<(TypeId, u32, TypeId)>,
     /// Class, name and prototype.
-    pub(super) methods: Table<(TypeId, u32, u32)>,
+    pub(crate) methods: Table<(TypeId, u32, u32)>,
     /// Prototype, and the text as written.
-    pub(super) call_sites: Table<(u32, Vec<u8>)>,
-    pub(super) method_handles: Table<Vec<u8>>,
+    pub(crate) call_sites: Table<(u32, Vec<u8>)>,
+    pub(crate) method_handles: Table<Vec<u8>>,
 }
 
 impl Ids {

@@ -1,7 +1,7 @@
 //! What the entries of an app other than its DEX files add to the download.
 
 use super::format::Format;
-use super::{Contents, splits};
+use super::{Contents, open_split};
 use crate::Error;
 use dexalloc_package::zip::{Archive, Entry};
 use dexalloc_package::{Input, signature};
@@ -15,16 +15,17 @@ pub(crate) fn download_without_code(input: &[u8]) -> Result<u64, Error> {
     };
     let of_split = |entry: &Entry| {
         let (name, input) = (entry.name(), Input::from_bytes(archive.read(entry)?));
-        of_other_entries(&splits::open(&name, &input)?).map_err(|error| error.in_split(&name))
+        download_of_other_entries(&open_split(&name, &input)?)
+            .map_err(|error| error.in_split(&name))
     };
     match &Format::of(&archive).splits(&archive)[..] {
-        [] => of_other_entries(&archive),
+        [] => download_of_other_entries(&archive),
         splits => splits.iter().copied().map(of_split).sum(),
     }
 }
 
 /// It also checks each of those entries. A signature is left out, so that a signed and an unsigned file compare.
-pub(super) fn of_other_entries(archive: &Archive<'_>) -> Result<u64, Error> {
+pub(crate) fn download_of_other_entries(archive: &Archive<'_>) -> Result<u64, Error> {
     let code: HashSet<_> = Format::of(archive)
         .dex_entries(archive)
         .iter()

@@ -1,7 +1,7 @@
 //! The classes that join the app, from DEX files or from smali.
 
-use crate::program::parse;
-use crate::{Error, NamedFile, Options, archive};
+use crate::input::{self, parse};
+use crate::{Error, NamedFile, Options};
 use dexalloc_checker::Checker;
 use dexalloc_dex::{
     Container, DebugInfo, DebugKind, NO_INDEX, Names, Prototype, Symbol, decode_mutf8, is_dex,
@@ -21,7 +21,7 @@ impl AddedClasses {
         let mut files = Vec::new();
         for NamedFile { name, bytes } in &options.added_classes {
             let read = if is_dex(bytes) || is_zip(bytes) {
-                archive::for_each_dex(bytes, |entry, dex| {
+                input::for_each_dex(bytes, |entry, dex| {
                     parse(entry, dex)?.check_sections()?;
                     files.push(dex.to_vec());
                     Ok(())

@@ -4,9 +4,9 @@
 //! they work. So first every method is shown to the caller, which gives the *drafts*. Then the tables take the new
 //! symbols, and only then is anything compiled.
 
-use super::hooks::{Probes, Sites};
-use super::{MethodEditor, text};
+use super::sites::{Probes, Sites};
 use crate::Options;
+use crate::edit::{MethodEditor, text};
 use crate::error::panic_text;
 use crate::selection::Selection;
 use dexalloc_checker::Checker;

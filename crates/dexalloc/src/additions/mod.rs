@@ -1,0 +1,9 @@
+//! What a run adds to an app: classes, calls of hooks, and the caller's edits.
+
+mod classes;
+mod file;
+mod sites;
+
+pub(crate) use classes::AddedClasses;
+pub(crate) use file::{Drafts, FileEdits};
+pub(crate) use sites::Sites;

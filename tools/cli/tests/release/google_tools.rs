@@ -1,0 +1,262 @@
+//! A Java program through the real R8, D8, retrace and bundletool, all of which bundletool's JAR holds.
+
+use crate::*;
+use dexalloc_testkit::{Oracle, TempDir, corpus, scratch, succeed, tool};
+
+const GSON: &str = "/usr/share/java/gson.jar";
+const FRAMEWORK: &str = "/usr/share/android-framework-res/framework-res.apk";
+const RULES: &str = "-keep class Orders { public static void main(java.lang.String[]); }
+    -keepattributes SourceFile,LineNumberTable,Signature
+    -renamesourcefileattribute SourceFile
+    -dontwarn **";
+
+/// A folder with the program's class files, in which all commands run.
+struct Project {
+    folder: TempDir,
+    jar: PathBuf,
+    java: PathBuf,
+}
+
+impl Project {
+    fn new() -> Option<Project> {
+        let (jar, java) = (
+            corpus("bundletool.jar")?,
+            tool("java")?.canonicalize().unwrap(),
+        );
+        let project = Project {
+            folder: scratch(),
+            jar,
+            java,
+        };
+        let mut javac = project.command(&tool("javac")?, &format!("--release 8 -cp {GSON} -d ."));
+        succeed(javac.arg(fixture("src/Orders.java")));
+        fs::write(project.path("rules.pro"), RULES).unwrap();
+        // This R8 cannot read the records among the JDK's other classes.
+        let module = project.java.with_file_name("../jmods/java.base.jmod");
+        let is_public_api = |entry: Entry| {
+            let name = entry
+                .name
+                .strip_prefix("classes/")
+                .filter(|name| name.starts_with("java/"))?;
+            let is_record = entry
+                .contents
+                .windows(16)
+                .any(|name| name == b"java/lang/Record");
+            (!is_record).then(|| Entry::new(name, entry.contents))
+        };
+        let classes: Vec<Entry> = entries(&module)
+            .into_iter()
+            .filter_map(is_public_api)
+            .collect();
+        write_archive(&classes, &project.path("java.jar"));
+        Some(project)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    fn command(&self, program: &Path, arguments: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(&self.folder)
+            .env("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1")
+            .args(arguments.split(' '));
+        command
+    }
+
+    fn google(&self, class: &str, arguments: &str) -> Command {
+        let mut command = self.command(&self.java, "-cp");
+        command
+            .arg(&self.jar)
+            .arg(format!("com.android.tools.{class}"))
+            .args(arguments.split(' '));
+        command
+    }
+
+    /// Makes `app.zip`.
+    fn compile(&self, compiler: &str, min_sdk: u32, more: &str) {
+        let arguments = format!(
+            "--release --min-api {min_sdk} --output app.zip {more}Orders.class {GSON} --lib java.jar"
+        );
+        succeed(&mut self.google(compiler, &arguments));
+    }
+
+    fn shrink(&self, min_sdk: u32) {
+        self.compile(
+            "r8.R8",
+            min_sdk,
+            "--pg-conf rules.pro --pg-map-output mapping.txt ",
+        );
+    }
+
+    fn dexalloc(&self, arguments: &str) -> String {
+        messages(&mut self.command(DEXALLOC.as_ref(), arguments))
+    }
+
+    fn bundletool(&self, arguments: &str) -> String {
+        succeed(&mut self.google("build.bundletool.BundleToolMain", arguments))
+    }
+
+    /// What the program prints on ART, and that after R8's retrace.
+    fn traces(&self, art: &Oracle, app: &str, mapping: &str) -> [String; 2] {
+        let printed = art.run(&[&self.path(app)], "Orders", &[]);
+        fs::write(self.path("trace.txt"), &printed).unwrap();
+        let retraced =
+            succeed(&mut self.google("r8.retrace.Retrace", &format!("{mapping} trace.txt")));
+        [printed, retraced]
+    }
+}
+
+#[test]
+fn traces_of_r8_output_retrace_to_the_same_frames_in_each_mode() {
+    let (Some(project), Some(art)) = (Project::new(), Oracle::find()) else {
+        return;
+    };
+    for min_sdk in [21, 26] {
+        project.shrink(min_sdk);
+        let [printed, expected] = project.traces(&art, "app.zip", "mapping.txt");
+        assert!(
+            expected.contains("Orders.share(Orders.java:38)") && !printed.contains("Orders.share"),
+            "{expected}"
+        );
+
+        let summary = project.dexalloc("optimize app.zip -o plain.zip --strict");
+        assert!(
+            summary.contains("--debug-info addresses would"),
+            "{summary}"
+        );
+        assert_eq!(
+            project.traces(&art, "plain.zip", "mapping.txt")[1],
+            expected
+        );
+        for (name, mode) in [("mapped", "keep"), ("addresses", "addresses")] {
+            let mappings = format!("--mapping mapping.txt --mapping-out {name}.txt");
+            project.dexalloc(&format!(
+                "optimize app.zip -o {name}.zip --strict --debug-info {mode} {mappings}"
+            ));
+            let [moved, retraced] =
+                project.traces(&art, &format!("{name}.zip"), &format!("{name}.txt"));
+            assert_eq!(retraced, expected, "{name} at {min_sdk}");
+            assert!(mode == "keep" || moved != printed);
+        }
+        let sizes = ["addresses.zip", "plain.zip", "app.zip"]
+            .map(|name| project.path(name).metadata().unwrap().len());
+        assert!(sizes[0] < sizes[1] && sizes[1] < sizes[2], "{sizes:?}");
+    }
+}
+
+#[test]
+fn a_mapping_that_stands_alone_leads_back_to_the_lines_of_d8_output() {
+    let (Some(project), Some(art)) = (Project::new(), Oracle::find()) else {
+        return;
+    };
+    for min_sdk in [21, 26] {
+        project.compile("r8.D8", min_sdk, "");
+        project.dexalloc(
+            "optimize app.zip -o out.zip --strict --debug-info addresses --mapping-out out.txt",
+        );
+        let expected = art.run(&[&project.path("app.zip")], "Orders", &[]);
+        let [printed, retraced] = project.traces(&art, "out.zip", "out.txt");
+        assert_ne!(printed, expected);
+        assert_eq!(retraced, expected, "at {min_sdk}");
+    }
+}
+
+/// Writes `NAME.zip`, which is one module of a bundle.
+fn write_module(project: &Project, aapt2: &Path, name: &str, dex: Vec<u8>) {
+    let feature = r#"split="feature" android:isFeatureSplit="true">
+        <dist:module dist:instant="false">
+            <dist:delivery><dist:install-time><dist:removable dist:value="true"/></dist:install-time></dist:delivery>
+            <dist:fusing dist:include="true"/>
+        </dist:module"#;
+    let manifest = format!(
+        r#"<manifest xmlns:android="http://schemas.android.com/apk/res/android" package="com.example.orders"
+            xmlns:dist="http://schemas.android.com/apk/distribution" android:versionCode="1" {}>
+            <uses-sdk android:minSdkVersion="26"/><application/></manifest>"#,
+        if name == "base" { "" } else { feature }
+    );
+    fs::write(project.path("AndroidManifest.xml"), manifest).unwrap();
+    succeed(&mut project.command(
+        aapt2,
+        &format!("link --proto-format -I {FRAMEWORK} --manifest AndroidManifest.xml -o linked.zip"),
+    ));
+    let manifest = Entry::new(
+        "manifest/AndroidManifest.xml",
+        contents(&project.path("linked.zip"), "AndroidManifest.xml"),
+    );
+    write_archive(
+        &[manifest, Entry::new("dex/classes.dex", dex)],
+        &project.path(&format!("{name}.zip")),
+    );
+}
+
+#[test]
+fn bundletool_takes_an_optimised_bundle_and_dexalloc_takes_its_splits() {
+    let (Some(project), Some(art), Some(aapt2)) = (Project::new(), Oracle::find(), tool("aapt2"))
+    else {
+        return;
+    };
+    project.shrink(26);
+    write_module(
+        &project,
+        &aapt2,
+        "base",
+        contents(&project.path("app.zip"), "classes.dex"),
+    );
+    write_module(
+        &project,
+        &aapt2,
+        "feature",
+        fs::read(testdata("sample/sample.dex")).unwrap(),
+    );
+    let mapping = "com.android.tools.build.obfuscation/proguard.map";
+    project.bundletool(&format!("build-bundle --modules=base.zip,feature.zip --output=app.aab --metadata-file={mapping}:mapping.txt"));
+
+    project.dexalloc("optimize app.aab -o out.aab --strict --debug-info addresses --mapping-out out.txt --layout download --report r.json");
+    assert!(
+        project
+            .bundletool("validate --bundle=out.aab")
+            .contains("Feature module: feature")
+    );
+    let [before, after] = ["app", "out"].map(|name| {
+        project.bundletool(&format!(
+            "build-apks --bundle={name}.aab --output={name}.apks"
+        ));
+        let sizes = project.bundletool(&format!("get-size total --apks={name}.apks"));
+        sizes
+            .trim()
+            .rsplit(',')
+            .next()
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+    });
+    let report: serde_json::Value =
+        serde_json::from_slice(&fs::read(project.path("r.json")).unwrap()).unwrap();
+    let [our_before, our_after] =
+        ["before", "after"].map(|side| report["download"][side].as_f64().unwrap());
+    let (saved, claimed) = (before - after, our_before - our_after);
+    assert!(
+        saved > 0.0 && (saved - claimed).abs() < 0.002 * before,
+        "{saved} of {before}, and {claimed} claimed"
+    );
+
+    let expected = project.traces(&art, "app.zip", "mapping.txt")[1].clone();
+    let unpack = |set: &str| {
+        fs::write(
+            project.path("base.apk"),
+            contents(&project.path(set), "splits/base-master.apk"),
+        )
+        .unwrap()
+    };
+    unpack("out.apks");
+    assert_eq!(project.traces(&art, "base.apk", "out.txt")[1], expected);
+    project.dexalloc("optimize app.apks -o set.apks --strict");
+    unpack("set.apks");
+    assert_ne!(
+        contents(&project.path("base.apk"), "classes.dex"),
+        contents(&project.path("app.zip"), "classes.dex")
+    );
+    assert_eq!(project.traces(&art, "base.apk", "mapping.txt")[1], expected);
+}
