@@ -14,5 +14,5 @@ pub use across_calls::Crossing;
 pub use driver::{Candidate, Compiler, NoCandidate, Route};
 pub use inlining::{Links, Surroundings};
 pub use observer::{Observer, Step};
-pub use settings::{Effort, Settings, Source};
+pub use settings::{Effort, Settings, Source, tax};
 pub use survey::{REACHABILITY_SENSITIVE, Scope, Survey, survey};

@@ -42,6 +42,8 @@ pub struct Source<'a> {
     pub locals: Option<&'a [DebugEvent]>,
     /// The positions at which a `nop` is to stand for a line or block that could otherwise vanish.
     pub anchors: &'a [u32],
+    /// New code is of use only if it has fewer code units than this. `None` if it is kept whatever its size.
+    pub goal: Option<u32>,
 }
 
 impl Settings {
@@ -76,13 +78,13 @@ impl Settings {
 
     /// `--effort fast` passes over methods that have next to no moves and long forms.
     pub fn is_worth_trying(&self, body: &Body) -> bool {
-        let tax = |insn: &Insn| match insn.op {
-            op if op.is_move() => op.info().format.units(),
-            Opcode::CONST_STRING_JUMBO => u32::from(insn.index() <= 0xffff),
-            op => u32::from(op.with_2addr().is_some()),
-        };
-        self.effort != Effort::Fast
-            || body.insns.iter().map(tax).sum::<u32>() * FAST_UNITS_PER_TAX >= body.units
+        self.effort != Effort::Fast || tax(body) * FAST_UNITS_PER_TAX >= body.units
+    }
+
+    /// Whether there is hope of getting below `goal`. The passes seldom take much beyond the moves and long forms.
+    pub fn may_reach(&self, body: &Body, goal: u32) -> bool {
+        self.effort == Effort::Max
+            || body.units - tax(body) <= goal + body.units / UNITS_PER_CHANCE_SAVING
     }
 
     pub fn request<'a>(&self, source: Source<'a>) -> Request<'a> {
@@ -95,6 +97,10 @@ impl Settings {
             shares_constants: self.enabled[Pass::Constants as usize],
             uses_literals: self.enabled[Pass::Literals as usize],
             retries: self.retries(source.body.insns.len()),
+            hopeless_units: (source.goal.filter(|_| self.effort != Effort::Max))
+                .map_or(u32::MAX, |goal| {
+                    goal + 2 + source.body.units / UNITS_PER_CHANCE_SAVING
+                }),
         }
     }
 
@@ -110,6 +116,18 @@ impl Settings {
     }
 }
 
+/// The code units of moves, and those by which instructions are longer than their shortest forms.
+pub fn tax(body: &Body) -> u32 {
+    let of = |insn: &Insn| match insn.op {
+        op if op.is_move() => op.info().format.units(),
+        Opcode::CONST_STRING_JUMBO => u32::from(insn.index() <= 0xffff),
+        op => u32::from(op.with_2addr().is_some()),
+    };
+    body.insns.iter().map(of).sum()
+}
+
+/// A pass, or another try at the allocation, seldom saves more than one in this many code units.
+const UNITS_PER_CHANCE_SAVING: u32 = 40;
 /// What `--effort fast` leaves out.
 const SLOW_PASSES: [Pass; 3] = [Pass::Values, Pass::Loads, Pass::Tails];
 /// `--effort fast` tries a method if one in this many of its code units is owed to registers.

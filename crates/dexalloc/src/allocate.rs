@@ -46,6 +46,7 @@ pub fn allocate_method(smali: &str, options: &Options) -> Result<String, Error> 
         lines: &[],
         locals: None,
         anchors: &[],
+        goal: None,
     };
     let compiled = compiler
         .compile(

@@ -59,6 +59,7 @@ impl Workshop {
             lines: &input.lines,
             locals: None,
             anchors: &[],
+            goal: None,
         };
         let new = self
             .compiler

@@ -89,6 +89,7 @@ fn judge(
                 lines: &[],
                 locals: None,
                 anchors: &[],
+                goal: None,
             };
             let candidate = compiler
                 .compile(source, &settings, Route::AcrossCalls(links), &mut ())

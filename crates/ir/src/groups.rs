@@ -29,17 +29,49 @@ impl<K: Into<u32>, T: Copy + Default> Groups<K, T> {
         pairs
             .clone()
             .for_each(|(key, _)| self.bounds[key.into() as usize + 2] += 1);
-        let mut total = 0;
-        for bound in &mut self.bounds {
-            total += *bound;
-            *bound = total;
-        }
-        self.items.resize(total as usize, T::default());
+        self.sum_counts();
         pairs.for_each(|(key, item)| {
             let next = &mut self.bounds[key.into() as usize + 1];
             self.items[*next as usize] = item;
             *next += 1;
         });
+    }
+
+    /// Like [`Groups::fill`], where each of `edges` gives two pairs. Plain loops make this several times as fast.
+    #[inline]
+    pub fn fill_both_ways<E: Copy>(
+        &mut self,
+        keys: usize,
+        edges: &[E],
+        ends: impl Fn(E) -> [(K, T); 2],
+    ) {
+        refill(&mut self.bounds, keys + 2, 0);
+        let counts = &mut self.bounds[2..];
+        for &edge in edges {
+            let [(first, _), (second, _)] = ends(edge);
+            counts[first.into() as usize] += 1;
+            counts[second.into() as usize] += 1;
+        }
+        self.sum_counts();
+        let (next, items) = (&mut self.bounds[1..], &mut self.items[..]);
+        for &edge in edges {
+            for (key, item) in ends(edge) {
+                let place = &mut next[key.into() as usize];
+                items[*place as usize] = item;
+                *place += 1;
+            }
+        }
+    }
+
+    fn sum_counts(&mut self) {
+        let mut total = 0;
+        for bound in &mut self.bounds {
+            total += *bound;
+            *bound = total;
+        }
+        if self.items.len() < total as usize {
+            self.items.resize(total as usize, T::default());
+        }
     }
 
     #[inline]

@@ -23,7 +23,7 @@ struct Bucket {
 }
 
 impl Features {
-    /// The strings of an item are those of each of `lengths`, up to 8, that start at a multiple of `step`.
+    /// The strings of an item are those of each of `lengths`, up to 7, that start at a multiple of `step`.
     pub(crate) fn new(items: &[&[u8]], step: usize, lengths: &[usize]) -> Features {
         let strings = items.iter().map(|item| item.len()).sum::<usize>() / step * lengths.len();
         let bits = strings.next_power_of_two().ilog2().max(8);
@@ -34,12 +34,16 @@ impl Features {
         let mut buckets = vec![empty; 1 << bits];
         let mut by_item = Vec::with_capacity(strings);
         let mut item_ends = Vec::with_capacity(items.len());
+        let mut padded = Vec::new();
         for (item, bytes) in (0..).zip(items) {
+            padded.clear();
+            padded.extend_from_slice(bytes);
+            padded.extend([0; 8]);
             for &length in lengths {
-                for string in bytes.windows(length).step_by(step) {
-                    let word = string
-                        .iter()
-                        .fold(1u64, |word, &byte| word << 8 | u64::from(byte));
+                let starts = (0..(bytes.len() + 1).saturating_sub(length)).step_by(step);
+                for eight in starts.filter_map(|start| padded[start..].first_chunk()) {
+                    // The leading 1 keeps strings of different lengths apart.
+                    let word = 1 << (8 * length) | u64::from_be_bytes(*eight) >> (64 - 8 * length);
                     let hash = (word.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits)) as u32;
                     let bucket = &mut buckets[hash as usize];
                     if std::mem::replace(&mut bucket.last_holder, item) != item {

@@ -10,8 +10,12 @@ use dexalloc_ir::{Def, Kind, Value, ValueMap, refill};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-/// Stands for all registers that no chunk can have.
+/// No chunk can choose this register or a higher one, and no member lies further than this from its root.
 const BEYOND: usize = FAR_LOCALS as usize;
+/// Stands for the registers of a value that has none in a chunk's way. It stays beyond them at any offset.
+const OUT_OF_THE_WAY: [u16; 2] = [2 * BEYOND as u16 + 2; 2];
+/// Where register 0 is in [`Colouring::ruled_out`], so that what lies below it needs no test.
+const MARGIN: usize = BEYOND + 1;
 
 /// How soon a chunk gets to choose, from last to first.
 #[derive(Debug, Clone, Copy)]
@@ -30,6 +34,8 @@ pub(crate) struct Colouring {
     pub(crate) failed: Vec<Value>,
     /// The class, the rank and the complement of the root, as one number that compares quickly.
     queue: BinaryHeap<u128>,
+    /// The first and the last register of each value, which is all that a neighbour needs to know.
+    held: ValueMap<[u16; 2]>,
     /// For each register, the last choice in which a neighbour has ruled it out.
     ruled_out: Vec<u64>,
     choice: u64,
@@ -62,6 +68,7 @@ impl Colouring {
         strategy: Strategy,
     ) {
         refill(&mut self.colours, graph.nodes.len(), NO_REGISTER);
+        refill(&mut self.held, graph.nodes.len(), OUT_OF_THE_WAY);
         self.failed.clear();
         self.locals = chunks.old_locals;
         for value in (0..graph.nodes.len() as u32).map(Value) {
@@ -71,7 +78,8 @@ impl Colouring {
                 self.enqueue(code, graph, chunks, frame, strategy, value);
             }
         }
-        self.ruled_out.resize(BEYOND + 1, 0);
+        self.ruled_out
+            .resize(2 * MARGIN + usize::from(OUT_OF_THE_WAY[0]), 0);
         while let Some(key) = self.queue.pop() {
             let (is_fixed, root) = (key >> 64 == Class::Fixed as u128, Value(!key as u32));
             let register = if is_fixed {
@@ -116,6 +124,10 @@ impl Colouring {
         for value in chunks.ring(root) {
             let colour = (register + chunks.members[value].offset) as u32;
             self.colours[value] = colour;
+            if colour < FAR_LOCALS {
+                self.held[value] =
+                    [colour, colour + graph.nodes[value].width() - 1].map(|end| end as u16);
+            }
             if colour < chunks.frame.base {
                 self.locals = self.locals.max(colour + graph.nodes[value].width());
             }
@@ -135,9 +147,9 @@ impl Colouring {
                     && !std::mem::replace(&mut self.has_chosen_again[root], true)
                 {
                     let own = self.colours[root] as i32;
-                    chunks
-                        .ring(root)
-                        .for_each(|value| self.colours[value] = NO_REGISTER);
+                    chunks.ring(root).for_each(|value| {
+                        (self.colours[value], self.held[value]) = (NO_REGISTER, OUT_OF_THE_WAY)
+                    });
                     let register = self.choose(code, graph, chunks, root, Some(own));
                     self.assign(graph, chunks, root, register.unwrap_or(own));
                 }
@@ -208,25 +220,30 @@ impl Colouring {
         present: Option<i32>,
     ) -> Option<i32> {
         let (lowest, highest) = (chunks.members[root].lowest, chunks.members[root].highest);
+        if lowest > highest {
+            return None;
+        }
         self.choice += 1;
-        let (choice, ruled_out) = (self.choice, &mut self.ruled_out[..=BEYOND]);
+        let (choice, ruled_out) = (self.choice, &mut self.ruled_out[..]);
         let (mut low_gain, mut end) = (0, 0);
         self.offers.clear();
         for value in chunks.ring(root) {
-            let (offset, width) = (
-                chunks.members[value].offset,
-                i64::from(graph.nodes[value].width()),
+            let (offset, width) = (chunks.members[value].offset, graph.nodes[value].width());
+            let (marks, held) = (
+                &mut ruled_out[(MARGIN as i32 - 1 - offset) as usize..],
+                &self.held,
             );
-            for neighbour in graph.neighbours(value) {
-                // No branch: a neighbour without a register lands beyond all others.
-                let same = i64::from(self.colours[neighbour.value()]) - i64::from(offset);
-                let last = same + i64::from(graph.nodes[neighbour.value()].width()) - 1;
-                for register in [
-                    same + 1 - width,
-                    same - i64::from(neighbour.is_coalescible()),
-                    last,
-                ] {
-                    ruled_out[(register as usize).min(BEYOND)] = choice;
+            // The mark for a neighbour's register `r` is at `r + 1`, so that the one below it has a place too.
+            if width == 1 {
+                for neighbour in graph.neighbours(value) {
+                    let [first, last] = held[neighbour.value()].map(usize::from);
+                    (marks[first + 1], marks[last + 1]) = (choice, choice);
+                }
+            } else {
+                for neighbour in graph.neighbours(value) {
+                    let [first, last] = held[neighbour.value()].map(usize::from);
+                    (marks[first], marks[last + 1]) = (choice, choice);
+                    marks[first + usize::from(!neighbour.is_coalescible())] = choice;
                 }
             }
             for &number in chunks.ties.of(value) {
@@ -244,7 +261,8 @@ impl Colouring {
             low_gain += graph.nodes[value].benefit * Affinity::UNIT;
         }
         let is_free = |register: i32| {
-            (lowest..=highest).contains(&register) && ruled_out[register as usize] != choice
+            (lowest..=highest).contains(&register)
+                && ruled_out[MARGIN + register as usize] != choice
         };
         let mut first_free = (lowest..=highest).find(|&register| is_free(register))?;
         // Aligned pairs leave fewer holes where low registers are short.

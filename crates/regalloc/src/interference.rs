@@ -163,11 +163,10 @@ impl Interference {
             return Err(obstacle);
         }
         self.tie_equal_constants();
-        let both_ways = self
-            .edges
-            .iter()
-            .flat_map(|&(a, b)| [(a, b), (b.value(), Neighbour(a.0 << 1 | b.0 & 1))]);
-        self.neighbours.fill(self.nodes.len(), both_ways);
+        let ends =
+            |(a, b): (Value, Neighbour)| [(a, b), (b.value(), Neighbour(a.0 << 1 | b.0 & 1))];
+        self.neighbours
+            .fill_both_ways(self.nodes.len(), &self.edges, ends);
         Ok(())
     }
 

@@ -18,6 +18,8 @@ pub struct Request<'a> {
     pub uses_literals: bool,
     /// How many more allocations to try while the best so far leaves something to wish for.
     pub retries: u32,
+    /// A best allocation this long is too far from being kept for more tries to matter.
+    pub hopeless_units: u32,
 }
 
 /// The order in which one attempt merges and colours.

@@ -101,8 +101,10 @@ impl Allocator {
                            best: &mut Option<(Outcome, Frame)>,
                            frame: Option<Frame>,
                            strategy: u32| {
-            if let Some(frame) =
-                frame.filter(|_| !best.as_ref().is_some_and(|(outcome, _)| outcome.is_perfect))
+            let is_final = |(outcome, _): &(Outcome, Frame)| {
+                outcome.is_perfect || outcome.units >= request.hopeless_units
+            };
+            if let Some(frame) = frame.filter(|_| !best.as_ref().is_some_and(is_final))
                 && let Some(outcome) =
                     this.attempt(cfg, request, frame, Strategy(strategy), measure)?
                 && best

@@ -5,10 +5,9 @@
 //! anywhere and never fails. A group that is *settled* stays where it is; any other may be pushed aside to make room.
 
 use crate::groups::{FIXED, Groups, Mention, Stay};
-use crate::operands::{FOLLOWED, Registers, members};
+use crate::operands::{FOLLOWED, Registers, members, run_of};
 use std::ops::Range;
 
-const FREE: u32 = u32::MAX;
 /// Each register in each step may be cleared this often on average. Compilers' code rarely comes near it.
 const FUEL_PER_CELL: usize = 16;
 
@@ -41,7 +40,10 @@ pub(crate) struct Frame {
     /// By group.
     stays: Vec<Stay>,
     steps: usize,
-    /// For each register a row, with the group that holds it in each step.
+    /// For each step, the registers that are held, and those of them that settled groups hold.
+    taken: Vec<Registers>,
+    settled: Vec<Registers>,
+    /// For each register a row, with the group that holds it in each step in which it is taken.
     holders: Vec<u32>,
     /// The groups that the present wish has lifted off their registers, in order.
     lifted: Vec<Lifted>,
@@ -94,15 +96,18 @@ impl Frame {
         }
 
         self.steps = groups.steps as usize;
-        self.holders.clear();
-        self.holders.resize(registers as usize * self.steps, FREE);
-        self.fuel = FUEL_PER_CELL * self.holders.len();
+        let cells = registers as usize * self.steps;
+        self.holders.resize(cells.max(self.holders.len()), FIXED);
+        self.fuel = FUEL_PER_CELL * cells;
         for register in members(reserved) {
             self.holders[register * self.steps..][..self.steps].fill(FIXED);
         }
-        for group in 0..groups.count as u32 {
-            self.mark(group, group);
+        for masks in [&mut self.taken, &mut self.settled] {
+            masks.clear();
+            masks.resize(self.steps, reserved);
         }
+        (0..groups.count as u32).for_each(|group| self.put_down(group));
+        self.settle(FIXED);
     }
 
     pub(crate) fn register(&self, mention: &Mention) -> u32 {
@@ -120,13 +125,25 @@ impl Frame {
         if self.is_settled(group) {
             return;
         }
-        for shift in self.shifts(group).start..self.shift(group) {
-            let is_barred = self.find_holder(group, shift, |holder| self.is_settled(holder));
-            if is_barred.is_none() && self.wish(group, shift) {
-                break;
+        if self.shifts(group).start < self.shift(group) {
+            for shift in self.open_shifts(group, &self.settled) {
+                if shift >= self.shift(group) || self.wish(group, shift) {
+                    break;
+                }
             }
         }
+        self.settle(group);
+    }
+
+    fn settle(&mut self, group: u32) {
         self.groups[group as usize].is_settled = true;
+        let Group { shift, stays, .. } = self.groups[group as usize].clone();
+        for stay in &self.stays[stays] {
+            let bit = bit_of(stay, shift);
+            self.settled[steps_of(stay)]
+                .iter_mut()
+                .for_each(|mask| *mask |= bit);
+        }
     }
 
     fn shift(&self, group: u32) -> i32 {
@@ -158,7 +175,7 @@ impl Frame {
                 return false;
             }
             self.groups[next.group as usize].shift = shift;
-            self.mark(next.group, next.group);
+            self.put_down(next.group);
             placed += 1;
         }
         for lifted in self.lifted.drain(..) {
@@ -168,8 +185,7 @@ impl Frame {
     }
 
     fn lowest_free(&self, group: u32) -> Option<i32> {
-        self.shifts(group)
-            .find(|&shift| self.find_holder(group, shift, |_| true).is_none())
+        self.open_shifts(group, &self.taken).next()
     }
 
     /// Lifts the groups that hold what `mover` needs for `shift`, unless one of them has to stay.
@@ -178,11 +194,13 @@ impl Frame {
             return false;
         }
         for place in self.groups[mover.group as usize].stays.clone() {
-            for cell in self.cells(&self.stays[place], shift) {
-                let holder = self.holders[cell];
-                let Some(group) = self.groups.get(holder as usize) else {
+            let stay = self.stays[place].clone();
+            for (step, cell) in steps_of(&stay).zip(self.cells(&stay, shift)) {
+                if self.taken[step] & bit_of(&stay, shift) == 0 {
                     continue;
-                };
+                }
+                let holder = self.holders[cell];
+                let group = &self.groups[holder as usize];
                 if group.is_settled || group.is_lifted || group.weight > self.fuel {
                     return false;
                 }
@@ -194,7 +212,7 @@ impl Frame {
     }
 
     fn lift(&mut self, group: u32, trade: i32) {
-        self.mark(group, FREE);
+        self.take_up(group);
         self.groups[group as usize].is_lifted = true;
         self.lifted.push(Lifted {
             group,
@@ -206,12 +224,12 @@ impl Frame {
     /// Puts the lifted groups back, of which the first `placed` hold new registers.
     fn undo(&mut self, placed: usize) {
         for place in 0..placed {
-            self.mark(self.lifted[place].group, FREE);
+            self.take_up(self.lifted[place].group);
         }
         while let Some(lifted) = self.lifted.pop() {
             let group = &mut self.groups[lifted.group as usize];
             (group.shift, group.is_lifted) = (lifted.old_shift, false);
-            self.mark(lifted.group, lifted.group);
+            self.put_down(lifted.group);
         }
     }
 
@@ -225,20 +243,46 @@ impl Frame {
         row + stay.steps.start as usize..row + stay.steps.end as usize
     }
 
-    /// Another group that holds something which `group` would need for `shift`, and that passes `test`.
-    fn find_holder(&self, group: u32, shift: i32, test: impl Fn(u32) -> bool) -> Option<u32> {
-        self.stays_of(group).iter().find_map(|stay| {
-            let mut holders = self.holders[self.cells(stay, shift)].iter().copied();
-            holders.find(|&holder| holder != FREE && holder != group && test(holder))
-        })
+    /// The shifts, from the lowest, with which a group would need no register that `masks` has in the same step.
+    fn open_shifts(&self, group: u32, masks: &[Registers]) -> impl Iterator<Item = i32> + use<> {
+        let shifts = self.shifts(group);
+        // Bit 0 stands for the lowest shift.
+        let barred = self.stays_of(group).iter().fold(0, |barred, stay| {
+            let in_use = masks[steps_of(stay)].iter().fold(0, |all, mask| all | mask);
+            barred | in_use >> stay.register.wrapping_add_signed(shifts.start)
+        });
+        members(run_of(0, shifts.len() as u32) & !barred).map(move |bit| shifts.start + bit as i32)
     }
 
-    /// Writes `holder` into all that `group` holds.
-    fn mark(&mut self, group: u32, holder: u32) {
+    fn put_down(&mut self, group: u32) {
         let Group { shift, stays, .. } = self.groups[group as usize].clone();
-        for place in stays {
-            let cells = self.cells(&self.stays[place], shift);
-            self.holders[cells].fill(holder);
+        for stay in &self.stays[stays] {
+            let (cells, bit) = (self.cells(stay, shift), bit_of(stay, shift));
+            for (holder, mask) in self.holders[cells]
+                .iter_mut()
+                .zip(&mut self.taken[steps_of(stay)])
+            {
+                (*holder, *mask) = (group, *mask | bit);
+            }
         }
     }
+
+    fn take_up(&mut self, group: u32) {
+        let Group { shift, stays, .. } = self.groups[group as usize].clone();
+        for stay in &self.stays[stays] {
+            let bit = bit_of(stay, shift);
+            self.taken[steps_of(stay)]
+                .iter_mut()
+                .for_each(|mask| *mask &= !bit);
+        }
+    }
+}
+
+fn steps_of(stay: &Stay) -> Range<usize> {
+    stay.steps.start as usize..stay.steps.end as usize
+}
+
+/// The register of a stay whose group has `shift`.
+fn bit_of(stay: &Stay, shift: i32) -> Registers {
+    1 << stay.register.wrapping_add_signed(shift)
 }

@@ -27,6 +27,7 @@ struct Loaded {
     body: Body,
     lines: MethodLines,
     anchors: Vec<u32>,
+    goal: Option<u32>,
     size: SizePolicy,
     names: Names,
     judge: Judge,
@@ -42,7 +43,7 @@ impl Scratch {
         observer: &mut dyn Observer,
     ) -> Result<DebugItem, Left> {
         let Loaded {
-            body, lines, judge, ..
+            body, lines, judge, goal, ..
         } = &mut self.loaded;
         body.decode(context.dex.code(item)).map_err(Left::skipped)?;
         observer.finished(Step::Decode);
@@ -50,6 +51,7 @@ impl Scratch {
         judge.token = Some(verified.map_err(Left::skipped)?.token);
         observer.finished(Step::Verify);
         lines.read(context, item, body, output)?;
+        *goal = SizePolicy::goal(context, item, body, lines);
         observer.finished(Step::Decode);
         Ok(lines.old_debug)
     }
@@ -77,6 +79,7 @@ impl Scratch {
             is_edited: false,
         };
         task.is_edited = self.loaded.edit(task, output)?;
+        self.loaded.goal.take_if(|_| task.is_edited);
         if context.options.registers_only {
             if !task.is_forced() {
                 return Err(Left::NothingAsked);
@@ -110,6 +113,10 @@ impl Scratch {
         let must_try = task.is_forced() || context.links.is_some();
         if !must_try && !context.settings.is_worth_trying(&self.loaded.body) {
             return Err(Left::PassedOver);
+        }
+        let goal = self.loaded.goal.filter(|_| !must_try);
+        if goal.is_some_and(|goal| !context.settings.may_reach(&self.loaded.body, goal)) {
+            return Err(Left::DebugItemCostsMore);
         }
 
         // A whole-program run compiles with and without the changes that cross calls, so that it never does worse.
@@ -178,6 +185,7 @@ impl Loaded {
             lines: self.lines.table.merge_keys(),
             locals: context.kept_locals(&self.lines.table),
             anchors: &self.anchors,
+            goal: self.goal,
         }
     }
 

@@ -115,9 +115,7 @@ impl Display for Left {
             Left::NothingCrossesCalls => "no change crosses a call",
             Left::NothingAsked => "nothing is added to it, and no register is reserved",
             Left::NoShorter => "the new code would be no smaller",
-            Left::DebugItemCostsMore => {
-                "the new code, with its debug information, would be no smaller"
-            }
+            Left::DebugItemCostsMore => "new code would not save what its line table costs",
             Left::DeflatesWorse => {
                 "the new code is shorter, but would make the download no smaller"
             }

@@ -1,6 +1,6 @@
 //! Whether new code is worth keeping.
 
-use super::context::Task;
+use super::context::{DexContext, Task};
 use super::lines::MethodLines;
 use super::outcome::{DebugItem, Left, NewMethod};
 use dexalloc_dex::{Body, MethodItem};
@@ -16,6 +16,23 @@ pub(super) struct SizePolicy {
 }
 
 impl SizePolicy {
+    /// See [`Source::goal`](dexalloc_compile::Source::goal). Where addresses are lines and must stay, new code needs
+    /// a line table, which takes about a byte for each instruction that can throw.
+    pub(super) fn goal(
+        context: &DexContext<'_>,
+        item: &MethodItem,
+        body: &Body,
+        lines: &MethodLines,
+    ) -> Option<u32> {
+        let needs_table = lines.table.form().pc_bias().is_some() && !context.frees(item);
+        let table_bytes = body
+            .insns
+            .iter()
+            .filter(|insn| needs_table && insn.op.can_throw())
+            .count() as u32;
+        (!context.options.keeps_all_new_code()).then(|| body.units - table_bytes / 2)
+    }
+
     /// A first test, which spares most losers the work of encoding.
     pub(super) fn may_gain(task: Task<'_>, old: &Body, new: &Body) -> Result<(), Left> {
         // At the same length, only shorter try items could make the code smaller.

@@ -127,6 +127,7 @@ fn add_file<'a>(
             lines: &[],
             locals: None,
             anchors: &[],
+            goal: None,
         };
         let mut counter = Counter {
             source,

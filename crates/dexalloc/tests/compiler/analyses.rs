@@ -59,6 +59,7 @@ fn the_graphs_have_the_edges_of_casts_pairs_and_nested_ranges() {
         shares_constants: true,
         uses_literals: true,
         retries: 0,
+        hopeless_units: u32::MAX,
     };
     let [cast, long, int] =
         [Opcode::CHECK_CAST, Opcode::NEG_LONG, Opcode::LONG_TO_INT].map(|op| result(&function, op));
