@@ -122,7 +122,7 @@ impl Allocator {
             let lowest = (LOW + 2).saturating_sub(request.ins).max(request.reserved);
             for base in (lowest..=LOW)
                 .rev()
-                .take(request.retries as usize)
+                .take(request.retries.div_ceil(2) as usize)
                 .filter(|_| request.ins < 200)
             {
                 attempt(

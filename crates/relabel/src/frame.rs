@@ -8,8 +8,8 @@ use crate::groups::{FIXED, Groups, Mention, Stay};
 use crate::operands::{FOLLOWED, Registers, members, run_of};
 use std::ops::Range;
 
-/// Each register in each step may be cleared this often on average. Compilers' code rarely comes near it.
-const FUEL_PER_CELL: usize = 16;
+/// Each register in each step may be cleared this often on average. Four times as much gains next to nothing.
+const FUEL_PER_CELL: usize = 4;
 
 #[derive(Debug, Clone, Copy)]
 struct Lifted {
