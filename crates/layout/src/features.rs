@@ -3,8 +3,7 @@
 //! Strings are known by a hash. Two that collide count as one, which can only make the order a little worse.
 
 /// A string that more items hold than this says nothing of which should be neighbours.
-const MAX_HOLDERS: u32 = 200;
-const NONE: u32 = u32::MAX;
+const MAX_HOLDERS: u8 = 200;
 
 /// Which items hold which features, in both directions.
 pub(crate) struct Features {
@@ -16,10 +15,25 @@ pub(crate) struct Features {
     lists: Vec<(u32, u32)>,
 }
 
-#[derive(Clone, Copy)]
+/// There is one for each string of the input, so it is small: the table then mostly stays in the cache.
+#[derive(Clone, Copy, Default)]
 struct Bucket {
-    last_holder: u32,
-    holders: u32,
+    /// Only the low bits of its number. An item that is taken for an earlier one merely lacks the feature.
+    last_holder: u8,
+    holders: u8,
+}
+
+impl Bucket {
+    fn is_feature(self) -> bool {
+        (2..=MAX_HOLDERS).contains(&self.holders)
+    }
+}
+
+/// Of 32 buckets in a row: a bit for each that is a feature, and the number of features before them.
+#[derive(Clone, Copy)]
+struct Run {
+    members: u32,
+    before: u32,
 }
 
 impl Features {
@@ -27,15 +41,11 @@ impl Features {
     pub(crate) fn new(items: &[&[u8]], step: usize, lengths: &[usize]) -> Features {
         let strings = items.iter().map(|item| item.len()).sum::<usize>() / step * lengths.len();
         let bits = strings.next_power_of_two().ilog2().max(8);
-        let empty = Bucket {
-            last_holder: NONE,
-            holders: 0,
-        };
-        let mut buckets = vec![empty; 1 << bits];
+        let mut buckets = vec![Bucket::default(); 1 << bits];
         let mut by_item = Vec::with_capacity(strings);
         let mut item_ends = Vec::with_capacity(items.len());
         let mut padded = Vec::new();
-        for (item, bytes) in (0..).zip(items) {
+        for (item, bytes) in items.iter().enumerate() {
             padded.clear();
             padded.extend_from_slice(bytes);
             padded.extend([0; 8]);
@@ -46,40 +56,58 @@ impl Features {
                     let word = 1 << (8 * length) | u64::from_be_bytes(*eight) >> (64 - 8 * length);
                     let hash = (word.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits)) as u32;
                     let bucket = &mut buckets[hash as usize];
-                    if std::mem::replace(&mut bucket.last_holder, item) != item {
-                        bucket.holders += 1;
+                    let is_new = bucket.last_holder != item as u8 || bucket.holders == 0;
+                    if is_new && bucket.holders <= MAX_HOLDERS {
+                        *bucket = Bucket {
+                            last_holder: item as u8,
+                            holders: bucket.holders + 1,
+                        };
                         by_item.push(hash);
                     }
                 }
             }
             item_ends.push(by_item.len());
         }
-        Features::of_buckets(&buckets, by_item, item_ends)
+        Features::of_buckets(buckets, by_item, item_ends)
     }
 
     /// Numbers the buckets that are features, drops the others from the items' lists, and lists the holders.
     fn of_buckets(
-        buckets: &[Bucket],
+        buckets: Vec<Bucket>,
         mut by_item: Vec<u32>,
         mut item_ends: Vec<usize>,
     ) -> Features {
         let mut lists = Vec::new();
         let mut total = 0;
-        let number = |bucket: &Bucket| {
-            if !(2..=MAX_HOLDERS).contains(&bucket.holders) {
-                return NONE;
+        let number = |buckets: &[Bucket]| {
+            let flags = (0..)
+                .zip(buckets)
+                .map(|(bit, bucket)| u32::from(bucket.is_feature()) << bit);
+            let run = Run {
+                members: flags.sum(),
+                before: lists.len() as u32,
+            };
+            let mut rest = run.members;
+            while rest != 0 {
+                lists.push((total, 0));
+                total += u32::from(buckets[rest.trailing_zeros() as usize].holders);
+                rest &= rest - 1;
             }
-            lists.push((total, 0));
-            total += bucket.holders;
-            lists.len() as u32 - 1
+            run
         };
-        let numbers: Vec<u32> = buckets.iter().map(number).collect();
+        let runs: Vec<Run> = buckets.chunks(32).map(number).collect();
+        drop(buckets);
         let mut holders = vec![0; total as usize];
         let (mut read, mut kept) = (0, 0);
         for (item, end) in (0..).zip(&mut item_ends) {
             for place in read..*end {
-                let feature = numbers[by_item[place] as usize];
-                if let Some((start, count)) = lists.get_mut(feature as usize) {
+                let (run, bit) = (
+                    runs[by_item[place] as usize / 32],
+                    1 << (by_item[place] % 32),
+                );
+                if run.members & bit != 0 {
+                    let feature = run.before + (run.members & (bit - 1)).count_ones();
+                    let (start, count) = &mut lists[feature as usize];
                     holders[(*start + *count) as usize] = item;
                     *count += 1;
                     by_item[kept] = feature;
@@ -89,6 +117,7 @@ impl Features {
             read = std::mem::replace(end, kept);
         }
         by_item.truncate(kept);
+        by_item.shrink_to_fit();
         Features {
             by_item,
             item_ends,

@@ -43,7 +43,11 @@ impl Scratch {
         observer: &mut dyn Observer,
     ) -> Result<DebugItem, Left> {
         let Loaded {
-            body, lines, judge, goal, ..
+            body,
+            lines,
+            judge,
+            goal,
+            ..
         } = &mut self.loaded;
         body.decode(context.dex.code(item)).map_err(Left::skipped)?;
         observer.finished(Step::Decode);
