@@ -1,0 +1,146 @@
+"""Re-allocates the registers of DEX bytecode, and checks every method that it rewrites.
+
+A file is given as its path or as its bytes. An app is a DEX file, an APK, a JAR or a bundle.
+"""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from dexalloc import _native
+from dexalloc._native import Block, Error, Finding, Instruction, Method, Repair, SmaliFinding
+
+__all__ = [
+    "Block",
+    "Error",
+    "File",
+    "Finding",
+    "Instruction",
+    "Method",
+    "Options",
+    "Output",
+    "Repair",
+    "SmaliFinding",
+    "edit",
+    "optimize",
+    "repair_smali",
+    "verify",
+]
+
+File = bytes | str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each field means what the flag of `dexalloc optimize` with its name does."""
+
+    effort: Literal["fast", "default", "max"] = "default"
+    min_sdk: int | None = None
+    debug_info: Literal["keep", "lines", "addresses", "none"] = "keep"
+    layout: Literal["auto", "download", "keep"] = "auto"
+    compression: Literal["zlib", "smallest"] = "zlib"
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    disable: Sequence[str] = ()
+    classpath: Sequence[File] = ()
+    mapping: File | None = None
+    previous: File | None = None
+    dm: Sequence[File] = ()
+    whole_program: bool = False
+    jobs: int | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a run gives. Nothing has been written."""
+
+    data: bytes
+    """The new app. An archive needs signing again."""
+    mapping: bytes | None
+    """The new mapping file, if one was given or the lines have become addresses."""
+    dm: list[bytes]
+    """One new file for each of `Options.dm`."""
+    report: dict[str, Any]
+    """What `--report` writes."""
+
+
+_DEFAULTS = Options()
+
+
+def optimize(app: File, options: Options = _DEFAULTS) -> Output:
+    """Makes the code of an app smaller. A method that cannot be handled is copied, and named in the report."""
+    return _output(_native.optimize(_read(app), _with_contents(options)))
+
+
+def edit(
+    app: File,
+    callback: Callable[[Method], object],
+    options: Options = _DEFAULTS,
+    *,
+    add: Sequence[File] = (),
+    optimize: bool = False,
+    strict: bool = True,
+) -> Output:
+    """Shows each chosen method to `callback`, one at a time, and gives those that it changes registers anew.
+
+    The order of the methods is only fixed with `Options(jobs=1)`. An exception in `callback` ends the run.
+    The classes in `add` (DEX files, archives of them, or smali) join the app as they are. No pass runs unless
+    `optimize` is set. A method whose edits are dropped is an `Error`; with `strict=False` it is only in the report.
+    """
+    output = _output(_native.edit(_read(app), _with_contents(options), callback, _read_all(add), optimize))
+    dropped = output.report["skipped"] + output.report["rejected"]
+    if strict and dropped:
+        method, reason = dropped[0]["method"], dropped[0]["reason"]
+        raise Error(f"{len(dropped)} methods are not changed; the first is {method!r}: {reason!r}")
+    return output
+
+
+def verify(app: File, options: Options = _DEFAULTS) -> list[Finding]:
+    """The first fault of each method that has one. Of the options, `classpath` and `jobs` count."""
+    return _native.verify(_read(app), _with_contents(options))
+
+
+def repair_smali(
+    texts: Mapping[str, str],
+    *,
+    grow: bool = False,
+    keep_registers: bool = False,
+    classpath: Sequence[File] = (),
+    original: File | None = None,
+) -> dict[str, Repair]:
+    """Judges smali texts, keyed by their paths, as one app, and repairs what does not assemble."""
+    files = [(name, text.encode()) for name, text in texts.items()]
+    repairs = _native.repair_smali(files, grow, keep_registers, _read_all(classpath), _read_if_given(original))
+    return dict(zip(texts, repairs, strict=True))
+
+
+def _read(file: File) -> tuple[str, bytes]:
+    """A name for messages, and the contents."""
+    return ("<bytes>", file) if isinstance(file, bytes) else (os.fspath(file), Path(file).read_bytes())
+
+
+def _read_if_given(file: File | None) -> tuple[str, bytes] | None:
+    return None if file is None else _read(file)
+
+
+def _read_all(files: Sequence[File]) -> list[tuple[str, bytes]]:
+    if isinstance(files, str | bytes):
+        raise TypeError("expected a list of files, not one file")
+    return [_read(file) for file in files]
+
+
+def _with_contents(options: Options) -> dict[str, object]:
+    return vars(options) | {
+        "classpath": _read_all(options.classpath),
+        "mapping": _read_if_given(options.mapping),
+        "previous": _read_if_given(options.previous),
+        "dm": _read_all(options.dm),
+    }
+
+
+def _output(fields: tuple[bytes, bytes | None, list[bytes], str]) -> Output:
+    data, mapping, dm, report = fields
+    return Output(data, mapping, dm, json.loads(report))
