@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-// It takes memory in huge pages, which halves the time of the steps that only one thread can do.
+// The allocator of musl, which the static binary would use, lets only one thread work at a time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

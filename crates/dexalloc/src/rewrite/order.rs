@@ -8,6 +8,10 @@ use super::previous::PreviousDex;
 use dexalloc_dex::SectionKind;
 use dexalloc_layout::{follow, similar_together};
 use dexalloc_model::{Draft, Order};
+use rayon::prelude::*;
+
+/// More code than this is ordered in equal pieces, which bounds memory and lets several threads work.
+const MAX_PIECE_BYTES: usize = 2_000_000;
 
 /// What changes places as one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,9 +83,19 @@ fn by_similarity(draft: &Draft, part: &[u32], grain: Grain) -> Vec<u32> {
         .windows(2)
         .map(|ends| &bytes[ends[0]..ends[1]])
         .collect();
-    let order = similar_together(&contents).into_iter();
-    order
-        .flat_map(|group| groups[group as usize])
-        .copied()
+    let pieces = bytes.len().div_ceil(MAX_PIECE_BYTES).next_power_of_two();
+    let bound =
+        |piece: usize| starts.partition_point(|&start| start * pieces < bytes.len() * piece);
+    let of_piece = |piece: usize| {
+        let (first, end) = (bound(piece), bound(piece + 1));
+        let (order, groups) = (similar_together(&contents[first..end]), &groups[first..end]);
+        order
+            .into_iter()
+            .flat_map(|group| groups[group as usize])
+            .copied()
+    };
+    (0..pieces)
+        .into_par_iter()
+        .flat_map_iter(of_piece)
         .collect()
 }

@@ -32,6 +32,9 @@ impl Results {
     /// Takes each worker's records and output.
     pub(super) fn gather(workers: Vec<(Vec<Record>, Vec<u8>)>) -> Results {
         let mut results = Results::default();
+        results
+            .records
+            .reserve_exact(workers.iter().map(|(records, _)| records.len()).sum());
         for (worker, (records, output)) in (0..).zip(workers) {
             let records = records
                 .into_iter()
