@@ -5,6 +5,7 @@ import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 # The last API level that has each bug.
@@ -24,6 +25,7 @@ LAST_LEVEL = {
     "forwarding-constructor": 22,
     "mul-long-at-target": 23,
     "goto-next": 23,
+    "filler": 24,
     "aget-wide-over-array": 27,
     "copied-new-string": 28,
     "shared-move-exception": 28,
@@ -153,6 +155,12 @@ def shapes(method: Method) -> Iterator[str]:
             yield "moved-constant"
         if not method.is_static and method.registers - method.ins in this.written:
             yield "this-overwritten"
+    # The listing does not give the targets of a switch.
+    if not any(instruction.name.endswith("switch") for instruction in code):
+        entered = targets | {address for _, address in method.handlers}
+        for before, this in pairwise(code):
+            if before.name.startswith(("goto", "return", "throw")) and this.address not in entered:
+                yield "filler"
     if loop_heads and code[-1].name == "throw":
         yield "final-throw"
     if method.registers == method.ins and re.search(r"<init>:\(DDL[^;]*;\)", method.name):

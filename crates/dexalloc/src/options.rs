@@ -127,6 +127,13 @@ impl Options {
         Ok(())
     }
 
+    /// Whether the run is after size, and gives up some of it so that R8's mapping file stays true.
+    pub(crate) fn pays_for_lines(&self) -> bool {
+        let moves_lines = self.mapping.is_some() || self.use_bundled_mapping;
+        let keeps_lines = matches!(self.debug_info, DebugInfo::Keep | DebugInfo::Lines);
+        keeps_lines && !moves_lines && !self.force_rewrite && !self.instruments()
+    }
+
     /// Whether new code is kept whatever its size.
     pub(crate) fn keeps_all_new_code(&self) -> bool {
         self.force_rewrite || self.reserved_registers > 0

@@ -16,7 +16,7 @@ pub(crate) struct Layout {
     placed: Vec<NodeId>,
     /// The branches whose targets are too far for 16 bits.
     is_far: Vec<bool>,
-    /// The returns that only jumps lead to, and that are copied in their place.
+    /// The returns that have a place of their own. The others are copied wherever a `goto` would lead to them.
     is_entered: Vec<bool>,
     events: EventWriter,
 }
@@ -154,7 +154,10 @@ impl Layout {
                         i64::from(to.abs_diff(current))
                     }
                 };
-                if cost(node.target) < cost(node.next) {
+                let is_better = cost(node.target) < cost(node.next);
+                if !self.is_placed(graph, node.target)
+                    || (is_better && self.is_placed(graph, node.next))
+                {
                     node.invert();
                 }
                 node.insn.imm = i64::from(node.target);
@@ -207,45 +210,46 @@ impl Layout {
         }
     }
 
+    /// A return gets a place only if control is sure to come there, since unreachable code crashes some devices.
     fn find_entered_returns(&mut self, graph: &Graph) {
         refill(&mut self.is_entered, graph.nodes.len(), false);
-        let mut previous_next = graph.entry;
-        for (node, id) in graph
-            .nodes
-            .iter()
-            .zip(0..)
-            .filter(|(node, _)| node.is_reachable)
-        {
-            self.is_entered[id as usize] |= previous_next == id;
-            previous_next = node.next;
-            if node.insn.op.is_if() || node.insn.op.is_switch() || node.handlers.len > 0 {
-                let cases = if node.insn.op.is_switch() {
-                    node.insn.list
-                } else {
-                    Span::default()
-                };
-                let edges = graph
-                    .edges_of(cases)
-                    .chain(graph.edges_of(node.handlers))
-                    .map(|(_, to)| to);
-                for to in edges
-                    .chain([node.target, node.next])
-                    .filter(|&to| to != NO_INDEX)
-                {
-                    self.is_entered[to as usize] = true;
+        let nodes = graph.nodes.iter().zip(0..);
+        let mut nodes = nodes.filter(|(node, _)| node.is_reachable).peekable();
+        if let Some(&(_, first)) = nodes.peek() {
+            self.is_entered[first as usize] = first == graph.entry;
+        }
+        while let Some((node, id)) = nodes.next() {
+            let following = nodes.peek().map(|&(_, id)| id);
+            let mut enter = |to: NodeId| self.is_entered[to as usize] = true;
+            if node.insn.op.is_if() && !self.is_far[id as usize] {
+                // One way is the branch's target. The other falls through, or is a jump.
+                let is_return = |to: NodeId| graph.node(to).insn.op.is_return();
+                if following == Some(node.target) {
+                    enter(node.target);
+                    enter(node.next);
+                } else if following == Some(node.next) || is_return(node.next) {
+                    enter(node.target);
                 }
+            } else if node.insn.op.is_switch() {
+                graph.edges_of(node.insn.list).for_each(|(_, to)| enter(to));
+            }
+            graph.edges_of(node.handlers).for_each(|(_, to)| enter(to));
+            if following == Some(node.next) {
+                enter(node.next);
             }
         }
     }
 
     #[inline]
+    fn is_placed(&self, graph: &Graph, id: NodeId) -> bool {
+        let node = graph.node(id);
+        node.is_reachable && (self.is_entered[id as usize] || !node.insn.op.is_return())
+    }
+
+    #[inline]
     fn next_placed(&self, graph: &Graph, from: NodeId) -> NodeId {
-        let is_placed = |&id: &NodeId| {
-            graph.node(id).is_reachable
-                && (self.is_entered[id as usize] || !graph.node(id).insn.op.is_return())
-        };
         (from..graph.nodes.len() as u32)
-            .find(is_placed)
+            .find(|&id| self.is_placed(graph, id))
             .unwrap_or(NO_INDEX)
     }
 

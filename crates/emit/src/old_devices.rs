@@ -177,13 +177,13 @@ impl<'a> Doubts<'a> {
 /// These are rare, so the driver then compiles the method again with fewer passes.
 pub fn adds_device_bug(method: Method<'_>, device: Device, original: &Body, new: &Body) -> bool {
     let counts = count_shapes(method, device, new);
-    counts != [0; 4]
+    counts != [0; 5]
         && (counts.iter().zip(count_shapes(method, device, original))).any(|(&new, old)| new > old)
 }
 
-fn count_shapes(method: Method<'_>, device: Device, body: &Body) -> [u32; 4] {
-    let mut counts = [0; 4];
-    let mut is_entered = None;
+fn count_shapes(method: Method<'_>, device: Device, body: &Body) -> [u32; 5] {
+    let mut counts = [0; 5];
+    let (mut is_entered, mut has_sure_class) = (None, None);
     for (position, insn) in body.insns.iter().enumerate() {
         let onward = || straight_run(&body.insns[position..]);
         let (shape, is_there) = match insn.op {
@@ -214,11 +214,27 @@ fn count_shapes(method: Method<'_>, device: Device, body: &Body) -> [u32; 4] {
             {
                 (3, is_copied_before_use(body, insn, onward()))
             }
+            Opcode::MOVE_EXCEPTION if device.may_be_dalvik() => {
+                let has_sure_class =
+                    has_sure_class.get_or_insert_with(|| sure_handlers(method, device, body));
+                (4, !has_sure_class.contains(&(position as u32)))
+            }
             _ => continue,
         };
         counts[shape] += u32::from(is_there);
     }
     counts
+}
+
+/// The handlers that catch a class which every device has. Dalvik refuses a `move-exception` at any other if it lacks
+/// that handler's classes, so a pass must not remove the last instruction that throws there under a sure class.
+fn sure_handlers(method: Method<'_>, device: Device, body: &Body) -> HashSet<u32> {
+    let sure = SureClasses::new(&method, device.min_sdk);
+    let class = |ty: u32| method.symbols.types.get(ty as usize);
+    (body.catches.iter())
+        .filter(|catch| class(catch.ty).is_none_or(|&class| !sure.may_lack(class)))
+        .map(|catch| catch.target)
+        .collect()
 }
 
 /// The instructions after the first of `insns`, as far as control falls through.

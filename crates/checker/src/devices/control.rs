@@ -29,6 +29,12 @@ fn handlers(body: &Body) -> Vec<(u32, u32)> {
     handlers
 }
 
+/// `ty` is the index of a caught type, or none for a handler that catches all.
+fn may_be_missing(scan: &Scan<'_>, ty: u32) -> bool {
+    let class = scan.method.symbols.types.get(ty as usize);
+    class.is_some_and(|&class| scan.sure.may_lack(class))
+}
+
 pub(super) fn final_throw_after_loop(scan: &Scan<'_>, report: &mut dyn FnMut(usize)) {
     let last = scan.body.insns.len() - 1;
     if scan.body.insns[last].op == Opcode::THROW && jumps(scan.body).any(|(from, to)| to <= from) {
@@ -54,6 +60,27 @@ pub(super) fn handlers_of_several_classes(scan: &Scan<'_>, report: &mut dyn FnMu
     for pair in handlers(scan.body).windows(2) {
         let position = pair[0].0 as usize;
         if pair[0].0 == pair[1].0 && scan.body.insns[position].op == Opcode::MOVE_EXCEPTION {
+            report(position);
+        }
+    }
+}
+
+/// Dalvik refuses the class if it can load none of the classes that lead to a `move-exception`.
+pub(super) fn handlers_of_unsure_classes(scan: &Scan<'_>, report: &mut dyn FnMut(usize)) {
+    for group in handlers(scan.body).chunk_by(|a, b| a.0 == b.0) {
+        let position = group[0].0 as usize;
+        if scan.body.insns[position].op == Opcode::MOVE_EXCEPTION
+            && group.iter().all(|&(_, ty)| may_be_missing(scan, ty))
+        {
+            report(position);
+        }
+    }
+}
+
+pub(super) fn unreachable_instructions(scan: &Scan<'_>, report: &mut dyn FnMut(usize)) {
+    for (pair, position) in scan.body.insns.windows(2).zip(1..) {
+        let is_data = matches!(pair[1].op, Opcode::NOP | Opcode::PAYLOAD);
+        if !pair[0].op.falls_through() && !is_data && !scan.code.outline.is_target(position) {
             report(position);
         }
     }
@@ -147,17 +174,11 @@ pub(super) fn doubts_in_try_ranges(scan: &Scan<'_>, report: &mut dyn FnMut(usize
             .filter(|&position| scan.code.doubts.at(position).next().is_some())
             .for_each(&mut *report);
     }
-    let types = &scan.method.symbols.types;
-    let may_be_missing = |ty: u32| {
-        types
-            .get(ty as usize)
-            .is_some_and(|&ty| scan.sure.may_lack(ty))
-    };
-    if body.catches.iter().any(|catch| may_be_missing(catch.ty)) {
+    if (body.catches.iter()).any(|catch| may_be_missing(scan, catch.ty)) {
         for (handler, ty) in handlers(body) {
             let position = handler as usize;
             let takes_exception = body.insns[position].op == Opcode::MOVE_EXCEPTION;
-            if takes_exception && may_be_missing(ty) && body.try_at(position).is_some() {
+            if takes_exception && may_be_missing(scan, ty) && body.try_at(position).is_some() {
                 report(position);
             }
         }

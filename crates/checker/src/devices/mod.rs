@@ -63,7 +63,7 @@ const fn rule(name: &'static str, last_level: u32, shape: &'static str, finder: 
 const EVERY_LEVEL: u32 = u32::MAX;
 
 #[rustfmt::skip]
-const RULES: [Rule; 22] = {
+const RULES: [Rule; 24] = {
     use Finder::{At, Whole};
     use {Opcode as O, control::*, operands::*};
     [
@@ -77,6 +77,8 @@ const RULES: [Rule; 22] = {
             At(converts_to_double, feeds_arithmetic)),
         rule("final-throw", 20, "a backward branch, and a throw at its end",
             Whole(final_throw_after_loop)),
+        rule("unsure-handler", 20, "a move-exception for classes that may all be missing",
+            Whole(handlers_of_unsure_classes)),
         Rule {
             last_level_if_debuggable: 28,
             ..rule("this-overwritten", 22, "a write to the register of `this`",
@@ -104,6 +106,8 @@ const RULES: [Rule; 22] = {
             At(|op| op.without_2addr() == O::MUL_LONG, starts_block_with_sum)),
         rule("goto-next", 23, "a goto to the next instruction",
             At(O::is_goto, |_, position, insn| insn.target() == position + 1)),
+        rule("filler", 24, "an instruction that nothing leads to",
+            Whole(unreachable_instructions)),
         rule("aget-wide-over-array", 27, "an aget-wide that writes over its array",
             At(|op| op == O::AGET_WIDE, writes_over_first_source)),
         rule("copied-new-string", 28, "a new String that is copied before its constructor runs",

@@ -69,6 +69,14 @@ const MUTANTS: &[Mutant] = &[
     ("goto-next", "static f()V",
         ".registers 0  return-void",
         &[("return-void", "goto :a  :a return-void")]),
+    ("filler", "static f()V",
+        ".registers 0  return-void",
+        &[("return-void", "return-void  return-void")]),
+    ("unsure-handler", "static f()V",
+        r#".registers 1  :a invoke-static {}, LA;->g()V  :b const-string v0, "unused"  :c return-void
+           :caught move-exception v0  return-void
+           .catch LModern; {:a .. :b} :caught  .catch Ljava/lang/Error; {:b .. :c} :caught"#,
+        &[(r#"const-string v0, "unused""#, ""), (".catch Ljava/lang/Error; {:b .. :c} :caught", "")]),
     ("aget-wide-over-array", "static f([JI)J",
         ".registers 4  aget-wide v0, p0, p1  return-wide v0",
         &[("aget-wide v0", "aget-wide p0"), ("return-wide v0", "return-wide p0")]),

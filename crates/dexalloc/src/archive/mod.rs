@@ -118,7 +118,7 @@ fn optimize_dex(
     let rewriter = Rewriter::new(program, options, None, false).with_packaging(packaging);
     let done = mapping.rewrite_dex(&rewriter, "", &container)?;
 
-    let (mut report, sites) = rewriter.finish([done.tally]);
+    let (mut report, sites) = rewriter.finish(vec![done.tally]);
     report.file_bytes.after = done.files.bytes.len() as u64;
     report.dex_download = options.measure_download.then(|| {
         let (before, after) =

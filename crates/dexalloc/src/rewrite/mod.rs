@@ -103,11 +103,13 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Sums up the files. The sizes of the whole input and output are left to the caller.
-    pub(crate) fn finish(
-        self,
-        tallies: impl IntoIterator<Item = Tally>,
-    ) -> (Report, Vec<MethodSite>) {
+    pub(crate) fn finish(self, tallies: Vec<Tally>) -> (Report, Vec<MethodSite>) {
+        let markers = self.program.markers();
+        let is_of_r8 = markers.iter().any(|marker| marker.tool.starts_with("R8"));
+        let note =
+            (is_of_r8 && self.options.pays_for_lines()).then(|| tally::note_on_addresses(&tallies));
         let mut report = tally::report(self.options, self.min_sdk, tallies);
+        report.notes.extend(note);
         report.warnings.extend(
             self.selection
                 .unmatched()

@@ -16,8 +16,20 @@ pub(super) struct Record {
     pub(super) outcome: Outcome,
 }
 
+/// What one worker has made.
+#[derive(Default)]
+pub(super) struct Share {
+    pub(super) records: Vec<Record>,
+    /// The new code and debug items.
+    pub(super) output: Vec<u8>,
+    /// See [`Results::tax_kept_for_lines`].
+    pub(super) tax_kept_for_lines: u64,
+}
+
 #[derive(Default)]
 pub(super) struct Results {
+    /// The code units of moves and long forms that stay because new code would need a line table.
+    pub(super) tax_kept_for_lines: u64,
     /// In the order of the file.
     pub(super) records: Vec<Record>,
     /// The new code and debug items of each worker.
@@ -29,18 +41,16 @@ pub(super) fn frame_size(code_item: &[u8]) -> u16 {
 }
 
 impl Results {
-    /// Takes each worker's records and output.
-    pub(super) fn gather(workers: Vec<(Vec<Record>, Vec<u8>)>) -> Results {
+    pub(super) fn gather(shares: Vec<Share>) -> Results {
         let mut results = Results::default();
-        results
-            .records
-            .reserve_exact(workers.iter().map(|(records, _)| records.len()).sum());
-        for (worker, (records, output)) in (0..).zip(workers) {
-            let records = records
-                .into_iter()
-                .map(|record| Record { worker, ..record });
+        let count = shares.iter().map(|share| share.records.len()).sum();
+        results.records.reserve_exact(count);
+        for (worker, share) in (0..).zip(shares) {
+            let records = share.records.into_iter();
+            let records = records.map(|record| Record { worker, ..record });
             results.records.extend(records);
-            results.outputs.push(output);
+            results.outputs.push(share.output);
+            results.tax_kept_for_lines += share.tax_kept_for_lines;
         }
         results.records.sort_by_cached_key(|record| record.position);
         results

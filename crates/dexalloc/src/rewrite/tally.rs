@@ -16,6 +16,8 @@ pub(crate) struct Tally {
     /// Code units, indexed by `Pass as usize`.
     pub(super) saved: [u64; Pass::ALL.len()],
     pub(super) registers: Change,
+    /// An estimate of the bytes that would go if all lines became addresses.
+    pub(super) price_of_lines: u64,
     pub(super) skipped: Vec<KeptMethod>,
     pub(super) rejected: Vec<KeptMethod>,
     pub(super) method_list: Vec<MethodReport>,
@@ -24,6 +26,7 @@ pub(crate) struct Tally {
 impl Tally {
     /// Counts the methods of one file of the container.
     pub(super) fn add(&mut self, dex: &DexFile<'_>, results: &Results) {
+        self.price_of_lines += price_of_lines(dex, results);
         for item in dex.methods() {
             let units = u64::from(item.units);
             let registers = u64::from(frame_size(dex.code(item)));
@@ -80,11 +83,28 @@ impl Tally {
     }
 }
 
-pub(super) fn report(
-    options: &Options,
-    min_sdk: MinSdk,
-    tallies: impl IntoIterator<Item = Tally>,
-) -> Report {
+/// The methods that are left for their lines would lose about twice their moves and long forms. A debug item of its
+/// own also takes its method an offset that repeats nowhere, which adds about half.
+fn price_of_lines(dex: &DexFile<'_>, results: &Results) -> u64 {
+    let own_items = dex.methods().iter().filter(|item| !item.shares_debug);
+    let debug_bytes: u64 = own_items.map(|item| u64::from(item.debug.len)).sum();
+    2 * 2 * results.tax_kept_for_lines + debug_bytes * 3 / 2
+}
+
+/// Tells in one line what `--debug-info addresses` would gain.
+pub(super) fn note_on_addresses(tallies: &[Tally]) -> String {
+    let price: u64 = tallies.iter().map(|tally| tally.price_of_lines).sum();
+    let bytes: u64 = tallies.iter().map(|tally| tally.dex.bytes.before).sum();
+    let gain = match (100 * price + bytes / 2) / bytes.max(1) {
+        0 => "less than 1%".to_owned(),
+        percent => format!("about {percent}%"),
+    };
+    format!(
+        "--debug-info addresses would take {gain} more off the deflated DEX, but needs a new mapping file uploaded"
+    )
+}
+
+pub(super) fn report(options: &Options, min_sdk: MinSdk, tallies: Vec<Tally>) -> Report {
     let mut report = Report {
         schema: 1,
         command: match options.reserved_registers {

@@ -3,9 +3,10 @@
 use super::context::DexContext;
 use super::method::Scratch;
 use super::outcome::{DebugItem, Left, Outcome};
-use super::results::Record;
+use super::results::{Record, Share};
 use crate::error::panic_text;
 use crate::stopwatch::Stopwatch;
+use dexalloc_compile::tax;
 use dexalloc_dex::MethodItem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -13,9 +14,7 @@ pub(super) struct Worker<'a> {
     context: &'a DexContext<'a>,
     scratch: Scratch,
     stopwatch: Stopwatch,
-    records: Vec<Record>,
-    /// The new code and debug items.
-    output: Vec<u8>,
+    share: Share,
 }
 
 impl<'a> Worker<'a> {
@@ -24,13 +23,12 @@ impl<'a> Worker<'a> {
             context,
             scratch: Scratch::default(),
             stopwatch: context.options.stopwatch.clone(),
-            records: Vec::new(),
-            output: Vec::new(),
+            share: Share::default(),
         }
     }
 
-    pub(super) fn finish(self) -> (Vec<Record>, Vec<u8>) {
-        (self.records, self.output)
+    pub(super) fn finish(self) -> Share {
+        self.share
     }
 
     fn item(&self, position: u32) -> &'a MethodItem {
@@ -59,7 +57,7 @@ impl<'a> Worker<'a> {
             .iter()
             .map(|&position| self.contained(self.item(position)))
             .collect();
-        let output = &self.output;
+        let output = &self.share.output;
         let items = |outcome: &Outcome| {
             let new = outcome.new.as_ref().ok()?;
             Some((&output[new.code.range()], new.lines.debug.edit(output)))
@@ -90,9 +88,9 @@ impl<'a> Worker<'a> {
             context,
             scratch,
             stopwatch,
-            output,
-            ..
+            share,
         } = self;
+        let output = &mut share.output;
         if !context.selection.chooses(context.dex, item.index) {
             return Left::Excluded.into();
         }
@@ -110,6 +108,12 @@ impl<'a> Worker<'a> {
         };
         let length = output.len();
         let new = scratch.rewrite(context, item, output, stopwatch);
+        let why_not_compiled = new
+            .as_ref()
+            .map_or_else(Some, |new| new.why_not_compiled.as_ref());
+        if let Some(Left::DebugItemCostsMore | Left::DeflatesWorse) = why_not_compiled {
+            share.tax_kept_for_lines += u64::from(tax(scratch.source(context, item).body));
+        }
         if new.is_err() {
             output.truncate(length);
         }
@@ -120,7 +124,7 @@ impl<'a> Worker<'a> {
         let is_of_note = matches!(outcome.new, Ok(_) | Err(Left::Failed(_)))
             || !matches!(outcome.old_debug, DebugItem::Keep);
         if is_of_note {
-            self.records.push(Record {
+            self.share.records.push(Record {
                 position,
                 worker: 0,
                 outcome,

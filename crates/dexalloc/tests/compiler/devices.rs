@@ -347,3 +347,26 @@ fn blocks_keep_their_order_even_where_another_would_save_jumps() {
         .collect();
     assert_eq!(callees, ["first()V", "second()V", "third()V"]);
 }
+
+#[test]
+fn a_return_that_is_copied_leaves_nothing_unreachable_behind() {
+    let code = method(
+        "static m(I)I",
+        ".locals 2 | :a | const/4 v1, 1 | invoke-static {}, LA;->run()V | move v1, p0 | invoke-static {}, LA;->run()V
+         add-int/lit8 v1, p0, 3 | invoke-static {}, LA;->run()V | :b | return p0
+         :caught | invoke-static {}, LA;->run()V | return v1 | .catchall {:a .. :b} :caught",
+    );
+    code.has(2, "return");
+}
+
+#[test]
+fn a_handler_of_a_missing_class_keeps_the_class_that_dalvik_can_load() {
+    let code = method(
+        "static m()V",
+        r#".locals 1 | :a | invoke-static {}, LA;->run()V | :b | const-string v0, "unused" | :c | return-void
+           :caught | move-exception v0 | return-void
+           .catch LMissing; {:a .. :b} :caught | .catch Ljava/lang/Error; {:b .. :c} :caught"#,
+    );
+    code.at(20).has(1, "const-string");
+    code.at(21).has(0, "const-string");
+}
