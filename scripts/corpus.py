@@ -5,8 +5,10 @@ import csv
 import json
 import os
 import re
+import statistics
 import subprocess
 import sys
+import time
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -139,3 +141,15 @@ def score_change(old: Path, new: Path) -> dict[str, int]:
     command = [str(ROOT / "scripts" / "dexscore"), "--json", "--diff", str(old), str(new)]
     change: dict[str, int] = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     return change
+
+
+def measure(command: list[str]) -> list[float]:
+    """Wall seconds, processor seconds and peak MiB: each the median of three runs."""
+    runs = []
+    for _ in range(3):
+        start = time.perf_counter()
+        _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
+        if status:
+            sys.exit(f"{command[0]} has failed")
+        runs.append((time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+    return [statistics.median(figures) for figures in zip(*runs, strict=True)]

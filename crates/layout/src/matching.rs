@@ -33,6 +33,7 @@ pub fn counterparts(old: &[Print], new: &[Print]) -> Vec<Option<u32>> {
         pairs.spread(key);
     }
     pairs.pair_alike(exact, usize::MAX);
+    pairs.pair_alike(rough, usize::MAX);
     pairs.spread(|_| 0);
     pairs.old_of
 }

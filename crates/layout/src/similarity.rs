@@ -25,7 +25,7 @@ const RESCALE_ABOVE: f32 = 1e12;
 const BLOCK: usize = 128;
 const PLACED: f32 = -1.0;
 
-/// The places of the items in their new order. Items that share nothing keep their order.
+/// The places of the items in their new order. Of two that are as good, the earlier comes first.
 pub fn similar_together(items: &[&[u8]]) -> Vec<u32> {
     let mut features = Features::new(items, STRING_STEP, &STRING_LENGTHS);
     let mut scores = Scores::new(items.len());

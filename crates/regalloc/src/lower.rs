@@ -5,6 +5,7 @@
 
 use crate::constants::{Constants, Flavour, compare_before_branch, load_point};
 use crate::edits::Edits;
+use crate::request::Strategy;
 use crate::{LOW, NO_REGISTER, Request};
 use dexalloc_dex::{NO_INDEX, Opcode, Span};
 use dexalloc_ir::{
@@ -292,6 +293,38 @@ pub(crate) fn stage_range_constants(code: &mut Lowered, cfg: &Cfg, edits: &mut E
         }
     }
     edits.apply(&mut code.function, cfg);
+    has_any
+}
+
+/// Shuffles each run of copies into the variables of phis, and tells whether there is one.
+///
+/// They may stand in any order, since none reads a variable. But a variable cannot take the register of a value that a
+/// later copy still reads, so the order decides which of them can be coalesced.
+pub(crate) fn shuffle_variable_writes(
+    function: &mut Function,
+    cfg: &Cfg,
+    strategy: Strategy,
+) -> bool {
+    let mut has_any = false;
+    for &block in cfg.order() {
+        let mut start = 0;
+        for index in function.inst_range(block) {
+            let is_write = |index: usize| {
+                let result = function.inst(index).result.get();
+                result.is_some_and(|result| function.def(result) == Def::Variable)
+            };
+            if !is_write(index) {
+                continue;
+            }
+            if index == function.inst_range(block).start || !is_write(index - 1) {
+                start = index;
+            }
+            let other = start + strategy.noise(index as u32) as usize % (index - start + 1);
+            let (this, that) = (*function.inst(index), *function.inst(other));
+            (*function.inst_mut(index), *function.inst_mut(other)) = (that, this);
+            has_any |= other != index;
+        }
+    }
     has_any
 }
 

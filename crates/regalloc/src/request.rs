@@ -22,6 +22,9 @@ pub struct Request<'a> {
     pub hopeless_units: u32,
 }
 
+/// These change a rank by up to a quarter. Later ones change it so much that a `/2addr` form may win over a copy.
+const GENTLE_ATTEMPTS: u32 = 12;
+
 /// The order in which one attempt merges and colours.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Strategy(pub(crate) u32);
@@ -36,14 +39,29 @@ impl Strategy {
         self.0 % 2 == 1
     }
 
-    /// `rank`, changed by up to a half in a way that depends only on the strategy and on `key`.
+    /// Whether the copies for phis get a new order. That takes new graphs, so the first few attempts do without.
+    pub(crate) fn reorders_copies(self) -> bool {
+        self.0 > 2 && self.0.is_multiple_of(2)
+    }
+
+    /// `rank`, changed in a way that depends only on the strategy and on `key`.
     #[inline]
     pub(crate) fn jitter(self, rank: u32, key: u32) -> u32 {
         if self.is_plain() {
             return rank;
         }
+        let factor = if self.0 > GENTLE_ATTEMPTS {
+            64 + self.noise(key) * 3 / 2
+        } else {
+            192 + self.noise(key) / 2
+        };
+        (u64::from(rank) * u64::from(factor) / 256) as u32
+    }
+
+    /// A byte that looks random, and depends only on the strategy and on `key`.
+    #[inline]
+    pub(crate) fn noise(self, key: u32) -> u32 {
         let noise = (key ^ self.0.wrapping_mul(0x85eb_ca6b)).wrapping_mul(0x9e37_79b1);
-        let noise = (noise ^ noise >> 15).wrapping_mul(0xc2b2_ae35) >> 24;
-        (u64::from(rank) * u64::from(192 + noise / 2) / 256) as u32
+        (noise ^ noise >> 15).wrapping_mul(0xc2b2_ae35) >> 24
     }
 }

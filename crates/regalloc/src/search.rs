@@ -190,6 +190,11 @@ impl Allocator {
         strategy: Strategy,
         measure: &mut impl FnMut(&Lowered, &Allocation) -> u32,
     ) -> Result<Option<Outcome>, Obstacle> {
+        if strategy.reorders_copies()
+            && lower::shuffle_variable_writes(&mut self.whole.function, cfg, strategy)
+        {
+            self.graph_is_whole = false;
+        }
         for round in 0..MAX_ROUNDS {
             let code = if round == 0 { &self.whole } else { &self.cut };
             if round > 0 || !self.graph_is_whole {

@@ -200,7 +200,7 @@ fn the_allocator_mostly_finds_the_optimum() {
         ))
     });
     let solved: Vec<(u32, String)> = solved.take(LOOPS).collect();
-    for (effort, least_percent) in [(Effort::Fast, 85), (Effort::Default, 87), (Effort::Max, 93)] {
+    for (effort, least_percent) in [(Effort::Fast, 85), (Effort::Default, 87), (Effort::Max, 98)] {
         let excess = |(least, smali): &(u32, String)| {
             let tiny = method("static m(II)V", smali)
                 .without(Pass::Values)

@@ -8,6 +8,7 @@ mod profiles;
 mod retrace;
 mod scripts;
 mod signing;
+mod spill;
 
 use dexalloc_testkit::{Outcome, run, testdata};
 use std::fs::{self, File};
