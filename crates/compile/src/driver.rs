@@ -7,7 +7,6 @@ use crate::settings::{Settings, Source};
 use dexalloc_dex::{Body, decode_mutf8, printable};
 use dexalloc_emit::{Emitted, Emitter, Job, LocalScopes, adds_device_bug};
 use dexalloc_ir::{Cfg, Form, Function, Ledger, Lifter, Pass, Renamer, Renaming, Unable};
-use dexalloc_layout::DeflateModel;
 use dexalloc_passes::{Passes, Subject};
 use dexalloc_regalloc::Allocator;
 use std::fmt;
@@ -69,8 +68,6 @@ pub struct Compiler {
     emitter: Emitter,
     best: Emitted,
     candidate: Emitted,
-    deflate: DeflateModel,
-    encoded: Vec<u8>,
 }
 
 impl Compiler {
@@ -205,7 +202,8 @@ impl Compiler {
         is_usable.then_some(ledger)
     }
 
-    /// Leaves in `best` the shortest code of all allocations, and of equally short ones the smallest once deflated.
+    /// Leaves in `best` the shortest code of all allocations. Of equally short ones the first stays: a choice by their
+    /// bytes would depend on the ids, and so change from one release of the app to the next.
     fn allocate(
         &mut self,
         source: Source<'_>,
@@ -231,18 +229,11 @@ impl Compiler {
             emitter,
             best,
             candidate,
-            deflate,
-            encoded,
             ..
         } = self;
         let request = settings.request(source);
         let locals = self.has_locals.then_some((&self.scopes, &self.renamer));
         let mut first_units = None;
-        let mut deflated_bits = |body: &mut Body| {
-            encoded.clear();
-            body.encode(encoded)
-                .map_or(usize::MAX, |()| deflate.bits(&[], encoded))
-        };
         self.allocator
             .allocate(function, cfg, &request, |code, allocation| {
                 let job = Job {
@@ -263,11 +254,7 @@ impl Compiler {
                     original.units
                 );
                 // Only code that is shorter than the original is likely to be kept.
-                let is_tie =
-                    first_units.is_some() && units == best.body.units && units < original.units;
-                let wins_tie =
-                    is_tie && deflated_bits(&mut candidate.body) < deflated_bits(&mut best.body);
-                if first_units.is_none() || units < best.body.units || wins_tie {
+                if first_units.is_none() || units < best.body.units {
                     std::mem::swap(best, candidate);
                     best.saved[Pass::Recolour as usize] = *first_units.get_or_insert(units) - units;
                     observer.show_allocation(code, allocation);

@@ -18,6 +18,14 @@ use timing::{alternate, measure, median};
 /// The last is ten times the largest method of a usual app.
 const CURVE_UNITS: [u32; 5] = [4_000, 8_000, 16_000, 32_000, 64_000];
 
+const HOOKS: &str = "
+    .class public LHooks;
+    .super Ljava/lang/Object;
+    .method public static hit(I)V
+        .locals 0
+        return-void
+    .end method";
+
 /// Measures the speed and memory of dexalloc
 #[derive(Parser)]
 struct Args {
@@ -33,8 +41,12 @@ struct Args {
     /// Use `--whole-program`
     #[arg(long, global = true)]
     whole_program: bool,
-    #[arg(long, global = true, default_value_t = 21)]
-    min_sdk: u32,
+    /// Time `instrument` with all three hooks
+    #[arg(long, global = true, conflicts_with = "whole_program")]
+    instrument: bool,
+    /// By default the command finds it itself, and the stages take 21
+    #[arg(long, global = true)]
+    min_sdk: Option<u32>,
     #[command(subcommand)]
     table: Table,
 }
@@ -70,18 +82,24 @@ struct Bench {
 impl Bench {
     fn optimize(&self, file: &Path, jobs: u32) -> Command {
         let mut command = Command::new(&self.args.dexalloc);
+        if self.args.instrument {
+            let hooks = ["entry", "exit", "block"].map(|at| format!("--on-{at}=LHooks;->hit(I)V"));
+            command.arg("instrument").args(hooks);
+            command
+                .arg("--runtime")
+                .arg(self.folder.path().join("Hooks.smali"));
+            command
+                .arg("--sites")
+                .arg(self.folder.path().join("sites.json"));
+        } else {
+            command.arg("optimize");
+        }
         command
-            .arg("optimize")
             .arg(file)
             .arg("-o")
             .arg(self.folder.path().join("out"));
-        command.args([
-            "--quiet",
-            "--jobs",
-            &jobs.to_string(),
-            "--min-sdk",
-            &self.args.min_sdk.to_string(),
-        ]);
+        command.args(["--quiet", "--jobs", &jobs.to_string()]);
+        command.args(self.args.min_sdk.map(|level| format!("--min-sdk={level}")));
         command.args(["--effort", if self.args.fast { "fast" } else { "default" }]);
         command.args(self.args.whole_program.then_some("--whole-program"));
         command
@@ -105,6 +123,7 @@ impl Bench {
     }
 
     fn speed(&self, files: &[PathBuf]) -> Result<()> {
+        fs::write(self.folder.path().join("Hooks.smali"), HOOKS)?;
         println!(
             "| File | Gzips | Seconds | CPU seconds | Peak MiB | 2 threads against 1 | Serial share | Methods given up |"
         );
@@ -139,7 +158,8 @@ impl Bench {
         } else {
             Effort::Default
         };
-        let rounds = (0..self.args.rounds).map(|_| time_stages(&dex, self.args.min_sdk, effort));
+        let rounds = (0..self.args.rounds)
+            .map(|_| time_stages(&dex, self.args.min_sdk.unwrap_or(21), effort));
         let rounds = rounds
             .collect::<Result<Vec<_>, _>>()
             .with_context(|| file.display().to_string())?;
