@@ -1,4 +1,4 @@
-# A tag such as v0.2.0 gives a draft release with one archive for each platform. Started by hand, it only builds them.
+# A tag such as v0.2.0 gives a draft release with an archive and a wheel for each platform. Started by hand, it only builds them.
 name: Release
 
 on:
@@ -45,6 +45,14 @@ jobs:
           unpacked/bin/dexalloc optimize --strict testdata/sample/sample.apk -o out.apk
           unpacked/bin/dexalloc verify out.apk
           unpacked/bin/dexalloc diff --budget 0 testdata/sample/sample.apk out.apk
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - name: Build the wheel, and try it
+        run: |
+          python -m pip wheel --no-deps --wheel-dir dist ./tools/python
+          python -m pip install dist/*.whl
+          python -m dexalloc verify out.apk
       - name: Compare its version with the tag
         if: github.ref_type == 'tag'
         run: test "$(unpacked/bin/dexalloc --version)" = "dexalloc ${GITHUB_REF_NAME#v}"

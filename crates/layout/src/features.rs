@@ -37,36 +37,37 @@ struct Run {
 }
 
 impl Features {
-    /// The strings of an item are those of each of `lengths`, up to 7, that start at a multiple of `step`.
-    pub(crate) fn new(items: &[&[u8]], step: usize, lengths: &[usize]) -> Features {
-        let strings = items.iter().map(|item| item.len()).sum::<usize>() / step * lengths.len();
+    /// The strings of an item are those of `length` bytes, up to 8, that start at a multiple of `step`.
+    pub(crate) fn new(items: &[&[u8]], step: usize, length: usize) -> Features {
+        let strings = items
+            .iter()
+            .map(|item| item.len().div_ceil(step))
+            .sum::<usize>();
         let bits = strings.next_power_of_two().ilog2().max(8);
         let mut buckets = vec![Bucket::default(); 1 << bits];
-        let mut by_item = Vec::with_capacity(strings);
+        let (mut by_item, mut count) = (vec![0; strings], 0);
         let mut item_ends = Vec::with_capacity(items.len());
         let mut padded = Vec::new();
         for (item, bytes) in items.iter().enumerate() {
             padded.clear();
             padded.extend_from_slice(bytes);
             padded.extend([0; 8]);
-            for &length in lengths {
-                let starts = (0..(bytes.len() + 1).saturating_sub(length)).step_by(step);
-                for eight in starts.filter_map(|start| padded[start..].first_chunk()) {
-                    // The leading 1 keeps strings of different lengths apart.
-                    let word = 1 << (8 * length) | u64::from_be_bytes(*eight) >> (64 - 8 * length);
-                    let hash = (word.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits)) as u32;
-                    let bucket = &mut buckets[hash as usize];
-                    let is_new = bucket.last_holder != item as u8 || bucket.holders == 0;
-                    if is_new && bucket.holders <= MAX_HOLDERS {
-                        *bucket = Bucket {
-                            last_holder: item as u8,
-                            holders: bucket.holders + 1,
-                        };
-                        by_item.push(hash);
-                    }
-                }
+            let starts = (0..(bytes.len() + 1).saturating_sub(length)).step_by(step);
+            for eight in starts.filter_map(|start| padded[start..].first_chunk()) {
+                let word = u64::from_be_bytes(*eight) >> (64 - 8 * length);
+                let hash = (word.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits)) as u32;
+                // Whether a string counts cannot be predicted, so this is written without a branch.
+                let bucket = &mut buckets[hash as usize];
+                let is_new = (bucket.last_holder != item as u8) | (bucket.holders == 0);
+                let counts = is_new & (bucket.holders <= MAX_HOLDERS);
+                *bucket = Bucket {
+                    last_holder: item as u8,
+                    holders: bucket.holders + u8::from(counts),
+                };
+                by_item[count] = hash;
+                count += usize::from(counts);
             }
-            item_ends.push(by_item.len());
+            item_ends.push(count);
         }
         Features::of_buckets(buckets, by_item, item_ends)
     }

@@ -10,6 +10,7 @@
 //! every machine.
 
 use crate::features::Features;
+use rayon::prelude::*;
 
 /// Code is made of 16-bit units, and most instructions have two or three.
 const STRING_STEP: usize = 2;
@@ -27,12 +28,21 @@ const PLACED: f32 = -1.0;
 
 /// The places of the items in their new order. Of two that are as good, the earlier comes first.
 pub fn similar_together(items: &[&[u8]]) -> Vec<u32> {
-    let mut features = Features::new(items, STRING_STEP, &STRING_LENGTHS);
+    let of_length = |&length: &usize| {
+        let features = Features::new(items, STRING_STEP, length);
+        (vec![0.0f32; features.count()], features)
+    };
+    // For each length, the warmth of its features and the features themselves.
+    let mut sets: Vec<(Vec<f32>, Features)> = STRING_LENGTHS.par_iter().map(of_length).collect();
     let mut scores = Scores::new(items.len());
+    let count_of = |item| {
+        sets.iter()
+            .map(|(_, set)| set.of(item).len())
+            .sum::<usize>()
+    };
     let shares: Vec<f32> = (0..items.len())
-        .map(|item| 1.0 / (features.of(item).len() as f32 + PRIOR_FEATURES))
+        .map(|item| 1.0 / (count_of(item) as f32 + PRIOR_FEATURES))
         .collect();
-    let mut warmth = vec![0.0f32; features.count()];
     let mut now = 1.0f32;
     let mut order = Vec::with_capacity(items.len());
     while let Some(item) = scores.take_best() {
@@ -42,20 +52,23 @@ pub fn similar_together(items: &[&[u8]]) -> Vec<u32> {
         now *= 1.0 + fading + fading * fading / 2.0;
         if now > RESCALE_ABOVE {
             let cool = |value: f32| if value > 1e-6 { value / now } else { 0.0 };
-            warmth.iter_mut().for_each(|value| *value = cool(*value));
+            let warmth = sets.iter_mut().flat_map(|(warmth, _)| warmth);
+            warmth.for_each(|value| *value = cool(*value));
             scores.rescale(cool);
             now = 1.0;
         }
-        for place in 0..features.of(item).len() {
-            let feature = features.of(item)[place] as usize;
-            if warmth[feature] > WARM_ENOUGH * now {
-                continue;
-            }
-            let gain = now - std::mem::replace(&mut warmth[feature], now);
-            let holders = features.retain_holders(feature, |holder| !scores.is_placed(holder));
-            let gain = gain / (holders.len() as f32).sqrt().sqrt();
-            for &holder in holders {
-                scores.raise(holder as usize, gain * shares[holder as usize]);
+        for (warmth, features) in &mut sets {
+            for place in 0..features.of(item).len() {
+                let feature = features.of(item)[place] as usize;
+                if warmth[feature] > WARM_ENOUGH * now {
+                    continue;
+                }
+                let gain = now - std::mem::replace(&mut warmth[feature], now);
+                let holders = features.retain_holders(feature, |holder| !scores.is_placed(holder));
+                let gain = gain / (holders.len() as f32).sqrt().sqrt();
+                for &holder in holders {
+                    scores.raise(holder as usize, gain * shares[holder as usize]);
+                }
             }
         }
     }

@@ -10,8 +10,9 @@ use dexalloc_layout::{follow, similar_together};
 use dexalloc_model::{Draft, Order};
 use rayon::prelude::*;
 
-/// More code than this is ordered in equal pieces, which bounds memory and lets several threads work.
-const MAX_PIECE_BYTES: usize = 2_000_000;
+/// More code than this is ordered in equal pieces, which bounds memory and lets several threads work. Each
+/// halving gives up about a fifth of what the order gains, so only the very largest files are cut.
+const MAX_PIECE_BYTES: usize = 4_000_000;
 
 /// What changes places as one.
 #[derive(Clone, Copy, PartialEq, Eq)]
