@@ -41,7 +41,7 @@ pub struct Args {
     /// The mapping file of OLD
     #[arg(long, value_name = "FILE")]
     old_mapping: Option<PathBuf>,
-    /// How many packages and methods to list
+    /// How many packages and methods to list; JSON lists all
     #[arg(long, value_name = "N", default_value_t = 20)]
     top: usize,
 }
