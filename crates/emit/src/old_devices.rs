@@ -177,15 +177,18 @@ impl<'a> Doubts<'a> {
 /// These are rare, so the driver then compiles the method again with fewer passes.
 pub fn adds_device_bug(method: Method<'_>, device: Device, original: &Body, new: &Body) -> bool {
     let counts = count_shapes(method, device, new);
-    counts != [0; 5]
+    counts != [0; 6]
         && (counts.iter().zip(count_shapes(method, device, original))).any(|(&new, old)| new > old)
 }
 
-fn count_shapes(method: Method<'_>, device: Device, body: &Body) -> [u32; 5] {
-    let mut counts = [0; 5];
+fn count_shapes(method: Method<'_>, device: Device, body: &Body) -> [u32; 6] {
+    let mut counts = [0; 6];
     let (mut is_entered, mut has_sure_class) = (None, None);
     for (position, insn) in body.insns.iter().enumerate() {
         let onward = || straight_run(&body.insns[position..]);
+        if insn.op == Opcode::CMP_LONG && device.may_be_dalvik() {
+            counts[5] += u32::from(is_tested_twice(body, position));
+        }
         let (shape, is_there) = match insn.op {
             Opcode::CMPL_FLOAT
             | Opcode::CMPG_FLOAT
@@ -270,6 +273,34 @@ fn is_parted_from_branch(compare: &Insn, run: &[Insn]) -> bool {
         run[end].op.is_if()
             && reads(&run[end], result)
             && run[..end].iter().any(|it| it.op.is_const())
+    })
+}
+
+/// Whether the result of the compare at `position` comes to a branch, and on either way out of that to another.
+fn is_tested_twice(body: &Body, position: usize) -> bool {
+    let mut holders = vec![body.insns[position].regs[0]];
+    next_test(body, position + 1, &mut holders).is_some_and(|first| {
+        let ways = [first + 1, body.insns[first].target()];
+        ways.iter()
+            .any(|&start| next_test(body, start, &mut holders.clone()).is_some())
+    })
+}
+
+/// The first branch from `start` on that tests one of `holders`, which follow the value through copies.
+fn next_test(body: &Body, start: usize, holders: &mut Vec<u32>) -> Option<usize> {
+    let onward = |&at: &usize| match body.insns.get(at)? {
+        jump if jump.op.is_goto() => Some(jump.target()),
+        other => other.op.falls_through().then_some(at + 1),
+    };
+    let mut way = std::iter::successors(Some(start), onward).take(WINDOW);
+    way.find(|&at| {
+        let Some(insn) = body.insns.get(at) else {
+            return false;
+        };
+        let is_read = holders.iter().any(|&holder| reads(insn, holder));
+        holders.retain(|&holder| !overwrites(insn, holder));
+        holders.extend((is_read && insn.op.is_move()).then_some(insn.regs[0]));
+        is_read && insn.op.is_if()
     })
 }
 

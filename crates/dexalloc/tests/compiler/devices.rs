@@ -370,3 +370,15 @@ fn a_handler_of_a_missing_class_keeps_the_class_that_dalvik_can_load() {
     code.at(20).has(1, "const-string");
     code.at(21).has(0, "const-string");
 }
+
+#[test]
+fn two_branches_on_one_compare_are_not_brought_together() {
+    let dead_code = "add-int v1, v1, v1 | ".repeat(40);
+    let body = format!(
+        ".locals 2 | long-to-int v1, p0 | cmp-long v0, p0, p2 | if-ltz v0, :end | {dead_code} if-gtz v0, :end
+         invoke-static {{}}, LA;->equal()V | :end | return-void"
+    );
+    let apart = method("static m(JJ)V", &body);
+    apart.at(20).has(40, "add-int/2addr");
+    apart.at(21).has(0, "add-int/2addr");
+}

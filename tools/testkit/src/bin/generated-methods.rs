@@ -27,6 +27,8 @@ const FLAG_SETS: [&[&str]; 9] = [
     &["--force-rewrite", "--min-sdk", "26", "--whole-program"],
 ];
 
+const KEPT_FOR_A_DEVICE: &str = "would have a shape that an old device gets wrong";
+
 /// Rewrites generated programs, and compares what they print on ART before and after
 #[derive(Parser)]
 struct Args {
@@ -52,7 +54,7 @@ fn passes(args: &Args, art: &Oracle, generator: &Generator, seed: u64) -> bool {
     flags.extend(args.flags.iter().map(String::as_str));
     let mut folder = scratch();
     folder.disable_cleanup(true);
-    let faults = Trial::new(
+    let mut faults = Trial::new(
         art,
         generator,
         seed,
@@ -60,6 +62,10 @@ fn passes(args: &Args, art: &Oracle, generator: &Generator, seed: u64) -> bool {
         !flags.contains(&"none"),
     )
     .faults(&args.dexalloc, &flags);
+    // The generator makes shapes that no compiler would, and the right answer to a few of them is to keep the original.
+    for kept in faults.extract_if(.., |fault| fault.contains(KEPT_FOR_A_DEVICE)) {
+        println!("seed {seed}, and no failure: {kept}");
+    }
     if !faults.is_empty() {
         println!(
             "seed {seed} with [{}], in {}:\n  {}",

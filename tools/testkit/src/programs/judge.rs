@@ -11,6 +11,9 @@ use std::process::Command;
 const CLASS_LISTS: &str = "classes.txt";
 const NO_CLASS: &str = "Ljava/lang/NoClassDefFoundError;";
 
+/// ART 11 now and then aborts with this in compiled code, the original's too, while a second thread initialises a class.
+const RACE_IN_ART: &str = "Check failed: code == nullptr == self->IsExceptionPending()";
+
 /// How ART runs the code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -165,13 +168,15 @@ impl Judge {
                 .args(["11", "aot"]),
         };
         let numbers = [1 << world, seeds.start, seeds.end - 1].map(|number| number.to_string());
-        let printed = succeed(
-            command
-                .arg(class_path)
-                .arg("Harness")
-                .args(numbers)
-                .arg(app.with_file_name(CLASS_LISTS)),
-        );
+        command.arg(class_path).arg("Harness").args(numbers);
+        command.arg(app.with_file_name(CLASS_LISTS));
+        let first = run(&mut command);
+        let printed = if first.stderr.contains(RACE_IN_ART) {
+            succeed(&mut command)
+        } else {
+            assert_eq!(first.status, Some(0), "{command:?}: {}", first.stderr);
+            first.stdout
+        };
         let lines: Vec<String> = printed.lines().map(str::to_owned).collect();
         assert_eq!(lines.len(), seeds.count(), "a line for each program");
         lines
@@ -184,7 +189,10 @@ fn has_failed_initialiser(line: &str) -> bool {
 }
 
 /// A local may go out of scope early, but each one that a debugger shows must have the value that it had.
-fn first_difference<'a>(old: &'a str, new: &'a str) -> Option<[&'a str; 2]> {
+///
+/// The result is the two words that differ, and the one before them: both sides may report a class as missing there,
+/// one from a handler that goes on and one from an instruction that ends the method.
+fn first_difference<'a>(old: &'a str, new: &'a str) -> Option<[&'a str; 3]> {
     let locals = |word: &str| -> Option<Vec<String>> {
         let list = word.strip_prefix('{')?.strip_suffix('}')?;
         Some(list.split_terminator(',').map(str::to_owned).collect())
@@ -194,8 +202,9 @@ fn first_difference<'a>(old: &'a str, new: &'a str) -> Option<[&'a str; 2]> {
         None => old == new,
     };
     // Both end with an empty word, so neither can be a mere start of the other.
-    let pairs = old.split(' ').zip(new.split(' '));
-    pairs
-        .map(|(old, new)| [old, new])
-        .find(|[old, new]| !agree(old, new))
+    let before = std::iter::once("").chain(old.split(' '));
+    let words = old.split(' ').zip(new.split(' ')).zip(before);
+    words
+        .map(|((old, new), before)| [old, new, before])
+        .find(|[old, new, _]| !agree(old, new))
 }
