@@ -118,7 +118,9 @@ def shapes_of_one(this: Instruction, after: list[Instruction], is_target: bool) 
         and any(registers[0] - source in (0, 1) for source in sources),
         "long-to-int-in-place": name == "long-to-int" and registers[0] == registers[1],
         "mul-2addr": name.startswith("mul-") and name.endswith("2addr"),
-        "mul-over-second": name.startswith("mul-") and len(registers) == 3 and registers[1] != registers[0] == registers[2],
+        "mul-over-second": name.startswith("mul-")
+        and len(registers) == 3
+        and registers[1] != registers[0] == registers[2],
         "constant-after-compare": name.startswith("cmp") and constants and is_tested[constants],
         "mul-long-at-target": is_target
         and name.startswith("mul-long")
@@ -139,7 +141,9 @@ def shapes_of_one(this: Instruction, after: list[Instruction], is_target: bool) 
 
 
 def shapes(method: Method) -> Iterator[str]:
-    code = [instruction for instruction in method.code if not instruction.name.endswith("-data") or instruction.registers]
+    code = [
+        instruction for instruction in method.code if not instruction.name.endswith("-data") or instruction.registers
+    ]
     while code[-1].name == "nop":
         code.pop()
     at = {instruction.address: instruction for instruction in code}

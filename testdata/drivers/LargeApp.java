@@ -3,6 +3,7 @@ import java.io.IOException;
 import java.io.PrintWriter;
 import java.util.List;
 import java.util.Set;
+import java.util.TreeSet;
 import java.util.stream.Collectors;
 import org.jf.dexlib2.DexFileFactory;
 import org.jf.dexlib2.iface.ClassDef;
@@ -19,10 +20,10 @@ import org.jf.dexlib2.writer.pool.DexPool;
 
 /**
  * Makes DEX files of unrelated apps fit into one app, for scripts/bench-scale. The classes of each file move into a
- * package of their own. Each file is replaced, and FILE.map is a mapping for it in which every line has inlined frames.
+ * package of their own. Each file is replaced, and FILE.map is a mapping for it in which every line has an inlined frame.
  */
 public class LargeApp {
-    static final int INLINED_FRAMES = 2;
+    static final int LINES_PER_RANGE = 2;
 
     static String javaName(CharSequence descriptor) {
         String text = descriptor.toString();
@@ -54,18 +55,17 @@ public class LargeApp {
     static void writeRanges(Method method, PrintWriter mapping) {
         String parameters = method.getParameterTypes().stream().map(LargeApp::javaName).collect(Collectors.joining(","));
         String name = method.getName();
-        Set<Integer> lines = new java.util.TreeSet<>();
+        Set<Integer> starts = new TreeSet<>();
         for (DebugItem item : method.getImplementation().getDebugItems()) {
             if (item instanceof LineNumber line && line.getLineNumber() > 0) {
-                lines.add(line.getLineNumber());
+                starts.add(line.getLineNumber() - (line.getLineNumber() - 1) % LINES_PER_RANGE);
             }
         }
-        for (int line : lines) {
-            String range = "    " + line + ":" + line + ":";
-            for (int frame = 0; frame < INLINED_FRAMES; frame++) {
-                mapping.println(range + "void some.library.Helper.step" + frame + "(int):" + line + " -> " + name);
-            }
-            mapping.println(range + javaName(method.getReturnType()) + " " + name + "(" + parameters + "):" + line + " -> " + name);
+        for (int start : starts) {
+            String lines = start + ":" + (start + LINES_PER_RANGE - 1);
+            String signature = javaName(method.getReturnType()) + " " + name + "(" + parameters + ")";
+            mapping.println("    " + lines + ":void some.Helper.step(int):" + lines + " -> " + name);
+            mapping.println("    " + lines + ":" + signature + ":" + start + " -> " + name);
         }
     }
 

@@ -312,3 +312,34 @@ fn each_half_can_be_turned_off() {
         assert_eq!(done, expected, "without {pass}");
     }
 }
+
+/// D8 leaves a `nop` in an initialiser where it has removed the test for assertions.
+#[test]
+fn a_nop_does_not_make_an_initialiser_matter() {
+    let Some(smali) = Smali::find() else { return };
+    let class = "
+        .class public LA;
+        .super Ljava/lang/Object;
+        .method static constructor <clinit>()V
+            .locals 0
+            nop
+            return-void
+        .end method
+        .method static one()I
+            .locals 1
+            const/4 v0, 1
+            return v0
+        .end method
+        .method public get()I
+            .locals 1
+            invoke-static {}, LA;->one()I
+            move-result v0
+            return v0
+        .end method";
+    let folder = scratch();
+    let [input, output] = ["in.dex", "out.dex"].map(|name| folder.path().join(name));
+    fs::write(&input, smali.assemble_text(&[class])).unwrap();
+    let report = optimize(&input, &output, &["--whole-program"]);
+    assert_eq!(report["methods"]["rejected"], 0);
+    assert_eq!(report["units"]["after"], 1 + 2 + 2);
+}

@@ -68,7 +68,7 @@ class Package(unittest.TestCase):
     def test_bad_input_is_named(self) -> None:
         with self.assertRaisesRegex(dexalloc.Error, "sample.expected"):
             dexalloc.optimize(SAMPLE / "sample.expected")
-        with self.assertRaisesRegex(ValueError, "disable is \"nmaes\""):
+        with self.assertRaisesRegex(ValueError, 'disable is "nmaes"'):
             dexalloc.optimize(DEX, dexalloc.Options(disable=["nmaes"]))
         with self.assertRaisesRegex(TypeError, "list of files"):
             dexalloc.verify(DEX, dexalloc.Options(classpath="android.jar"))

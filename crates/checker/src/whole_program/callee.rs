@@ -144,6 +144,7 @@ pub(super) fn is_inert_initialiser(method: &Method<'_>, body: &Body) -> bool {
         let [first, second, _] = insn.regs.map(|register| register as usize);
         match insn.op {
             Opcode::RETURN_VOID => return true,
+            Opcode::NOP => {}
             Opcode::CONST_STRING | Opcode::CONST_STRING_JUMBO => sizes[first] = None,
             op if op.is_const() => sizes[first] = Some(insn.imm),
             op if op.is_move() => sizes[first] = sizes[second],
