@@ -74,7 +74,8 @@ class Method:
 def read_methods(file: Path) -> Iterator[Method]:
     command = ["dexdump", "-d", str(file)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, errors="replace") as dump:
-        method, facts = None, {}
+        method: Method | None = None
+        facts: dict[str, str] = {}
         for line in dump.stdout or []:
             if (found := INSTRUCTION.match(line)) and method:
                 registers = [int(number) for number in re.findall(r"\bv(\d+)\b", re.split(r'["L#]', found[3])[0])]

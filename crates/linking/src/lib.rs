@@ -20,6 +20,6 @@ pub use classes::{
 };
 pub use dispatch::{Receiver, Subclasses};
 pub use habits::Habits;
-pub use methods::{ResolvedMethod, Signature, Unused};
+pub use methods::{OBJECT_METHODS, ResolvedMethod, Signature, Unused};
 pub use sure::SureClasses;
 pub use symbols::{FieldRef, Method, MethodRef, Proto, Symbols};

@@ -5,6 +5,19 @@ use crate::{ClassTable, MethodDef, TypeId};
 /// Bounds a search through the interfaces, which bad input can make cyclic.
 const MAX_SUPERTYPES: usize = 256;
 
+/// The names of the methods that every class inherits.
+pub const OBJECT_METHODS: [&[u8]; 9] = [
+    b"clone",
+    b"equals",
+    b"finalize",
+    b"getClass",
+    b"hashCode",
+    b"notify",
+    b"notifyAll",
+    b"toString",
+    b"wait",
+];
+
 /// A method definition.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ResolvedMethod {

@@ -9,7 +9,7 @@
 //! mapping files stay true, and the frame keeps its size. The result depends on the method alone and not on any id,
 //! which keeps the patch between two releases small.
 //!
-//! [`groups`] cuts the registers into parts that can move, and [`frame`] moves them.
+//! `groups` cuts the registers into parts that can move, and `frame` moves them.
 //!
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 

@@ -7,22 +7,11 @@
 use crate::fault::Problem;
 use crate::{App, MethodText, reference_text};
 use dexalloc_dex::{IndexKind, Insn, Opcode, access, decode_mutf8};
-use dexalloc_linking::{ClassTable, Signature, Symbols, TypeId};
+use dexalloc_linking::{ClassTable, OBJECT_METHODS, Signature, Symbols, TypeId};
 
 /// Shorter names are mostly an obfuscator's, and all resemble each other.
 const SHORTEST_TELLING_NAME: usize = 5;
 const MAX_TYPOS: usize = 2;
-const OBJECT_METHODS: [&[u8]; 9] = [
-    b"clone",
-    b"equals",
-    b"finalize",
-    b"getClass",
-    b"hashCode",
-    b"notify",
-    b"notifyAll",
-    b"toString",
-    b"wait",
-];
 
 enum Slip {
     WrongKind {

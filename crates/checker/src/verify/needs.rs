@@ -9,7 +9,7 @@ use super::Dialect;
 use super::types::{RegType, Types, type_name};
 use crate::fault::{Checked, FaultKind, Work, fault};
 use dexalloc_dex::Body;
-use dexalloc_linking::{Class, ClassTable, Method, SureClasses, TypeId};
+use dexalloc_linking::{Class, ClassTable, Method, OBJECT_METHODS, SureClasses, TypeId};
 
 /// Up to this level, an element of `filled-new-array` keeps its cast to the element type.
 const LAST_WITH_FILLED_ARRAY_BUG: u32 = 34;
@@ -93,17 +93,6 @@ pub(super) fn cannot_receive(
     name: &[u8],
     classes: &ClassTable,
 ) -> bool {
-    const OBJECT_METHODS: [&[u8]; 9] = [
-        b"clone",
-        b"equals",
-        b"finalize",
-        b"getClass",
-        b"hashCode",
-        b"notify",
-        b"notifyAll",
-        b"toString",
-        b"wait",
-    ];
     let mut owners = classes
         .superclasses(class)
         .filter(|&owner| owner != TypeId::OBJECT);
