@@ -1,10 +1,11 @@
 //! The targets that read what surrounds the code.
 
 use dexalloc_package::manifest::Manifest;
-use dexalloc_package::mapping::{Mapping, MovedLines};
+use dexalloc_package::mapping::{Mapping, MovedLines, MovedMethod, Revision};
 use dexalloc_package::profile::{DexChange, DexChanges, patch_dex_metadata, patch_profile};
 use dexalloc_package::zip::{Archive, Writer};
 use dexalloc_package::{Input, signature};
+use std::collections::BTreeSet;
 
 /// A copy of an archive opens, and has as many entries. The input also serves as a JAR manifest.
 pub fn zip(data: &[u8]) {
@@ -56,7 +57,15 @@ pub fn profile(data: &[u8]) {
     let checksums: DexChanges = data
         .array_windows()
         .take(64)
-        .map(|&bytes| (u32::from_le_bytes(bytes), DexChange { checksum: 1, ids: None }))
+        .map(|&bytes| {
+            (
+                u32::from_le_bytes(bytes),
+                DexChange {
+                    checksum: 1,
+                    ids: None,
+                },
+            )
+        })
         .collect();
     let patch = |profile: &[u8]| {
         if let Ok((Some(patched), _)) = patch_profile(profile, &checksums) {
@@ -80,13 +89,36 @@ pub fn mapping(data: &[u8]) {
     let Ok(mapping) = Mapping::parse(data) else {
         return;
     };
-    let moved = mapping.methods().map(|(class, method)| MovedLines {
+    // The names to move are guessed from the text: a class's line ends in a colon, and its members follow.
+    let (text, mut class, mut names) = (String::from_utf8_lossy(data), "", BTreeSet::new());
+    for (_, name) in text
+        .lines()
+        .filter_map(|line| line.trim_end().rsplit_once(" -> "))
+    {
+        if let Some(next) = name.strip_suffix(':') {
+            class = next;
+        } else if mapping.can_follow(class, name, &["()V".to_owned()]) {
+            names.insert((class, name));
+        }
+    }
+    let moved = names.into_iter().map(|(class, method)| MovedLines {
         class: class.into(),
         method: method.into(),
-        descriptor: "()V".into(),
-        lines: vec![(5, 1), (2, 3), (7, 4)],
-        old_lines: 0..=20,
+        source_file: None,
+        hides_source_file: false,
+        overloads: vec![MovedMethod {
+            descriptor: "()V".into(),
+            lines: vec![(5, 1), (2, 3), (7, 4)],
+            old_entry: 1,
+            old_lines: 0..=20,
+            new_lines: 1..=8,
+        }],
     });
-    let moved: Vec<_> = moved.filter(|moved| mapping.can_follow(moved)).collect();
-    Mapping::parse(mapping.rewrite(&moved, &[1]).as_bytes()).expect("a readable output");
+    let revision = Revision {
+        classes: 1,
+        lines: 1,
+        input_crc32: 1,
+    };
+    let rewritten = mapping.rewrite(&moved.collect::<Vec<_>>(), &[revision]);
+    Mapping::parse(rewritten.as_bytes()).expect("a readable output");
 }
