@@ -253,7 +253,6 @@ impl Compiler {
                     "an allocation takes {units} code units, against {} before",
                     original.units
                 );
-                // Only code that is shorter than the original is likely to be kept.
                 if first_units.is_none() || units < best.body.units {
                     std::mem::swap(best, candidate);
                     best.saved[Pass::Recolour as usize] = *first_units.get_or_insert(units) - units;
