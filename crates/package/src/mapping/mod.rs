@@ -175,8 +175,9 @@ impl<'a> Mapping<'a> {
 
     /// Whether the methods of this name may get new lines, which the rewritten mapping retraces as the old ones did.
     pub fn can_follow(&self, class: &str, method: &str, descriptors: &[String]) -> bool {
-        let is_writable = signatures::is_writable(class)
-            && signatures::is_writable(method)
+        let is_writable = [class, method]
+            .iter()
+            .all(|name| !name.is_empty() && signatures::is_writable(name))
             && descriptors
                 .iter()
                 .all(|descriptor| (descriptor.split(['(', ')'])).all(signatures::is_writable));

@@ -17,7 +17,9 @@ pub(super) fn is_writable(name: &str) -> bool {
     let is_unreadable = |letter: char| {
         letter.is_whitespace() || letter.is_control() || "(),:#\u{fffd}".contains(letter)
     };
-    !name.starts_with(|first: char| first.is_ascii_digit()) && !name.contains(is_unreadable)
+    !name.starts_with(|first: char| first.is_ascii_digit())
+        && !name.contains(is_unreadable)
+        && !name.contains("->")
 }
 
 /// `int run(a.B[],long)` for `run` and `([La/B;J)I`. Each class passes through `translate`.

@@ -237,10 +237,11 @@ A -> a:
     for method in ["a", "b", "e", "unlisted"] {
         assert!(can_follow(method, "()V"), "{method}");
     }
-    for method in ["c", "d", "f", "two words", "line\nbreak"] {
+    for method in ["c", "d", "f", "two words", "line\nbreak", "", "a->b"] {
         assert!(!can_follow(method, "()V"), "{method}");
     }
     assert!(!can_follow("unlisted", "(Ltwo words;)V"));
+    assert!(!mapping.can_follow("", "unlisted", &["()V".to_owned()]));
 }
 
 #[test]
