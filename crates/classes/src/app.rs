@@ -5,7 +5,7 @@ use crate::snapshot::{Contents, Snapshot};
 use crate::{Class, FieldRef, MethodRef};
 use dexalloc_input::Error;
 use dexalloc_linking::TypeId;
-use dexalloc_pipeline::{Options, on_threads};
+use dexalloc_pipeline::{Options, choose_min_sdk, on_threads};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::path::Path;
@@ -41,16 +41,15 @@ impl Classes {
         let app = contents.app()?;
         let snapshot = on_threads(options, || Snapshot::read(&app, &options.classpath))?;
         let files = || snapshot.files().iter().map(|(dex, _)| dex);
-        let marked = files().flat_map(|dex| dex.markers());
-        let min_sdk = (options.min_sdk.or(app.manifest()?.min_sdk))
-            .or_else(|| marked.filter_map(|marker| marker.min_api).min())
-            .or_else(|| files().map(|dex| dex.version_min_sdk()).min());
+        let markers: Vec<_> = files().flat_map(|dex| dex.markers()).collect();
+        let of_versions = files().map(|dex| dex.version_min_sdk()).min();
+        let min_sdk = choose_min_sdk(options, app.manifest()?.min_sdk, &markers, of_versions);
         drop(app);
         Ok(Classes(Arc::new(Opened {
             contents,
             options: options.clone(),
             snapshot,
-            min_sdk: min_sdk.unwrap_or(1),
+            min_sdk: min_sdk.value,
             edits: Mutex::default(),
         })))
     }

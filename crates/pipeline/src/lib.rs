@@ -5,6 +5,7 @@
 mod additions;
 mod archive;
 mod lines_marker;
+mod min_sdk;
 mod options;
 mod output;
 mod plan;
@@ -16,6 +17,7 @@ mod threads;
 mod transform;
 
 pub use archive::{inspect, optimize, optimize_in_memory};
+pub use min_sdk::choose_min_sdk;
 pub use options::{Compression, DebugInfo, Effort, Layout, Options, Pass};
 pub use output::Output;
 pub use program::{Program, start_program};

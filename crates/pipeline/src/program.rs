@@ -5,12 +5,12 @@
 
 use crate::additions::{AddedClasses, Compiler, Sites};
 use crate::lines_marker::LinesMarker;
-use crate::{Error, ErrorKind, Options};
+use crate::{Error, ErrorKind, Options, choose_min_sdk};
 use dexalloc_dex::{ClassDef, Container, DexFile, Marker, NATIVE_PC_MIN_SDK, decode_mutf8};
 use dexalloc_input::format::BUNDLE_BASE_CODE;
 use dexalloc_input::{App, for_each_library_entry, parse};
 use dexalloc_linking::{ClassTable, Delivery, Origin, define_class_file, is_class_file};
-use dexalloc_report::{MinSdk, MinSdkSource};
+use dexalloc_report::MinSdk;
 
 /// A program that has the classes of the classpath, and none of the app yet.
 pub fn start_program(options: &Options) -> Result<Program, Error> {
@@ -240,16 +240,7 @@ impl Program {
         self.units
     }
 
-    /// Where the files disagree, the lowest level is the safe one.
     pub fn min_sdk(&self, options: &Options, manifest: Option<u32>) -> MinSdk {
-        let known = |value: Option<u32>, source| value.map(|value| MinSdk::new(value, source));
-        let marked = self.markers.iter().filter_map(|marker| marker.min_api);
-        known(options.min_sdk, MinSdkSource::Option)
-            .or(known(manifest, MinSdkSource::Manifest))
-            .or(known(marked.min(), MinSdkSource::Marker))
-            .unwrap_or(MinSdk::new(
-                self.version_min_sdk.unwrap_or(1),
-                MinSdkSource::DexVersion,
-            ))
+        choose_min_sdk(options, manifest, &self.markers, self.version_min_sdk)
     }
 }
