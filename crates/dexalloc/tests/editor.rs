@@ -231,6 +231,23 @@ fn edges_replacements_and_jumps_to_original_labels() {
 }
 
 #[test]
+fn code_on_the_edges_of_a_replaced_branch_runs_on_the_ways_of_its_new_code() {
+    let Some(app) = App::new() else { return };
+    let edges = app.prints("length", |method| {
+        method.insert_on_edge(1, 4, say("other"));
+        method.insert_on_edge(1, 2, say("string"));
+        method.replace(1, "if-nez v0, :L2 \n goto :L4");
+    });
+    assert_eq!(edges, "other string 2");
+    let after = app.prints("length", |method| {
+        method.insert(1, say("before"));
+        method.insert_after(1, say("after"));
+        method.replace(1, "goto :L4");
+    });
+    assert_eq!(after, "before after before after 1");
+}
+
+#[test]
 fn exits_include_exceptions_and_see_the_registers_of_the_entry() {
     let Some(app) = App::new() else { return };
     let printed = app.prints("parse", |method| {

@@ -117,13 +117,15 @@ impl<'a> MethodEditor<'a> {
         self.edits.push((Place::Before(position), smali.into()));
     }
 
-    /// Has `smali` run when the instruction at `position` has completed, whichever way control then takes.
+    /// Has `smali` run when the instruction at `position` has completed, whichever way control then takes. If the
+    /// instruction is replaced, that holds for its new code.
     pub fn insert_after(&mut self, position: usize, smali: impl Into<String>) {
         self.edits.push((Place::After(position), smali.into()));
     }
 
     /// Has `smali` run when control goes from the instruction at `from` straight to that at `to`. The way to a handler
-    /// is no such edge.
+    /// is no such edge. If `from` is replaced, the code runs when the new code goes to `to`, and it is an error if that
+    /// never does.
     pub fn insert_on_edge(&mut self, from: usize, to: usize, smali: impl Into<String>) {
         self.edits.push((Place::Edge(from, to), smali.into()));
     }

@@ -32,6 +32,9 @@ pub struct Edited {
 /// stand before it, and one behind them.
 type Label = u32;
 
+/// For each edge from one position that has fragments, its target and the label in front of them.
+type Detours = BTreeMap<usize, Label>;
+
 /// What surrounds the code that is being written.
 #[derive(Clone, Copy)]
 struct Setting {
@@ -56,6 +59,8 @@ struct Splicer<'a> {
     fragments: Vec<(Place, &'a Fragment)>,
     edited: Edited,
     labels: Vec<u32>,
+    /// Empty, except while the code that replaces an instruction is written.
+    detours_of_replacement: Detours,
     exits: Vec<Exit<'a>>,
     /// The handlers for [`Place::Throw`] that are in use, by the first exit that each runs.
     exit_handlers: BTreeMap<usize, Label>,
@@ -72,7 +77,7 @@ pub fn splice(
     let new_body = edits.iter().rfind(|(place, _)| *place == Place::Body);
     let new_body = new_body.map(|(_, fragment)| as_body(fragment, original));
     let original = new_body.as_ref().unwrap_or(original);
-    let places = Places::new(method, original);
+    let places = Places::new(method, original, edits);
     let mut fragments = Vec::with_capacity(edits.len());
     for (wanted, fragment) in edits {
         if new_body.is_some() && wanted.position().is_some() {
@@ -110,6 +115,7 @@ pub fn splice(
             frame,
         },
         labels: vec![0; 2 * original.insns.len()],
+        detours_of_replacement: Detours::new(),
         exits: exits_of(edits),
         exit_handlers: BTreeMap::new(),
         covered: HashMap::new(),
@@ -209,8 +215,7 @@ impl<'a> Splicer<'a> {
                 };
                 self.write_original(position, own, on_way_to);
             } else {
-                self.write_fragments(Place::Instead(position), beside);
-                self.write_fragments(Place::Edge(position, position + 1), unguarded);
+                self.write_replacement(position, beside);
             }
         }
         // The code that a handler runs throws only to the handlers of later exits.
@@ -258,9 +263,48 @@ impl<'a> Splicer<'a> {
         own: Setting,
         on_way_to: impl Fn(usize) -> Setting,
     ) {
-        let first = self
-            .fragments
-            .partition_point(|&(place, _)| place < Place::Edge(position, 0));
+        let detours = self.new_detours(position);
+        let label = |target: u32| *detours.get(&(target as usize)).unwrap_or(&target);
+        let insn = &self.original.insns[position];
+        self.copy(self.original, insn, 0, label, own);
+        if !(insn.op.has_target() || insn.op.is_switch()) {
+            return self
+                .write_fragments(Place::Edge(position, position + 1), on_way_to(position + 1));
+        }
+        if insn.op.falls_through() && !detours.is_empty() {
+            self.jump(label(position as u32 + 1), own);
+        }
+        for (to, detour) in detours {
+            self.bind(detour);
+            self.write_fragments(Place::Edge(position, to), on_way_to(to));
+            self.jump(to as Label, own);
+        }
+    }
+
+    /// The jumps of the new code pass through the fragments of their edges, as those of the instruction would have.
+    fn write_replacement(&mut self, position: usize, setting: Setting) {
+        let mut detours = self.new_detours(position);
+        self.detours_of_replacement = detours.clone();
+        self.write_fragments(Place::Instead(position), setting);
+        self.detours_of_replacement.clear();
+
+        let unguarded = setting.with_handlers(None);
+        let to_next = detours.remove(&(position + 1));
+        let to_next = to_next.unwrap_or_else(|| self.new_labels(1));
+        if !detours.is_empty() {
+            self.jump(to_next, unguarded);
+        }
+        for (to, detour) in detours {
+            self.bind(detour);
+            self.write_fragments(Place::Edge(position, to), unguarded);
+            self.jump(to as Label, unguarded);
+        }
+        self.bind(to_next);
+        self.write_fragments(Place::Edge(position, position + 1), unguarded);
+    }
+
+    fn new_detours(&mut self, position: usize) -> Detours {
+        let first = self.at(Place::Edge(position, 0)).start;
         let targets = self.fragments[first..]
             .iter()
             .map_while(|&(place, _)| match place {
@@ -269,25 +313,8 @@ impl<'a> Splicer<'a> {
             });
         let mut targets: Vec<usize> = targets.collect();
         targets.dedup();
-        let detours = self.new_labels(targets.len());
-        let label = |target: u32| match targets.binary_search(&(target as usize)) {
-            Ok(number) => detours + number as Label,
-            Err(_) => target,
-        };
-        let insn = &self.original.insns[position];
-        self.copy(self.original, insn, 0, label, own);
-        if !(insn.op.has_target() || insn.op.is_switch()) {
-            return self
-                .write_fragments(Place::Edge(position, position + 1), on_way_to(position + 1));
-        }
-        if insn.op.falls_through() && !targets.is_empty() {
-            self.jump(label(position as u32 + 1), own);
-        }
-        for (detour, &to) in (detours..).zip(&targets) {
-            self.bind(detour);
-            self.write_fragments(Place::Edge(position, to), on_way_to(to));
-            self.jump(to as Label, own);
-        }
+        let labels = self.new_labels(targets.len())..;
+        targets.into_iter().zip(labels).collect()
     }
 
     fn jump(&mut self, label: Label, setting: Setting) {
@@ -324,6 +351,12 @@ impl<'a> Splicer<'a> {
             Some(position) if place == Place::Before(position) => (behind + position) as Label,
             Some(position) => position as Label,
         };
+        // The way to a handler is no edge, so only jumps take a detour.
+        let detours = self.detours_of_replacement.clone();
+        let label_of_jump = |target: u32| {
+            let direct = label(target);
+            *detours.get(&(direct as usize)).unwrap_or(&direct)
+        };
         let edited = &mut self.edited.body;
         let catches = body.catches.iter().map(|catch| Catch {
             target: label(catch.target),
@@ -345,7 +378,7 @@ impl<'a> Splicer<'a> {
                     || depths.get(position).is_some_and(|&it| it != Some(0)),
                 ..setting
             };
-            self.copy(body, insn, data, label, inside);
+            self.copy(body, insn, data, label_of_jump, inside);
         }
         self.bind(own + length);
     }

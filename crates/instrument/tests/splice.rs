@@ -114,6 +114,31 @@ fn a_place_that_control_never_passes_is_refused() {
 }
 
 #[test]
+fn a_replacement_has_its_own_edges() {
+    let removed = || (Place::Instead(1), Fragment::default());
+    assert_eq!(
+        spliced(LOOP, &[(Place::Edge(1, 0), nop()), removed()]).unwrap_err(),
+        "the insertion at position 1: the instruction is replaced or removed, and its new code never leads to position 0"
+    );
+    let add = "add-int/lit8 v0, v0, -0x1";
+    for place in [Place::Edge(1, 2), Place::After(1)] {
+        assert_eq!(
+            spliced(LOOP, &[(place, nop()), removed()]).unwrap(),
+            format!(".registers 1|{add}|nop|return-void")
+        );
+    }
+    // The first instruction had no such edge before.
+    let mut jump = fragment(Insn::new(Opcode::GOTO_32, [0; 3], 2));
+    jump.originals.push(2);
+    for place in [Place::Edge(0, 2), Place::After(0)] {
+        assert_eq!(
+            spliced(LOOP, &[(place, nop()), (Place::Instead(0), jump.clone())]).unwrap(),
+            ".registers 1|goto/32 :L1|:L1|nop|goto/32 :L3|:L3|return-void"
+        );
+    }
+}
+
+#[test]
 fn blocks_start_at_targets_and_behind_branches_and_leave_out_dead_code() {
     let method = "static m(I)V|.locals 0|const/4 p0, 1|if-eqz p0, :end|goto :end|const/4 p0, 2|:end|return-void";
     let found = blocks(&program(method).methods[0].body);
