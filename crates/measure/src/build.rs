@@ -15,6 +15,8 @@ pub struct Build {
     pub(crate) file_bytes: u64,
     /// The first install. The DEX files are among them, and one entry stands for the packaging.
     pub(crate) entries: Vec<EntrySize>,
+    /// As in [`Download::stream_excess`](dexalloc_input::download::Download::stream_excess).
+    stream_excess: Option<i64>,
     /// With that of the modules which the device gets only on demand.
     pub(crate) code: Vec<Code>,
     /// The ids of the mappings that R8 has written for the code.
@@ -32,7 +34,7 @@ pub(crate) struct Code {
     pub(crate) download: u64,
 }
 
-const PACKAGING: &str = "(headers and signature)";
+pub(crate) const PACKAGING: &str = "(headers and signature)";
 
 /// Splits go by what their manifests call them, since the names of their files may change with each release.
 fn shown_name(entry: &DownloadEntry) -> String {
@@ -92,6 +94,7 @@ impl Build {
             device: download.device,
             file_bytes: app.size(),
             entries: entries.collect(),
+            stream_excess: download.stream_excess,
             code,
             map_ids,
             is_mapping_bundled: mapping.is_none(),
@@ -100,6 +103,16 @@ impl Build {
                 None => app.mapping()?,
             },
         })
+    }
+
+    /// Books to the packaging what gzip gains or loses since `old` beyond the changes of the entries.
+    pub(crate) fn correct_packaging_against(&mut self, old: &Build) {
+        let packaging = self.entries.iter_mut().find(|it| it.name == PACKAGING);
+        if let (Some(entry), Some(before), Some(after)) =
+            (packaging, old.stream_excess, self.stream_excess)
+        {
+            entry.download = entry.download.saturating_add_signed(after - before);
+        }
     }
 
     /// Whether R8 has given the code other names than its source has.

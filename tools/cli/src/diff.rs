@@ -87,7 +87,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         || open(&args.old, args.old_mapping),
         || open(&args.new, args.mapping),
     );
-    let diff = Diff::between(&old?, &new?, args.budget)?;
+    let diff = Diff::between(&old?, new?, args.budget)?;
     args.printing
         .print(&diff, Diff::render, &[&args.old, &args.new])?;
     match diff.failure() {

@@ -10,6 +10,7 @@ use dexalloc_package::manifest::Manifest;
 use dexalloc_package::zip::{Entry, download_size};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+pub(super) const CONFIG: &str = "BundleConfig.pb";
 const MANIFEST: &str = "manifest/AndroidManifest.xml";
 const RESOURCES: &str = "resources.pb";
 /// bundletool moves these into the assets of the base.
@@ -21,7 +22,7 @@ const ANY_DPI: u64 = 0xfffe;
 type Module<'a> = BTreeMap<String, &'a Entry>;
 
 pub(super) fn add_bundle<'a>(part: &'a Part<'a>, install: &mut Install<'a>) -> Result<(), Error> {
-    let dimensions = match part.archive.find("BundleConfig.pb") {
+    let dimensions = match part.archive.find(CONFIG) {
         Some(entry) => SplitDimensions::parse(&part.read(entry)?)
             .map_err(|error| error.in_entry(entry.name()))?,
         None => SplitDimensions::default(),

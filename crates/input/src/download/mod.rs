@@ -3,12 +3,14 @@
 //! A store sends each APK through gzip, which is also what `bundletool get-size` counts. So an entry that is deflated
 //! costs the bytes that it has, and a stored one what it deflates to. The headers and the signature are the *packaging*.
 //! That is reckoned from the number of entries and APKs, so that a signed and an unsigned build compare.
+//! Between two small apps, the sum is corrected by what gzip makes of whole APKs.
 //!
 //! A bundle or a set has alternatives for many devices. Only those for one, the [reference device](DEVICE), count.
 
 mod bundle;
 mod device;
 mod set;
+mod stream;
 
 pub use device::DEVICE;
 
@@ -39,6 +41,9 @@ pub struct Download {
     pub entries: Vec<DownloadEntry>,
     /// The headers and signatures of the APKs.
     pub packaging: u64,
+    /// By how much [`App::stream_size`] is above what is counted for the same entries. It tells nothing by itself, but
+    /// its change from one app to another belongs to the change of the packaging.
+    pub stream_excess: Option<i64>,
 }
 
 #[derive(Debug, Clone)]
@@ -71,6 +76,8 @@ pub struct DownloadWithoutCode {
     pub places: HashSet<String>,
     /// If the app has many stored bytes, their part of it is an estimate from samples.
     pub bytes: u64,
+    /// As [`App::stream_size`] gives it.
+    pub stream_size: Option<u64>,
 }
 
 /// The first install, before anything is measured.
@@ -91,7 +98,7 @@ struct Sent<'a> {
 }
 
 impl Sent<'_> {
-    fn measure(self) -> Result<DownloadEntry, Error> {
+    fn measure(&self) -> Result<DownloadEntry, Error> {
         let (part, entry) = (self.part, self.entry);
         let download = match self.known_size {
             Some(size) => size,
@@ -105,8 +112,8 @@ impl Sent<'_> {
                 .map_err(|error| part.blame(error))?,
         };
         Ok(DownloadEntry {
-            split: self.split,
-            name: self.name,
+            split: self.split.clone(),
+            name: self.name.clone(),
             place: part.place_of(entry),
             is_code: self.is_code,
             size: entry.sums().size,
@@ -143,8 +150,17 @@ impl App<'_> {
     pub fn download(&self) -> Result<Download, Error> {
         let install = self.install()?;
         let packaging = self.packaging(&install)?;
-        let measured: Vec<_> = install.entries.into_par_iter().map(Sent::measure).collect();
+        let (measured, stream_size): (Vec<_>, _) = rayon::join(
+            || install.entries.par_iter().map(Sent::measure).collect(),
+            || install.stream_size(),
+        );
         let mut entries: Vec<_> = measured.into_iter().collect::<Result<_, _>>()?;
+        let streamed: HashSet<_> = install.streamed_places().collect();
+        let counted: u64 = (entries.iter())
+            .filter(|entry| streamed.contains(&entry.place))
+            .map(|entry| entry.download + stream::STREAMED_HEADER_BYTES)
+            .sum();
+        let stream_excess = stream_size?.map(|size| size as i64 - counted as i64);
         if let Form::Dex(input) = self.form() {
             entries.push(DownloadEntry {
                 split: String::new(),
@@ -159,7 +175,15 @@ impl App<'_> {
             device: self.device(),
             entries,
             packaging,
+            stream_excess,
         })
+    }
+
+    /// What gzip makes of the APKs with code, without their signatures and directories; `None` if they are large. Of a
+    /// bundle it counts the code and the entries that lie next to it.
+    #[doc(hidden)]
+    pub fn stream_size(&self) -> Result<Option<u64>, Error> {
+        self.install()?.stream_size()
     }
 
     #[doc(hidden)]
@@ -180,6 +204,7 @@ impl App<'_> {
             device: self.device(),
             places,
             bytes,
+            stream_size: install.stream_size()?,
         })
     }
 

@@ -77,7 +77,9 @@ fn growth(change: Change) -> i64 {
 
 impl Diff {
     /// `budget` is by how many bytes the download may grow.
-    pub fn between(old: &Build, new: &Build, budget: Option<i64>) -> Result<Diff, Error> {
+    pub fn between(old: &Build, mut new: Build, budget: Option<i64>) -> Result<Diff, Error> {
+        new.correct_packaging_against(old);
+        let new = &new;
         let (old_mapping, new_mapping) = rayon::join(|| old.mapping(), || new.mapping());
         let (old_mapping, new_mapping) = (old_mapping?, new_mapping?);
         let ([old_mapping, new_mapping], note) =
@@ -153,6 +155,10 @@ impl Budget {
             let larger = entries.iter().filter(|entry| growth(entry.download) > 0);
             budget.exceeded_by = grown.abs_diff(bytes);
             budget.causes = larger.map(|entry| entry.name.clone()).collect();
+            // The packaging follows the entries, so it is a cause only if none of them has grown.
+            if budget.causes.len() > 1 {
+                budget.causes.retain(|name| name != crate::build::PACKAGING);
+            }
         }
         budget
     }

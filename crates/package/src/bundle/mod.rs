@@ -5,6 +5,6 @@ mod config;
 mod contents;
 mod resources;
 
-pub use config::SplitDimensions;
+pub use config::{SplitDimensions, stores_dex};
 pub use contents::{ListedApk, TableOfContents, Variant};
 pub use resources::{Resource, ResourceValue, compiled_table, parse_resources};

@@ -127,6 +127,28 @@ impl<'a> Archive<'a> {
         }
     }
 
+    /// The entries with their local headers and the gaps between them, as they lie in the file.
+    pub fn bytes_before_directory(
+        &self,
+        is_left_out: impl Fn(&Entry) -> bool,
+    ) -> Result<Vec<u8>, Error> {
+        let end = self.directory_offset - self.signing_block_size();
+        let left_out = self.entries.iter().filter(|entry| is_left_out(entry));
+        let mut holes: Vec<_> = left_out
+            .map(|it| (it.header_offset.min(end), it.data.end))
+            .collect();
+        holes.push((end, end));
+        holes.sort_unstable();
+        let (mut bytes, mut position) = (Vec::new(), 0);
+        for (start, after) in holes {
+            if position < start {
+                bytes.extend_from_slice(&self.input.read(position..start)?);
+            }
+            position = position.max(after);
+        }
+        Ok(bytes)
+    }
+
     /// A stored archive whose entries the directory names too, as some repackers leave it.
     pub fn entry_with_entries_inside(&self) -> Option<&Entry> {
         self.entries

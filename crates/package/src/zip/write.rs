@@ -1,4 +1,8 @@
 //! Writes the entries of an archive again: aligned, without data descriptors, and with zip64 only where it is needed.
+//!
+//! A stored library starts on a page, so padding lies before it, which would swallow up to a page of what the entries
+//! before it have lost. *Fillers* are small entries from later in the archive that lie in that room instead. The central
+//! directory keeps its order all the same.
 
 use super::{
     Archive, DEFLATE_VERSION, DEFLATED, END_SIGNATURE, Entry, LOCAL_HEADER_BYTES, LOCAL_SIGNATURE,
@@ -6,11 +10,16 @@ use super::{
 };
 use crate::{Error, Input, Place};
 use rawzip::extra_fields::ExtraFieldId;
+use std::collections::{HashMap, VecDeque};
 use std::io::Write;
 
 const WORD_ALIGNMENT: u16 = 4;
 /// The largest page size of Android, at which the loader maps a library straight from the archive.
 const PAGE_ALIGNMENT: u16 = 16 << 10;
+/// Fillers are taken in their order, so a larger one would leave much room empty and hold up the rest.
+const MAX_FILLER_BYTES: u64 = 4 << 10;
+/// The id and the length of the extra field that pads a library, and the alignment in it.
+const ALIGNMENT_FIELD_BYTES: u64 = 6;
 const HAS_DATA_DESCRIPTOR: u16 = 1 << 3;
 const ZIP64_VERSION: u16 = 45;
 /// In a 32-bit field, this says that the value is in a zip64 field.
@@ -23,6 +32,10 @@ pub struct Writer<'a, W> {
     offset: u64,
     directory: Vec<u8>,
     entries: u64,
+    /// Those that are not written yet.
+    fillers: VecDeque<&'a Entry>,
+    /// The directory records of the fillers that are written before their turn, by their offset in the source.
+    early_records: HashMap<u64, Vec<u8>>,
 }
 
 impl<'a, W: Write> Writer<'a, W> {
@@ -33,16 +46,54 @@ impl<'a, W: Write> Writer<'a, W> {
             offset: 0,
             directory: Vec::new(),
             entries: 0,
+            fillers: VecDeque::new(),
+            early_records: HashMap::new(),
         }
+    }
+
+    /// Lets the small ones of these entries serve as fillers. The caller must [copy](Writer::copy) them all, in this order.
+    pub fn allow_as_fillers(&mut self, entries: impl IntoIterator<Item = &'a Entry>) {
+        let is_filler =
+            |entry: &&Entry| !is_on_page(entry) && most_bytes_of(entry) <= MAX_FILLER_BYTES;
+        self.fillers = entries.into_iter().filter(is_filler).collect();
     }
 
     /// Adds an entry with the data that it has, still compressed.
     pub fn copy(&mut self, entry: &Entry) -> Result<(), Error> {
-        self.start(entry, entry.sums)?;
-        self.source
-            .input
-            .chunks(entry.data.clone())
-            .try_for_each(|chunk| self.write(&chunk?))
+        if (self.fillers.front()).is_some_and(|next| next.header_offset == entry.header_offset) {
+            self.fillers.pop_front();
+        }
+        if is_on_page(entry) {
+            self.fill_room_before(entry)?;
+        }
+        let record = match self.early_records.remove(&entry.header_offset) {
+            Some(record) => record,
+            None => self.write_copy(entry)?,
+        };
+        self.list(&record);
+        Ok(())
+    }
+
+    fn fill_room_before(&mut self, library: &Entry) -> Result<(), Error> {
+        let header = header_bytes(library) + ALIGNMENT_FIELD_BYTES;
+        let end_of_room = (self.offset + header).next_multiple_of(PAGE_ALIGNMENT.into()) - header;
+        while let Some(&filler) = self.fillers.front()
+            && self.offset + most_bytes_of(filler) <= end_of_room
+        {
+            self.fillers.pop_front();
+            let record = self.write_copy(filler)?;
+            self.early_records.insert(filler.header_offset, record);
+        }
+        Ok(())
+    }
+
+    /// Gives the entry's record for the central directory.
+    fn write_copy(&mut self, entry: &Entry) -> Result<Vec<u8>, Error> {
+        let record = self.write_header(entry, entry.sums)?;
+        for chunk in self.source.input.chunks(entry.data.clone()) {
+            self.write(&chunk?)?;
+        }
+        Ok(record)
     }
 
     /// Adds an entry with other data.
@@ -95,6 +146,18 @@ impl<'a, W: Write> Writer<'a, W> {
 
     /// Writes the local header, and adds the entry to the central directory.
     fn start(&mut self, entry: &Entry, sums: Sums) -> Result<(), Error> {
+        let record = self.write_header(entry, sums)?;
+        self.list(&record);
+        Ok(())
+    }
+
+    fn list(&mut self, record: &[u8]) {
+        self.directory.extend_from_slice(record);
+        self.entries += 1;
+    }
+
+    /// Writes the local header, and gives the entry's record for the central directory.
+    fn write_header(&mut self, entry: &Entry, sums: Sums) -> Result<Vec<u8>, Error> {
         let is_large = sums.size.max(sums.compressed_size) >= SEE_ZIP64;
         let mut wide_values = if is_large {
             vec![sums.size, sums.compressed_size]
@@ -104,11 +167,7 @@ impl<'a, W: Write> Writer<'a, W> {
         let mut local_extra = with_zip64_field(&wide_values, &entry.local_extra);
         if entry.method == STORED {
             let extra_offset = self.offset + LOCAL_HEADER_BYTES + entry.raw_name.len() as u64;
-            pad(
-                &mut local_extra,
-                extra_offset,
-                entry.raw_name.ends_with(b".so"),
-            );
+            pad(&mut local_extra, extra_offset, is_on_page(entry));
         }
         if self.offset >= SEE_ZIP64 {
             wide_values.push(self.offset);
@@ -143,7 +202,7 @@ impl<'a, W: Write> Writer<'a, W> {
             &(entry.raw_name.len() as u16).to_le_bytes(),
         ]
         .concat();
-        for part in [
+        let record = [
             &b"PK\x01\x02"[..],
             &entry.version_made_by.to_le_bytes(),
             &shared,
@@ -155,10 +214,8 @@ impl<'a, W: Write> Writer<'a, W> {
             &entry.raw_name,
             &central_extra,
             &entry.comment,
-        ] {
-            self.directory.extend_from_slice(part);
-        }
-        self.entries += 1;
+        ]
+        .concat();
         self.write(
             &[
                 &LOCAL_SIGNATURE[..],
@@ -168,8 +225,23 @@ impl<'a, W: Write> Writer<'a, W> {
                 &local_extra,
             ]
             .concat(),
-        )
+        )?;
+        Ok(record)
     }
+}
+
+fn is_on_page(entry: &Entry) -> bool {
+    entry.method == STORED && entry.raw_name.ends_with(b".so")
+}
+
+/// The size of its local header without padding.
+fn header_bytes(entry: &Entry) -> u64 {
+    LOCAL_HEADER_BYTES + (entry.raw_name.len() + entry.local_extra.len()) as u64
+}
+
+/// What an entry that needs no page takes at most, wherever it lies.
+fn most_bytes_of(entry: &Entry) -> u64 {
+    header_bytes(entry) + u64::from(WORD_ALIGNMENT - 1) + entry.sums.compressed_size
 }
 
 /// An archive of deflated files, each a name and its contents. They have the earliest date, so that runs agree.
@@ -234,7 +306,7 @@ fn pad(extra: &mut Vec<u8>, offset: u64, is_library: bool) {
     if is_library {
         // This field tells `apksigner` which alignment to keep; older versions would fall back to 4 KiB.
         let mut data = PAGE_ALIGNMENT.to_le_bytes().to_vec();
-        data.resize(2 + gap(end + 6, PAGE_ALIGNMENT), 0);
+        data.resize(2 + gap(end + ALIGNMENT_FIELD_BYTES, PAGE_ALIGNMENT), 0);
         push_field(extra, ExtraFieldId::ANDROID_ZIP_ALIGNMENT, &data);
     } else {
         extra.resize(extra.len() + gap(end, WORD_ALIGNMENT), 0);

@@ -85,8 +85,20 @@ pub(super) fn optimize(
         .flat_map(|package| package.moved_lines.drain(..));
     let mapping = mapping.finish(moved.collect(), options, &mut report);
 
+    let mut streamed = Vec::new();
     let mut write = |package: &mut Package<'_>, out: &mut dyn Write| {
-        let written = package.write(&changes, mapping.as_deref(), out, &mut report);
+        let written = if (download.as_ref()).is_some_and(|it| sizes::is_streamed(package, it)) {
+            let mut copy = Vec::new();
+            let mut out = sizes::Copying {
+                out,
+                copy: &mut copy,
+            };
+            let written = package.write(&changes, mapping.as_deref(), &mut out, &mut report);
+            streamed.push(copy);
+            written
+        } else {
+            package.write(&changes, mapping.as_deref(), out, &mut report)
+        };
         written.map_err(|error| error.in_split(&package.part.name))
     };
     report.file_bytes.after = match app.form() {
@@ -96,7 +108,15 @@ pub(super) fn optimize(
             .sum::<Result<_, _>>()?,
     };
     if let Some(download) = download {
-        sizes::report(app, &manifest, &packages, &download, options, &mut report);
+        sizes::report(
+            app,
+            &manifest,
+            &packages,
+            &download,
+            &streamed,
+            options,
+            &mut report,
+        );
     }
     describe_output(app, options, &mut report);
     Ok(Output {

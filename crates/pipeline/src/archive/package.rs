@@ -65,8 +65,10 @@ struct PackedDex {
     sizes: DexSizes,
 }
 
-/// What becomes of an entry that is no DEX file.
+/// What becomes of an entry.
 enum Fate {
+    /// It is a DEX file whose new data is put aside.
+    Rewritten,
     Copied,
     Dropped,
     Replaced(Vec<u8>),
@@ -299,12 +301,20 @@ impl<'a> Package<'a> {
     ) -> Result<u64, Error> {
         let mut writer = Writer::new(self.archive, out);
         report.signature_bytes += self.archive.signing_block_size();
-        for entry in self.archive.entries() {
-            if let Some((headers, spooled)) = self.changed.get(&*entry.name()) {
-                writer.replace(headers, &self.spool.get(spooled)?)?;
-                continue;
-            }
-            match self.fate_of(entry, changes, mapping, report)? {
+        let fates = (self.archive.entries().iter())
+            .map(|entry| Ok((entry, self.fate_of(entry, changes, mapping, report)?)));
+        let fates: Vec<_> = fates.collect::<Result<_, Error>>()?;
+        // Android finds entries through the central directory, while a JAR may be read from its start.
+        if self.part.format == Format::Apk {
+            let copied = fates.iter().filter(|(_, it)| matches!(it, Fate::Copied));
+            writer.allow_as_fillers(copied.map(|&(entry, _)| entry));
+        }
+        for (entry, fate) in fates {
+            match fate {
+                Fate::Rewritten => {
+                    let (headers, spooled) = &self.changed[&*entry.name()];
+                    writer.replace(headers, &self.spool.get(spooled)?)?;
+                }
                 Fate::Copied => writer.copy(entry)?,
                 Fate::Dropped => report.signature_bytes += entry.sums().compressed_size,
                 Fate::Replaced(contents) => {
@@ -337,6 +347,7 @@ impl<'a> Package<'a> {
         report: &mut Report,
     ) -> Result<Fate, Error> {
         Ok(match &*entry.name() {
+            name if self.changed.contains_key(name) => Fate::Rewritten,
             name if signature::is_signature_file(name) => Fate::Dropped,
             name if signature::is_jar_manifest(name) => {
                 match signature::without_digests(&self.archive.read(entry)?) {

@@ -7,6 +7,7 @@ use dexalloc_input::format::Format;
 use dexalloc_input::{App, Form};
 use dexalloc_package::manifest::Manifest;
 use dexalloc_report::Change;
+use std::io::{self, Write};
 
 /// `apksigner` fills a page with the signing block, and pads the entries before it to a whole page, by half a page on average.
 const SIGNING_BLOCK_BYTES: u64 = 4096 + 4096 / 2;
@@ -22,12 +23,45 @@ pub(super) struct DexSizes {
     pub(super) was_stored: u64,
 }
 
+/// Passes an archive on, and keeps its bytes so that they can be measured.
+pub(super) struct Copying<'a> {
+    pub(super) out: &'a mut dyn Write,
+    pub(super) copy: &'a mut Vec<u8>,
+}
+
+impl Write for Copying<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let length = self.out.write(bytes)?;
+        self.copy.extend_from_slice(&bytes[..length]);
+        Ok(length)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+/// Whether the new bytes of this package are needed to tell the download.
+pub(super) fn is_streamed(package: &Package<'_>, others: &DownloadWithoutCode) -> bool {
+    let mut code = package.dex_sizes.iter();
+    others.stream_size.is_some() && code.any(|dex| others.places.contains(&dex.place))
+}
+
+/// The change of [`App::stream_size`], given the new bytes of each package that [`is_streamed`].
+fn change_of_streams(others: &DownloadWithoutCode, archives: &[Vec<u8>]) -> Option<i64> {
+    // The output is whole by now, so a failure to measure it only leaves the sum over its entries to count.
+    let size = |bytes: &Vec<u8>| App::from_bytes(bytes).ok()?.stream_size().ok()?;
+    let after: u64 = archives.iter().map(size).sum::<Option<_>>()?;
+    Some(after as i64 - others.stream_size? as i64)
+}
+
 /// Adds the downloads to a report that has the size of the output and of the old signature.
 pub(super) fn report(
     app: &App<'_>,
     manifest: &Manifest,
     packages: &[Package<'_>],
     others: &DownloadWithoutCode,
+    streamed: &[Vec<u8>],
     options: &Options,
     report: &mut Report,
 ) {
@@ -46,6 +80,9 @@ pub(super) fn report(
         if others.places.contains(place) {
             download.after = (download.after + sent.after).saturating_sub(sent.before);
         }
+    }
+    if let Some(change) = change_of_streams(others, streamed) {
+        download.after = download.before.saturating_add_signed(change);
     }
     (report.download, report.dex_download) = (Some(download), Some(deflated));
     report.device = others.device;

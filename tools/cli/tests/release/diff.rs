@@ -171,7 +171,7 @@ fn a_failed_budget_names_the_file_in_every_format() {
     let kinds = items(&changes["by_entry"])
         .iter()
         .map(|entry| &entry["kind"]);
-    assert_eq!(kinds.collect::<Vec<_>>(), ["assets", "native"]);
+    assert_eq!(kinds.collect::<Vec<_>>(), ["assets", "native", "other"]);
     for list in ["by_entry", "by_kind"] {
         let shares = items(&changes[list])
             .iter()

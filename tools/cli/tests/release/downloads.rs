@@ -116,6 +116,72 @@ fn stored_code_has_one_figure_for_a_store_and_one_for_the_signed_file() {
 }
 
 #[test]
+fn the_saving_of_a_small_app_is_true_wherever_gzip_cuts_its_blocks() {
+    let (Some(dex), Some(_), folder) = (corpus("gson.r8.dex"), tool("aapt2"), scratch()) else {
+        return;
+    };
+    let folder = folder.path();
+    let manifest = link(folder, "", "<application/>", &[]);
+    let [input, output] = ["in.apk", "out.apk"].map(|name| folder.join(name));
+    let gzipped = |path| dexalloc_package::zip::download_size(&fs::read(path).unwrap()) as i64;
+    for shift in [0, 4_000, 8_000, 12_000] {
+        let more = [
+            Entry::stored("assets/before", noise(1, shift)),
+            Entry::stored("classes.dex", fs::read(&dex).unwrap()),
+            Entry::stored("assets/after", noise(2, 40_000)),
+        ];
+        write_archive(&[&manifest[..], &more].concat(), &input);
+        messages(optimize(&input, &output).args(FLAGS).current_dir(folder));
+        let figure = &report_in(folder)["download"];
+        let saved = figure["before"].as_i64().unwrap() - figure["after"].as_i64().unwrap();
+        let truth = gzipped(&input) - gzipped(&output);
+        assert!(
+            500 * (saved - truth).abs() < gzipped(&input),
+            "{saved}, not {truth}"
+        );
+        assert_eq!(
+            &diff::document(&mut diff::diff(&input, &output))["download"],
+            figure
+        );
+    }
+}
+
+#[test]
+fn the_padding_before_libraries_does_not_swallow_the_saving() {
+    let (Some(signer), Some(dex)) = (Signer::new(), corpus("gson.r8.dex")) else {
+        return;
+    };
+    let folder = &signer.folder;
+    let mut app = link(folder, "", "<application/>", &[]);
+    app.push(Entry::stored("classes.dex", fs::read(dex).unwrap()));
+    for (seed, abi) in (0..).zip(["arm64-v8a", "armeabi-v7a", "x86_64"]) {
+        app.push(Entry::stored(
+            &format!("lib/{abi}/liba.so"),
+            noise(seed, 5_000),
+        ));
+    }
+    app.push(Entry::stored("assets/large", noise(3, 20_000)));
+    app.extend((10..70).map(|seed| Entry::stored(&format!("assets/{seed}"), noise(seed, 701))));
+    let [input, output] = ["in.apk", "out.apk"].map(|name| folder.join(name));
+    write_archive(&app, &input);
+    messages(signer.command().args(["in.apk", "out.apk"]).args(FLAGS));
+    assert_keeps_other_entries(&input, &output);
+    succeed(
+        Command::new("zipalign")
+            .args(["-c", "-p", "4"])
+            .arg(&output),
+    );
+
+    // The input has no padding at all. Each library may now have less of it than one asset takes.
+    let report = report_in(folder);
+    let growth = |name: &str| {
+        report[name]["after"].as_i64().unwrap() - report[name]["before"].as_i64().unwrap()
+    };
+    let padding = growth("file_bytes") - growth("dex_bytes");
+    assert!(padding < 3 * 800, "{padding}");
+}
+
+#[test]
 fn code_is_deflated_even_if_it_stays_but_never_if_the_device_needs_it_stored() {
     let (Some(_), folder) = (tool("aapt2"), scratch()) else {
         return;

@@ -53,10 +53,9 @@ fn neither_the_signature_nor_recompression_counts_as_a_saving() {
         .map(|name| Entry::new(name, noise.clone()));
     write_changed("app.apk", &signature, &input);
     let report = report_of(optimize(&input, &output).args(["--exclude", "*", "--layout", "keep"]));
-    let saved = |figure: &str| {
-        report[figure]["before"].as_i64().unwrap() - report[figure]["after"].as_i64().unwrap()
-    };
-    assert!(saved("download").abs() < 50);
+    let figure = |side: &str| report["download"][side].as_i64().unwrap();
+    // The library of the input is not aligned, and its page of padding deflates to some dozens of bytes.
+    assert!((figure("before") - figure("after")).abs() < 100);
     assert!(report["signature_bytes"].as_u64().unwrap() >= 3 * 3200);
     assert_keeps_other_entries(&fixture("app.apk"), &output);
 }
