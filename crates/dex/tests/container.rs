@@ -160,6 +160,20 @@ fn an_edit_of_one_sharer_leaves_the_other_alone() {
 }
 
 #[test]
+fn a_word_is_respelled_in_every_file_unless_that_could_break_the_order() {
+    let input = fixture("joined.dex");
+    let container = Container::parse(&input).unwrap();
+    assert_eq!(container.respelled("nowhere", "NOWHERE").unwrap(), None);
+    let output = container.respelled("Object;", "Objecu;").unwrap().unwrap();
+    // Parsing checks each checksum.
+    for dex in Container::parse(&output).unwrap().files() {
+        assert!(dex.ids().strings.contains(&&b"Ljava/lang/Objecu;"[..]));
+    }
+    assert!(container.respelled("Ljava/lang/Object", "Xjava/lang/Object").is_err());
+    assert!(container.respelled("Object;", "Thing;").is_err());
+}
+
+#[test]
 fn a_container_keeps_its_files_and_their_shared_strings() {
     let input = fixture("joined.dex");
     let output = copy(&Container::parse(&input).unwrap(), false).unwrap();

@@ -4,6 +4,7 @@ use crate::sizes::{EntrySize, Kind};
 use dexalloc_input::download::DownloadEntry;
 use dexalloc_input::{App, Error, ErrorKind, LoadedDex, NamedFile};
 use dexalloc_package::mapping::Mapping;
+use dexalloc_package::mapping::map_id::have_same_names;
 use dexalloc_package::zip::deflated_for_download;
 use rayon::prelude::*;
 use std::collections::{BTreeMap, HashMap};
@@ -122,13 +123,16 @@ impl Build {
 
     /// Whether one run of R8 has named the code of both builds.
     pub(crate) fn has_names_of(&self, other: &Build) -> bool {
-        self.map_ids.iter().all(|id| other.map_ids.contains(id))
+        self.map_ids.iter().all(|id| other.has_names_from(id))
+    }
+
+    fn has_names_from(&self, id: &str) -> bool {
+        self.map_ids.iter().any(|own| have_same_names(own, id))
     }
 
     /// Whether nothing says that the mapping belongs to another build.
     pub(crate) fn may_use(&self, mapping: &Mapping<'_>) -> bool {
-        let is_named = |id: &str| self.map_ids.iter().any(|own| own == id);
-        !self.is_renamed() || mapping.id().is_none_or(is_named)
+        !self.is_renamed() || mapping.id().is_none_or(|id| self.has_names_from(id))
     }
 
     /// The build's own mapping, if it has one that renames anything. A file that the user gave must be sound and fit.

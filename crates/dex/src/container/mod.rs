@@ -6,6 +6,7 @@ pub mod header;
 mod ids;
 mod marker;
 mod members;
+mod respell;
 mod sections;
 mod validate;
 

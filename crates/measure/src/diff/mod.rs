@@ -9,6 +9,7 @@ use crate::sizes::{CodeSizes, EntrySize, Kind, KindSize, PackageSize};
 use crate::stats::IdCounts;
 use dexalloc_dex::DexFile;
 use dexalloc_input::Error;
+use dexalloc_package::mapping::map_id::have_same_names;
 use dexalloc_package::mapping::{Mapping, OriginalNames};
 use dexalloc_report::Change;
 use serde::Serialize;
@@ -173,7 +174,7 @@ fn choose_mappings<'a>(
 ) -> (Mappings<'a>, Option<&'static str>) {
     let chosen = match own {
         // A rewritten mapping has the names of R8's, but may have lost the only lines that tell one of them.
-        [Some(first), Some(second)] if first.id().is_some() && first.id() == second.id() => {
+        [Some(first), Some(second)] if (first.id().zip(second.id())).is_some_and(|(a, b)| have_same_names(a, b)) => {
             [Some(first); 2]
         }
         [Some(only), None] if new.may_use(only) => [Some(only); 2],

@@ -119,7 +119,7 @@ fn starts_with_hashed_text<'a>(lines: impl Iterator<Item = &'a str>, hash: &str)
     matches(&hasher)
 }
 
-fn hex_digits(bytes: &[u8]) -> impl Iterator<Item = char> {
+pub(super) fn hex_digits(bytes: &[u8]) -> impl Iterator<Item = char> {
     bytes
         .iter()
         .flat_map(|byte| [byte >> 4, byte & 15])

@@ -19,6 +19,7 @@
 mod frames;
 mod header;
 mod index;
+pub mod map_id;
 mod names;
 mod ranges;
 mod references;

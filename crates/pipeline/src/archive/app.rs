@@ -67,23 +67,19 @@ pub(super) fn optimize(
     let rewriter = Rewriter::new(program, options, manifest.min_sdk, manifest.debuggable)
         .with_packaging(packaging);
     let (mut changes, mut tallies) = (DexChanges::new(), Vec::new());
-    for (first, part) in app.parts().iter().enumerate() {
-        if part.twin_of.is_none() && !part.dex_entries().is_empty() {
-            let (package, later) = packages[first..].split_at_mut(1);
-            let twins = later
-                .iter_mut()
-                .filter(|other| other.part.twin_of == Some(first));
-            let mut group: Vec<_> = package.iter_mut().chain(twins).collect();
-            let own = package::rewrite(&mut group, &rewriter, &mapping, &mut changes);
-            tallies.extend(own.map_err(|error| error.in_split(&part.name))?);
-        }
-    }
+    for_each_group(&mut packages, |group| {
+        tallies.extend(package::rewrite(group, &rewriter, &mapping, &mut changes)?);
+        Ok(())
+    })?;
     let (mut report, sites) = rewriter.finish(tallies, mapping.of_input());
-    let dex_metadata = profiles::patch_dex_metadata(options, &changes, &mut report)?;
     let moved = packages
         .iter_mut()
         .flat_map(|package| package.moved_lines.drain(..));
     let mapping = mapping.finish(moved.collect(), options, &mut report);
+    let id_change = mapping.as_ref().and_then(|it| it.id_change.as_ref());
+    for_each_group(&mut packages, |group| package::pack_waiting(group, id_change, &mut changes))?;
+    let mapping = mapping.map(|it| it.bytes);
+    let dex_metadata = profiles::patch_dex_metadata(options, &changes, &mut report)?;
 
     let mut streamed = Vec::new();
     let mut write = |package: &mut Package<'_>, out: &mut dyn Write| {
@@ -127,6 +123,23 @@ pub(super) fn optimize(
         dex_metadata,
         report,
     })
+}
+
+/// Passes on each package that has code of its own, followed by its twins.
+fn for_each_group<'a>(
+    packages: &mut [Package<'a>],
+    mut visit: impl FnMut(&mut [&mut Package<'a>]) -> Result<(), Error>,
+) -> Result<(), Error> {
+    for first in 0..packages.len() {
+        let part = packages[first].part;
+        if part.twin_of.is_none() && !part.dex_entries().is_empty() {
+            let (package, later) = packages[first..].split_at_mut(1);
+            let twins = later.iter_mut().filter(|other| other.part.twin_of == Some(first));
+            let mut group: Vec<_> = package.iter_mut().chain(twins).collect();
+            visit(&mut group).map_err(|error| error.in_split(&part.name))?;
+        }
+    }
+    Ok(())
 }
 
 /// The first DEX file of each base, so that every device has the classes. An app whose base has no code gives another.

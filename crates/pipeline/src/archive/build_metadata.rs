@@ -20,13 +20,13 @@ pub(super) struct DexUpdate {
     spilled: Vec<DexFacts>,
 }
 
-struct DexFacts {
+pub(super) struct DexFacts {
     checksum: String,
     size: usize,
 }
 
 impl DexFacts {
-    fn of(dex: &[u8]) -> Self {
+    pub(super) fn of(dex: &[u8]) -> Self {
         let digest = Sha256::digest(dex);
         DexFacts {
             checksum: digest.iter().map(|byte| format!("{byte:02x}")).collect(),
@@ -46,9 +46,9 @@ impl DexFacts {
 }
 
 impl DexUpdate {
-    pub(super) fn new(old: &[u8], new: &[u8], spilled: &[Vec<u8>]) -> Self {
+    pub(super) fn new(old: DexFacts, new: &[u8], spilled: &[Vec<u8>]) -> Self {
         DexUpdate {
-            old: DexFacts::of(old),
+            old,
             new: DexFacts::of(new),
             spilled: spilled.iter().map(|dex| DexFacts::of(dex)).collect(),
         }
@@ -96,8 +96,8 @@ mod tests {
             format!(r#"{{"dexFiles":[{base}],"featureSplits":[{{"dexFiles":[{feature}]}}]}}"#)
         };
         let updates = [
-            DexUpdate::new(b"first", b"1st", &[b"spilled".to_vec()]),
-            DexUpdate::new(b"not listed", b"", &[]),
+            DexUpdate::new(DexFacts::of(b"first"), b"1st", &[b"spilled".to_vec()]),
+            DexUpdate::new(DexFacts::of(b"not listed"), b"", &[]),
         ];
         assert_eq!(
             updated(listing(&["first", "second"]).as_bytes(), &updates),

@@ -3,10 +3,32 @@
 use crate::lines_marker::{LinesMarker, hash_of_classes};
 use crate::rewrite::{CanFollow, MovedFile};
 use crate::{DebugInfo, Error, ErrorKind, NamedFile, Options};
-use dexalloc_dex::{Container, DexFile, Marker, class_name};
-use dexalloc_package::mapping::{Mapping, Revision};
+use dexalloc_dex::{Container, DexFile, Marker, class_name, decode_mutf8};
+use dexalloc_package::mapping::{Mapping, Revision, map_id};
 use dexalloc_report::Report;
 use std::collections::{HashMap, HashSet};
+
+/// Under this name the Compose plugin adds frames to the mapping that belong to no code.
+const COMPOSE_CLASS: &str = "$$compose";
+
+pub(super) struct NewMapping {
+    pub(super) bytes: Vec<u8>,
+    /// Every DEX file must follow it.
+    pub(super) id_change: Option<IdChange>,
+}
+
+pub(super) struct IdChange {
+    old: String,
+    new: String,
+}
+
+impl IdChange {
+    /// Puts the new id into the source file names and markers of a finished file, and tells whether it had the old one.
+    pub(super) fn apply(&self, dex: &mut Vec<u8>) -> Result<bool, Error> {
+        let new = Container::parse(dex)?.respelled(&self.old, &self.new)?;
+        Ok(new.map(|new| *dex = new).is_some())
+    }
+}
 
 pub(super) struct MappingUpdate<'a> {
     /// The name of the file that `mapping` is read from, unless the run starts a mapping of its own.
@@ -20,6 +42,8 @@ pub(super) struct MappingUpdate<'a> {
     is_tied_to_app: bool,
     /// Whether R8 has renamed the app, so that a mapping which stands alone leads only to R8's names.
     is_minified: bool,
+    /// Whether a source file name holds the mapping's id, so that crash reporters can go by that.
+    is_id_in_traces: bool,
 }
 
 impl<'a> MappingUpdate<'a> {
@@ -35,6 +59,7 @@ impl<'a> MappingUpdate<'a> {
             app_classes: HashMap::new(),
             is_tied_to_app: false,
             is_minified: false,
+            is_id_in_traces: false,
         })
     }
 
@@ -90,6 +115,7 @@ impl<'a> MappingUpdate<'a> {
                 }
                 None => {}
             }
+            self.is_id_in_traces |= mapping.id().is_some_and(|id| is_in_source_file_name(dex, id));
             for methods in dex.methods().chunk_by(|a, b| a.class_def == b.class_def) {
                 let class = class_name(dex.method_name(methods[0].index).0);
                 *self.app_classes.entry(class).or_default() += 1;
@@ -149,17 +175,42 @@ impl<'a> MappingUpdate<'a> {
         ))
     }
 
+    /// Once all files are seen, whether the mapping gets a new id if a line moves.
+    pub(super) fn may_change_id(&self) -> bool {
+        self.is_rewritten && self.is_id_in_traces && self.why_id_stays().is_none()
+    }
+
+    fn why_id_stays(&self) -> Option<&'static str> {
+        let mapping = self.mapping.as_ref()?;
+        let is_at_hand = |class| class == COMPOSE_CLASS || self.app_classes.contains_key(class);
+        if !mapping.id().is_some_and(map_id::is_renewable) {
+            Some("it is not the whole hash that R8 gives by default")
+        } else if !mapping.classes_with_lines().all(is_at_hand) {
+            // The rest of the app would go on naming the old id, under which no mapping is then uploaded.
+            Some("the input is only a part of the code that the mapping describes")
+        } else {
+            None
+        }
+    }
+
     /// The new mapping file. `files` has each file whose lines have moved, with the CRC-32 that its container had.
     pub(super) fn finish(
         self,
         mut files: Vec<(u32, MovedFile)>,
         options: &Options,
         report: &mut Report,
-    ) -> Option<Vec<u8>> {
+    ) -> Option<NewMapping> {
         if !self.is_rewritten {
             return None;
         }
-        let mapping = self.mapping?;
+        let mapping = self.mapping.as_ref()?;
+        let changes_id = !files.is_empty() && self.may_change_id();
+        if let (true, false, Some(cause)) = (self.is_id_in_traces, files.is_empty(), self.why_id_stays()) {
+            report.warnings.push(format!(
+                "the map id in stack traces stays, since {cause}; a crash reporter that goes by it cannot tell this \
+                 output from another of the same R8 build"
+            ));
+        }
         if options.debug_info == DebugInfo::None {
             let loss = "without debug information, the mapping gives the names in a stack trace but not its lines";
             report.warnings.push(loss.to_owned());
@@ -184,6 +235,8 @@ impl<'a> MappingUpdate<'a> {
             "no line has moved, so stack traces retrace as before and the new mapping file needs no upload"
         } else if mapping.stands_alone() {
             "upload and keep the new mapping file: the lines in a stack trace mean nothing without it"
+        } else if changes_id {
+            "upload and keep the new mapping file, not R8's; it has a new map id, which stack traces now show"
         } else {
             "upload and keep the new mapping file, not R8's; it has the same map id"
         }));
@@ -198,8 +251,21 @@ impl<'a> MappingUpdate<'a> {
                 input_crc32,
             });
         }
-        Some(mapping.rewrite(&methods, &revisions).into_bytes())
+        let (mut text, mut id_change) = (mapping.rewrite(&methods, &revisions), None);
+        if changes_id && let Some(old) = mapping.id() {
+            let (old, new) = (old.to_owned(), map_id::renew(&mut text, old));
+            id_change = Some(IdChange { old, new });
+        }
+        let bytes = text.into_bytes();
+        Some(NewMapping { bytes, id_change })
     }
+}
+
+fn is_in_source_file_name(dex: &DexFile<'_>, id: &str) -> bool {
+    let ids = dex.ids();
+    let names: HashSet<_> = ids.classes.iter().filter_map(|it| it.source_file).collect();
+    let has_id = |name| decode_mutf8(ids.strings[name]).contains(id);
+    !id.is_empty() && names.into_iter().any(has_id)
 }
 
 /// The desugared library is compiled apart from the app, with a mapping and an id of its own.

@@ -17,6 +17,7 @@ use crate::rewrite::Rewriter;
 use crate::{Error, ErrorKind, NamedFile, Options, Output};
 use dexalloc_input::{App, Form, parse};
 use dexalloc_package::mapping::{Mapping, OriginalNames};
+use dexalloc_package::zip::download_size;
 use dexalloc_report::MethodReport;
 use mapping::MappingUpdate;
 use spool::Spool;
@@ -139,10 +140,16 @@ fn optimize_dex(
     program.finish_additions(options, "")?;
     let packaging = profiles::packaging(app, options)?;
     let rewriter = Rewriter::new(program, options, None, false).with_packaging(packaging);
-    let done = rewriter.rewrite("", &container, mapping.can_follow(&container).as_deref())?;
+    let mut done = rewriter.rewrite("", &container, mapping.can_follow(&container).as_deref())?;
     let tally = rewriter.tally("", &container, &done);
 
     let (mut report, sites) = rewriter.finish(vec![tally], mapping.of_input());
+    let moved = (done.moved_lines.drain(..)).map(|file| (crc32fast::hash(bytes), file));
+    let mapping = mapping.finish(moved.collect(), options, &mut report);
+    if let Some(change) = mapping.as_ref().and_then(|it| it.id_change.as_ref()) {
+        change.apply(&mut done.files.bytes)?;
+        done.download.after = download_size(&done.files.bytes);
+    }
     report.file_bytes.after = done.files.bytes.len() as u64;
     report.dex_download = options.measure_download.then_some(done.download);
     if options.deflate_dex {
@@ -156,11 +163,6 @@ fn optimize_dex(
         options,
     )?;
     let dex_metadata = profiles::patch_dex_metadata(options, &changes, &mut report)?;
-    let moved = done
-        .moved_lines
-        .into_iter()
-        .map(|file| (crc32fast::hash(bytes), file));
-    let mapping = mapping.finish(moved.collect(), options, &mut report);
     out.write_all(&done.files.bytes)
         .and_then(|()| out.flush())
         .map_err(|error| Error::of(ErrorKind::Io, error))?;
@@ -168,7 +170,7 @@ fn optimize_dex(
         bytes: Vec::new(),
         splits: Vec::new(),
         sites,
-        mapping,
+        mapping: mapping.map(|it| it.bytes),
         dex_metadata,
         report,
     })

@@ -1,13 +1,13 @@
 //! One archive on its way through a run: what is learnt from it, and what becomes of each entry.
 
-use super::build_metadata::{self, DexUpdate};
+use super::build_metadata::{self, DexFacts, DexUpdate};
 use super::lanes::{files_in_flight, map_in_lanes};
-use super::mapping::MappingUpdate;
+use super::mapping::{IdChange, MappingUpdate};
 use super::profiles;
 use super::sizes::DexSizes;
 use super::spool::{Spool, Spooled};
 use crate::program::Program;
-use crate::rewrite::{MovedFile, Rewriter, RewrittenDex, Tally};
+use crate::rewrite::{MovedFile, Rewriter, Tally, Written};
 use crate::{Compression, Effort, Error, Options, Report};
 use dexalloc_input::download::download_of_deflated_code;
 use dexalloc_input::format::{self, Format};
@@ -15,8 +15,9 @@ use dexalloc_input::{LoadedDex, Part};
 use dexalloc_model::Reindexing;
 use dexalloc_package::profile::DexChanges;
 use dexalloc_package::signature::{self, Unsigned};
-use dexalloc_package::zip::{Archive, Entry, Level, Packed, Writer};
+use dexalloc_package::zip::{Archive, Entry, Level, Packed, Writer, deflated_for_download};
 use dexalloc_report::Change;
+use rayon::prelude::*;
 use std::collections::HashMap;
 use std::io::Write;
 use std::sync::Mutex;
@@ -33,6 +34,7 @@ pub(super) struct Package<'a> {
     /// Whether the report has the downloads.
     measures: bool,
     spool: &'a Spool,
+    waiting: Vec<NewCode>,
     /// By the name of the entry, its new headers and data.
     changed: HashMap<String, (Entry, Spooled)>,
     added: Vec<(Entry, Spooled)>,
@@ -45,14 +47,33 @@ pub(super) struct Package<'a> {
     pub(super) other_sizes: Vec<(String, Change)>,
 }
 
+/// What has become of one DEX entry, before it is compressed.
+struct NewCode {
+    /// Among the DEX entries.
+    position: usize,
+    files: Written,
+    /// As in [`RewrittenDex`](crate::rewrite::RewrittenDex).
+    deflated: Vec<Vec<u8>>,
+    download: Change,
+    has_changed: bool,
+    dex_files: usize,
+    /// Of the input, if the archive has metadata that lists it.
+    old_facts: Option<DexFacts>,
+}
+
 struct FinishedDex {
+    position: usize,
     /// One for the package and one for each of its twins.
     packed: Vec<PackedDex>,
     reindexings: Vec<Reindexing>,
     dex_files: usize,
     update: Option<DexUpdate>,
-    tally: Tally,
-    moved_lines: Vec<MovedFile>,
+}
+
+enum Progress {
+    /// The code names the mapping's id, which is known only when all files are rewritten.
+    Waiting(NewCode),
+    Finished(FinishedDex),
 }
 
 /// What takes the place of a DEX entry in one archive.
@@ -83,60 +104,129 @@ pub(super) fn rewrite(
     changes: &mut DexChanges,
 ) -> Result<Vec<Tally>, Error> {
     let entries: Vec<_> = group[0].dex_entries.iter().copied().enumerate().collect();
-    let finished = map_in_lanes(&entries, |&(position, entry)| {
-        rewrite_entry(group, position, rewriter, mapping)
-            .map_err(|error| error.in_entry(&entry.name()))
+    let waits = mapping.may_change_id();
+    let rewrite_and_pack = |position| {
+        let (code, tally, moved_lines) = rewrite_entry(group[0], position, rewriter, mapping)?;
+        let progress = if waits {
+            Progress::Waiting(code)
+        } else {
+            Progress::Finished(pack(group, code)?)
+        };
+        Ok((progress, tally, moved_lines))
+    };
+    let results = map_in_lanes(&entries, |&(position, entry)| {
+        rewrite_and_pack(position).map_err(|error: Error| error.in_entry(&entry.name()))
     })?;
     let mut tallies = Vec::new();
-    for ((_, entry), dex) in entries.into_iter().zip(finished) {
-        let old = entry.sums().crc32;
-        let new = (dex.packed[0].spooled.as_ref()).map_or(old, |spooled| spooled.sums.crc32);
-        let mut spilled = Vec::new();
-        for (package, packed) in group.iter_mut().zip(dex.packed) {
-            spilled = package.take(packed);
+    for ((_, entry), (progress, tally, moved_lines)) in entries.into_iter().zip(results) {
+        match progress {
+            Progress::Waiting(code) => group[0].waiting.push(code),
+            Progress::Finished(dex) => hand_out(group, dex, changes),
         }
-        changes.extend(profiles::changes_of_entry(
-            [old, new],
-            dex.dex_files,
-            &dex.reindexings,
-            &spilled,
-        ));
-        group[0].updates.extend(dex.update);
-        let moved = dex.moved_lines.into_iter().map(|file| (old, file));
+        let moved = moved_lines.into_iter().map(|it| (entry.sums().crc32, it));
         group[0].moved_lines.extend(moved);
-        tallies.push(dex.tally);
+        tallies.push(tally);
     }
     Ok(tallies)
 }
 
+/// Ends what [`rewrite`] has left for the time when the mapping's id is known.
+pub(super) fn pack_waiting(
+    group: &mut [&mut Package<'_>],
+    id_change: Option<&IdChange>,
+    changes: &mut DexChanges,
+) -> Result<(), Error> {
+    let waiting = std::mem::take(&mut group[0].waiting);
+    let follow_and_pack = |mut code: NewCode| {
+        if let Some(change) = id_change {
+            code.follow(change)?;
+        }
+        pack(group, code)
+    };
+    let finished = waiting.into_par_iter().map(|code| {
+        let entry = group[0].dex_entries[code.position];
+        follow_and_pack(code).map_err(|error| error.in_entry(&entry.name()))
+    });
+    for dex in finished.collect::<Vec<_>>() {
+        hand_out(group, dex?, changes);
+    }
+    Ok(())
+}
+
 fn rewrite_entry(
-    group: &[&mut Package<'_>],
+    package: &Package<'_>,
     position: usize,
     rewriter: &Rewriter<'_>,
     mapping: &MappingUpdate<'_>,
-) -> Result<FinishedDex, Error> {
-    let package = &group[0];
+) -> Result<(NewCode, Tally, Vec<MovedFile>), Error> {
     let entry = package.dex_entries[position];
     let dex = package.load(entry)?;
     let (container, bytes) = (dex.container(), dex.container().bytes());
     let name = package.part.place_of(entry);
     let can_follow = mapping.can_follow(container);
     let done = rewriter.rewrite(&name, container, can_follow.as_deref())?;
-    let has_changed = done.files.bytes != bytes;
+    let tally = rewriter.tally(&name, container, &done);
     let is_listed =
         (build_metadata::ENTRIES.iter()).any(|name| package.archive.find(name).is_some());
-    let packed = group
-        .iter()
-        .map(|package| package.pack(position, &done, has_changed));
-    Ok(FinishedDex {
-        packed: packed.collect::<Result<_, _>>()?,
-        tally: rewriter.tally(&name, container, &done),
-        update: (has_changed && is_listed)
-            .then(|| DexUpdate::new(bytes, &done.files.bytes, &done.files.spilled)),
-        reindexings: done.files.reindexings,
+    let code = NewCode {
+        position,
+        has_changed: done.files.bytes != bytes,
+        files: done.files,
+        deflated: done.deflated,
+        download: done.download,
         dex_files: container.files().len(),
-        moved_lines: done.moved_lines,
+        old_facts: is_listed.then(|| DexFacts::of(bytes)),
+    };
+    Ok((code, tally, done.moved_lines))
+}
+
+impl NewCode {
+    fn follow(&mut self, change: &IdChange) -> Result<(), Error> {
+        let mut has_id = false;
+        for file in [&mut self.files.bytes].into_iter().chain(&mut self.files.spilled) {
+            has_id |= change.apply(file)?;
+        }
+        if has_id {
+            let files = [&self.files.bytes].into_iter().chain(&self.files.spilled);
+            self.deflated = files.map(|file| deflated_for_download(file)).collect();
+            self.download.after = self.deflated.iter().map(|file| file.len() as u64).sum();
+            self.has_changed = true;
+        }
+        Ok(())
+    }
+}
+
+fn pack(group: &[&mut Package<'_>], code: NewCode) -> Result<FinishedDex, Error> {
+    let packed = group.iter().map(|package| package.pack(&code));
+    let packed = packed.collect::<Result<_, _>>()?;
+    let update = match code.old_facts {
+        Some(old) if code.has_changed => Some(DexUpdate::new(old, &code.files.bytes, &code.files.spilled)),
+        _ => None,
+    };
+    Ok(FinishedDex {
+        position: code.position,
+        packed,
+        reindexings: code.files.reindexings,
+        dex_files: code.dex_files,
+        update,
     })
+}
+
+/// Gives each package its new entries, and notes in `changes` what profiles need to follow them.
+fn hand_out(group: &mut [&mut Package<'_>], dex: FinishedDex, changes: &mut DexChanges) {
+    let old = group[0].dex_entries[dex.position].sums().crc32;
+    let new = (dex.packed[0].spooled.as_ref()).map_or(old, |spooled| spooled.sums.crc32);
+    let mut spilled = Vec::new();
+    for (package, packed) in group.iter_mut().zip(dex.packed) {
+        spilled = package.take(packed);
+    }
+    changes.extend(profiles::changes_of_entry(
+        [old, new],
+        dex.dex_files,
+        &dex.reindexings,
+        &spilled,
+    ));
+    group[0].updates.extend(dex.update);
 }
 
 impl<'a> Package<'a> {
@@ -163,6 +253,7 @@ impl<'a> Package<'a> {
                 (Compression::Zlib, _) => Level::Default,
             },
             spool,
+            waiting: Vec::new(),
             changed: HashMap::new(),
             added: Vec::new(),
             updates: Vec::new(),
@@ -218,21 +309,16 @@ impl<'a> Package<'a> {
         }
     }
 
-    /// Compresses what has become of the DEX entry at `position`, and puts it aside.
-    fn pack(
-        &self,
-        position: usize,
-        done: &RewrittenDex,
-        has_changed: bool,
-    ) -> Result<PackedDex, Error> {
-        let entry = self.dex_entries[position];
+    /// Compresses what has become of a DEX entry, and puts it aside.
+    fn pack(&self, done: &NewCode) -> Result<PackedDex, Error> {
+        let entry = self.dex_entries[done.position];
         let changes_method = self.deflates_dex && entry.is_stored();
         let headers = if changes_method {
             entry.deflated()
         } else {
             entry.clone()
         };
-        let is_copied = !has_changed && !changes_method;
+        let is_copied = !done.has_changed && !changes_method;
         let mut sent = done.download;
         if self.measures && self.part.is_sent_as_packed(entry) {
             sent.before = self.part.download_of_packed(entry)?;

@@ -102,6 +102,7 @@ fn the_uploads_retrace_a_crash(project: &Project) {
             .lines()
             .find_map(|it| it.strip_prefix("# pg_map_id: "));
         assert!(printed.contains(&format!("(r8-map-id-{}:", map_id.unwrap())));
+        assert!(!text(project.read("fixtures/r8/mapping.txt")).contains(map_id.unwrap()));
     }
 }
 

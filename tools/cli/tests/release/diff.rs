@@ -183,7 +183,7 @@ fn a_failed_budget_names_the_file_in_every_format() {
 }
 
 #[track_caller]
-fn assert_has_the_same_methods(command: &mut Command, package: &str) {
+pub fn assert_has_the_same_methods(command: &mut Command, package: &str) {
     let changes = document(command);
     for list in ["by_method", "by_package"] {
         let parts = items(&changes[list]).iter();

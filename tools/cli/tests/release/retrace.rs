@@ -9,9 +9,9 @@ use std::collections::BTreeMap;
 type Retraced = (String, Option<String>);
 
 /// Code, and the mapping that goes with it.
-struct Build {
-    code: PathBuf,
-    mapping: String,
+pub struct Build {
+    pub code: PathBuf,
+    pub mapping: String,
 }
 
 /// The input, the output without `--mapping`, and the output with it.
@@ -69,7 +69,7 @@ impl Build {
     }
 
     /// For each method, each throwing instruction with its frames for two kinds of exception.
-    fn frames(&self, min_sdk: u32, dexdump: &Path) -> BTreeMap<String, Vec<Retraced>> {
+    pub fn frames(&self, min_sdk: u32, dexdump: &Path) -> BTreeMap<String, Vec<Retraced>> {
         // The crate takes line 0 for an unknown line, where R8's retrace takes it for address 0. So that gets a stand-in.
         const ZERO: &str = "9999999";
         let moved = |line: &str| match line

@@ -1,7 +1,7 @@
 //! Sets of split APKs: as a folder, with several variants, and too large for memory.
 
 use crate::*;
-use dexalloc_testkit::{scratch, succeed};
+use dexalloc_testkit::{scratch, succeed, tool};
 
 const HOOK: &str = ".class public LHook;\n.super Ljava/lang/Object;\n.method public static enter(I)V\n.registers 1\nreturn-void\n.end method";
 const BASES: [&str; 2] = ["splits/base-master.apk", "splits/base-master_2.apk"];
@@ -133,6 +133,36 @@ fn variants_with_different_code_keep_their_lines_and_say_so() {
         summary.contains("classes keep their lines") && summary.contains("no line has moved"),
         "{summary}"
     );
+}
+
+#[test]
+fn one_mapping_follows_the_classes_that_only_one_variant_has() {
+    let (Some(dexdump), folder) = (tool("dexdump"), scratch()) else {
+        return;
+    };
+    let folder = folder.path();
+    // The second variant lacks the second DEX file, so the classes of the first are defined twice.
+    let mut smaller = entries(&fixture("app.apk"));
+    smaller.retain(|entry| entry.name != "classes2.dex");
+    write_archive(&smaller, &folder.join("smaller.apk"));
+    let inputs = [fixture("app.apk"), folder.join("smaller.apk")];
+    write_variants(folder, inputs.clone());
+    let words = "optimize set.apks -o out.apks --force-rewrite --debug-info addresses --mapping-out out.txt --mapping";
+    let summary = messages(dexalloc(folder, words).arg(fixture("mapping.txt")));
+    assert!(
+        summary.contains("classes keep their lines") && summary.contains("upload and keep"),
+        "{summary}"
+    );
+    let build = |code, mapping| retrace::Build {
+        code,
+        mapping: fs::read_to_string(mapping).unwrap(),
+    };
+    for (name, input) in BASES.into_iter().zip(inputs) {
+        let before = build(input, fixture("mapping.txt")).frames(26, &dexdump);
+        let after = build(member(folder, name), folder.join("out.txt")).frames(26, &dexdump);
+        assert!(before.values().flatten().any(|(_, frames)| frames.is_some()));
+        assert_eq!(after, before, "{name}");
+    }
 }
 
 #[test]
