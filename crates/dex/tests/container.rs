@@ -169,7 +169,11 @@ fn a_word_is_respelled_in_every_file_unless_that_could_break_the_order() {
     for dex in Container::parse(&output).unwrap().files() {
         assert!(dex.ids().strings.contains(&&b"Ljava/lang/Objecu;"[..]));
     }
-    assert!(container.respelled("Ljava/lang/Object", "Xjava/lang/Object").is_err());
+    assert!(
+        container
+            .respelled("Ljava/lang/Object", "Xjava/lang/Object")
+            .is_err()
+    );
     assert!(container.respelled("Object;", "Thing;").is_err());
 }
 

@@ -174,7 +174,9 @@ fn choose_mappings<'a>(
 ) -> (Mappings<'a>, Option<&'static str>) {
     let chosen = match own {
         // A rewritten mapping has the names of R8's, but may have lost the only lines that tell one of them.
-        [Some(first), Some(second)] if (first.id().zip(second.id())).is_some_and(|(a, b)| have_same_names(a, b)) => {
+        [Some(first), Some(second)]
+            if (first.id().zip(second.id())).is_some_and(|(a, b)| have_same_names(a, b)) =>
+        {
             [Some(first); 2]
         }
         [Some(only), None] if new.may_use(only) => [Some(only); 2],

@@ -102,6 +102,10 @@ impl<'a> Archive<'a> {
         self.input.size()
     }
 
+    pub fn directory_offset(&self) -> u64 {
+        self.directory_offset
+    }
+
     /// In the order of the central directory.
     pub fn entries(&self) -> &[Entry] {
         &self.entries

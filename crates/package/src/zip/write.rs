@@ -110,6 +110,11 @@ impl<'a, W: Write> Writer<'a, W> {
         Ok(())
     }
 
+    /// The number of bytes written so far.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
     /// Writes the central directory, and gives the size of the archive.
     pub fn finish(mut self) -> Result<u64, Error> {
         let mut tail = std::mem::take(&mut self.directory);

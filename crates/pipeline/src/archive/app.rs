@@ -77,7 +77,9 @@ pub(super) fn optimize(
         .flat_map(|package| package.moved_lines.drain(..));
     let mapping = mapping.finish(moved.collect(), options, &mut report);
     let id_change = mapping.as_ref().and_then(|it| it.id_change.as_ref());
-    for_each_group(&mut packages, |group| package::pack_waiting(group, id_change, &mut changes))?;
+    for_each_group(&mut packages, |group| {
+        package::pack_waiting(group, id_change, &mut changes)
+    })?;
     let mapping = mapping.map(|it| it.bytes);
     let dex_metadata = profiles::patch_dex_metadata(options, &changes, &mut report)?;
 
@@ -134,7 +136,9 @@ fn for_each_group<'a>(
         let part = packages[first].part;
         if part.twin_of.is_none() && !part.dex_entries().is_empty() {
             let (package, later) = packages[first..].split_at_mut(1);
-            let twins = later.iter_mut().filter(|other| other.part.twin_of == Some(first));
+            let twins = later
+                .iter_mut()
+                .filter(|other| other.part.twin_of == Some(first));
             let mut group: Vec<_> = package.iter_mut().chain(twins).collect();
             visit(&mut group).map_err(|error| error.in_split(&part.name))?;
         }

@@ -115,7 +115,9 @@ impl<'a> MappingUpdate<'a> {
                 }
                 None => {}
             }
-            self.is_id_in_traces |= mapping.id().is_some_and(|id| is_in_source_file_name(dex, id));
+            self.is_id_in_traces |= mapping
+                .id()
+                .is_some_and(|id| is_in_source_file_name(dex, id));
             for methods in dex.methods().chunk_by(|a, b| a.class_def == b.class_def) {
                 let class = class_name(dex.method_name(methods[0].index).0);
                 *self.app_classes.entry(class).or_default() += 1;
@@ -205,7 +207,9 @@ impl<'a> MappingUpdate<'a> {
         }
         let mapping = self.mapping.as_ref()?;
         let changes_id = !files.is_empty() && self.may_change_id();
-        if let (true, false, Some(cause)) = (self.is_id_in_traces, files.is_empty(), self.why_id_stays()) {
+        if let (true, false, Some(cause)) =
+            (self.is_id_in_traces, files.is_empty(), self.why_id_stays())
+        {
             report.warnings.push(format!(
                 "the map id in stack traces stays, since {cause}; a crash reporter that goes by it cannot tell this \
                  output from another of the same R8 build"

@@ -43,6 +43,8 @@ pub(super) struct Package<'a> {
     /// Each DEX file whose lines have moved, with the CRC-32 that its entry had.
     pub(super) moved_lines: Vec<(u32, MovedFile)>,
     pub(super) dex_sizes: Vec<DexSizes>,
+    /// Where the entries end, once the archive is written.
+    pub(super) new_directory_offset: u64,
     /// The place of each other entry that has changed, such as a profile, and what it adds to a download.
     pub(super) other_sizes: Vec<(String, Change)>,
 }
@@ -183,7 +185,10 @@ fn rewrite_entry(
 impl NewCode {
     fn follow(&mut self, change: &IdChange) -> Result<(), Error> {
         let mut has_id = false;
-        for file in [&mut self.files.bytes].into_iter().chain(&mut self.files.spilled) {
+        for file in [&mut self.files.bytes]
+            .into_iter()
+            .chain(&mut self.files.spilled)
+        {
             has_id |= change.apply(file)?;
         }
         if has_id {
@@ -200,7 +205,9 @@ fn pack(group: &[&mut Package<'_>], code: NewCode) -> Result<FinishedDex, Error>
     let packed = group.iter().map(|package| package.pack(&code));
     let packed = packed.collect::<Result<_, _>>()?;
     let update = match code.old_facts {
-        Some(old) if code.has_changed => Some(DexUpdate::new(old, &code.files.bytes, &code.files.spilled)),
+        Some(old) if code.has_changed => {
+            Some(DexUpdate::new(old, &code.files.bytes, &code.files.spilled))
+        }
         _ => None,
     };
     Ok(FinishedDex {
@@ -259,6 +266,7 @@ impl<'a> Package<'a> {
             updates: Vec::new(),
             moved_lines: Vec::new(),
             dex_sizes: Vec::new(),
+            new_directory_offset: 0,
             other_sizes: Vec::new(),
         })
     }
@@ -422,6 +430,7 @@ impl<'a> Package<'a> {
             report.notes.push(self.about(entry, note));
         }
         self.warn(report);
+        self.new_directory_offset = writer.offset();
         Ok(writer.finish()?)
     }
 

@@ -9,8 +9,8 @@ use dexalloc_package::manifest::Manifest;
 use dexalloc_report::Change;
 use std::io::{self, Write};
 
-/// `apksigner` fills a page with the signing block, and pads the entries before it to a whole page, by half a page on average.
-const SIGNING_BLOCK_BYTES: u64 = 4096 + 4096 / 2;
+/// `apksigner` fills a page with the signing block, and pads the entries before it to a whole page.
+const SIGNER_PAGE_BYTES: u64 = 4096;
 
 /// The sizes of one DEX entry, with those of the entries that its classes have spilled into.
 pub(super) struct DexSizes {
@@ -86,10 +86,10 @@ pub(super) fn report(
     }
     (report.download, report.dex_download) = (Some(download), Some(deflated));
     report.device = others.device;
-    if let (Form::Archive, [part]) = (app.form(), app.parts())
-        && part.format == Format::Apk
+    if let (Form::Archive, [package]) = (app.form(), packages)
+        && package.part.format == Format::Apk
     {
-        let direct = direct_download(part, manifest, report);
+        let direct = direct_download(package, manifest, report);
         report.direct_download = Some(direct);
         if stored > 0 && !options.deflate_dex && !manifest.uses_embedded_dex {
             let percent = 100 * stored.saturating_sub(stored_when_deflated) / direct.after;
@@ -116,26 +116,29 @@ fn cost_of_deflating(dex_bytes: u64) -> String {
 }
 
 /// The APK as it is, and the output once it is signed. An input without a signature gets one too.
-fn direct_download(
-    part: &dexalloc_input::Part<'_>,
-    manifest: &Manifest,
-    report: &Report,
-) -> Change {
-    let archive = &part.archive;
+fn direct_download(package: &Package<'_>, manifest: &Manifest, report: &Report) -> Change {
+    let archive = &package.part.archive;
     let v1 = match report.signature_bytes - archive.signing_block_size() {
         0 if manifest.min_sdk < Some(FIRST_SDK_WITHOUT_V1) => {
             v1_signature_bytes(archive.entries().len() as u64)
         }
         as_before => as_before,
     };
-    let signature = SIGNING_BLOCK_BYTES + v1;
+    // The entries of scheme v1 have a size that depends on the signer, so the padding after them is an average.
+    let signature = |directory_offset: u64| match v1 {
+        0 => {
+            directory_offset.next_multiple_of(SIGNER_PAGE_BYTES) - directory_offset
+                + SIGNER_PAGE_BYTES
+        }
+        _ => v1 + SIGNER_PAGE_BYTES / 2 + SIGNER_PAGE_BYTES,
+    };
     let missing = if report.signature_bytes == 0 {
-        signature
+        signature(archive.directory_offset())
     } else {
         0
     };
     Change::new(
         archive.size() + missing,
-        report.file_bytes.after + signature,
+        report.file_bytes.after + signature(package.new_directory_offset),
     )
 }

@@ -174,6 +174,10 @@ fn the_padding_before_libraries_does_not_swallow_the_saving() {
 
     // The input has no padding at all. Each library may now have less of it than one asset takes.
     let report = report_in(folder);
+    assert_eq!(
+        report["direct_download"]["after"],
+        output.metadata().unwrap().len()
+    );
     let growth = |name: &str| {
         report[name]["after"].as_i64().unwrap() - report[name]["before"].as_i64().unwrap()
     };

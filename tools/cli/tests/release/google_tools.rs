@@ -151,7 +151,8 @@ fn each_output_of_one_r8_build_has_a_map_id_of_its_own() {
     let (Some(project), Some(art)) = (Project::new(), Oracle::find()) else {
         return;
     };
-    let flags = "--pg-conf rules.pro --pg-map-output app.txt --source-file-template r8-map-id-%MAP_ID ";
+    let flags =
+        "--pg-conf rules.pro --pg-map-output app.txt --source-file-template r8-map-id-%MAP_ID ";
     project.compile("r8.R8", 26, flags);
     let read = |name: &str| fs::read_to_string(project.path(&format!("{name}.txt"))).unwrap();
     let id_of = |name: &str| {
@@ -161,10 +162,17 @@ fn each_output_of_one_r8_build_has_a_map_id_of_its_own() {
     };
     let optimize = |input: &str, output: &str, flags: &str| {
         let mappings = format!("--mapping {input}.txt --mapping-out {output}.txt");
-        project.dexalloc(&format!("optimize {input}.zip -o {output}.zip --strict {mappings} {flags}"))
+        project.dexalloc(&format!(
+            "optimize {input}.zip -o {output}.zip --strict {mappings} {flags}"
+        ))
     };
     let code = |name: &str| contents(&project.path(&format!("{name}.zip")), "classes.dex");
-    let mentions = |name: &str, id: &str| code(name).windows(id.len()).filter(|it| *it == id.as_bytes()).count();
+    let mentions = |name: &str, id: &str| {
+        code(name)
+            .windows(id.len())
+            .filter(|it| *it == id.as_bytes())
+            .count()
+    };
     let [_, expected] = project.traces(&art, "app.zip", "app.txt");
     let mut ids = vec![id_of("app")];
     let fast = "--debug-info addresses --effort fast";
@@ -174,11 +182,18 @@ fn each_output_of_one_r8_build_has_a_map_id_of_its_own() {
         ("fast", "twice", "--debug-info addresses"),
     ] {
         let summary = optimize(input, output, flags);
-        assert!(summary.contains("a new map id") && !summary.contains("warning"), "{summary}");
+        assert!(
+            summary.contains("a new map id") && !summary.contains("warning"),
+            "{summary}"
+        );
         let id = id_of(output);
         // One is the source file name, and one R8's marker.
-        assert_eq!([mentions(output, &id), mentions(output, &id_of(input))], [2, 0]);
-        let [printed, retraced] = project.traces(&art, &format!("{output}.zip"), &format!("{output}.txt"));
+        assert_eq!(
+            [mentions(output, &id), mentions(output, &id_of(input))],
+            [2, 0]
+        );
+        let [printed, retraced] =
+            project.traces(&art, &format!("{output}.zip"), &format!("{output}.txt"));
         assert!(printed.contains(&format!("(r8-map-id-{id}:")), "{printed}");
         assert_eq!(retraced, expected);
         assert!(!ids.contains(&id));
@@ -187,15 +202,23 @@ fn each_output_of_one_r8_build_has_a_map_id_of_its_own() {
 
     // The same run gives the same id, also to a bare file, and one in which no line moves keeps R8's.
     fs::write(project.path("app.dex"), code("app")).unwrap();
-    project.dexalloc(&format!("optimize app.dex -o bare.dex --mapping app.txt --mapping-out bare.txt {fast}"));
+    project.dexalloc(&format!(
+        "optimize app.dex -o bare.dex --mapping app.txt --mapping-out bare.txt {fast}"
+    ));
     assert_eq!(read("bare"), read("fast"));
     assert!(fs::read(project.path("bare.dex")).unwrap() == code("fast"));
     optimize("app", "same", "--exclude=*");
-    assert_eq!((id_of("same"), mentions("same", &ids[0])), (id_of("app"), 2));
+    assert_eq!(
+        (id_of("same"), mentions("same", &ids[0])),
+        (id_of("app"), 2)
+    );
 
     // Either mapping gives `diff` the names of both builds.
     for mapping in ["app.txt", "full.txt"] {
-        let mut command = project.command(DEXALLOC.as_ref(), &format!("diff app.zip full.zip --mapping {mapping}"));
+        let mut command = project.command(
+            DEXALLOC.as_ref(),
+            &format!("diff app.zip full.zip --mapping {mapping}"),
+        );
         diff::assert_has_the_same_methods(&mut command, "com.google.gson");
     }
 
@@ -205,7 +228,10 @@ fn each_output_of_one_r8_build_has_a_map_id_of_its_own() {
     fs::write(project.path("part.txt"), read("app") + feature).unwrap();
     let summary = optimize("part", "kept", fast);
     assert!(summary.contains("only a part of the code"), "{summary}");
-    assert_eq!((id_of("kept"), mentions("kept", &ids[0])), (id_of("app"), 2));
+    assert_eq!(
+        (id_of("kept"), mentions("kept", &ids[0])),
+        (id_of("app"), 2)
+    );
 }
 
 #[test]

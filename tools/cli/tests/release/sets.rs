@@ -160,7 +160,12 @@ fn one_mapping_follows_the_classes_that_only_one_variant_has() {
     for (name, input) in BASES.into_iter().zip(inputs) {
         let before = build(input, fixture("mapping.txt")).frames(26, &dexdump);
         let after = build(member(folder, name), folder.join("out.txt")).frames(26, &dexdump);
-        assert!(before.values().flatten().any(|(_, frames)| frames.is_some()));
+        assert!(
+            before
+                .values()
+                .flatten()
+                .any(|(_, frames)| frames.is_some())
+        );
         assert_eq!(after, before, "{name}");
     }
 }
