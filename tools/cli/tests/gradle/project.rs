@@ -109,7 +109,8 @@ impl Project {
         }
         let arguments = format!(
             "--release --min-api 24 --pg-conf rules.pro --pg-map-output fixtures/r8/mapping.txt \
-             --no-data-resources --source-file-template r8-map-id-%MAP_ID --output {} --feature checkout.jar {} {GSON} --lib java.jar",
+             --no-data-resources --map-id-template %MAP_HASH --source-file-template r8-map-id-%MAP_ID \
+             --output {} --feature checkout.jar {} {GSON} --lib java.jar",
             modules[0], modules[1]
         );
         succeed(&mut self.r8("R8", &arguments));

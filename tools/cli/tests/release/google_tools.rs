@@ -151,8 +151,9 @@ fn each_output_of_one_r8_build_has_a_map_id_of_its_own() {
     let (Some(project), Some(art)) = (Project::new(), Oracle::find()) else {
         return;
     };
-    let flags =
-        "--pg-conf rules.pro --pg-map-output app.txt --source-file-template r8-map-id-%MAP_ID ";
+    // The templates are the defaults of R8 8.12.
+    let flags = "--pg-conf rules.pro --pg-map-output app.txt \
+        --map-id-template %MAP_HASH --source-file-template r8-map-id-%MAP_ID ";
     project.compile("r8.R8", 26, flags);
     let read = |name: &str| fs::read_to_string(project.path(&format!("{name}.txt"))).unwrap();
     let id_of = |name: &str| {
@@ -175,11 +176,13 @@ fn each_output_of_one_r8_build_has_a_map_id_of_its_own() {
     };
     let [_, expected] = project.traces(&art, "app.zip", "app.txt");
     let mut ids = vec![id_of("app")];
-    let fast = "--debug-info addresses --effort fast";
+    // The program is too small to pay for its new line tables.
+    let full = "--debug-info addresses --force-rewrite";
+    let fast = &format!("{full} --effort fast")[..];
     for (input, output, flags) in [
         ("app", "fast", fast),
-        ("app", "full", "--debug-info addresses"),
-        ("fast", "twice", "--debug-info addresses"),
+        ("app", "full", full),
+        ("fast", "twice", full),
     ] {
         let summary = optimize(input, output, flags);
         assert!(
