@@ -117,7 +117,8 @@ fn stored_code_has_one_figure_for_a_store_and_one_for_the_signed_file() {
 
 #[test]
 fn the_saving_of_a_small_app_is_true_wherever_gzip_cuts_its_blocks() {
-    let (Some(dex), Some(_), folder) = (corpus("gson.r8.dex"), tool("aapt2"), scratch()) else {
+    let (Some(dex), Some(_), folder) = (corpus("okhttp.d8.039.dex"), tool("aapt2"), scratch())
+    else {
         return;
     };
     let folder = folder.path();
