@@ -226,6 +226,10 @@ impl Checker {
             lines: self.new_lines.pair(rewrite.lines, &self.new_body)?,
             stands_for: rewrite.stands_for,
             types: &self.types,
+            elements_may_be_finalisable: equivalence::may_load_finalisable_elements(
+                method,
+                &self.new_body,
+            ),
             // The verifier leaves out the edges from `monitor-exit`, which are taken if the locks are unbalanced.
             cast_operands: if self.original.lock_fault.is_none() {
                 &self.original.cast_operands

@@ -1,4 +1,8 @@
 //! One method from instructions to instructions: lift, rename, cross calls, run the passes, allocate and emit.
+//!
+//! [`Compiler::run_stages`] is that way. Two faults of its result cannot be seen coming, and are met by going the way
+//! again with fewer passes: a shape that an old device gets wrong, and an object with a finaliser that the new code does
+//! not hold for as long as the original. For the second, each further try gets more [`Aid`].
 
 use crate::Links;
 use crate::across_calls::{AcrossCalls, Crossing};
@@ -15,6 +19,12 @@ use std::fmt;
 
 /// Past this many blocks times registers, the record of values that locals need would be too large, and they are dropped.
 const MAX_RECORDED_NAMES: usize = 1 << 22;
+
+/// More rounds than these gain under 0.01% of an app's code units.
+const KEEPER_ROUNDS: u32 = 5;
+/// A null on entry, and the move that gives it its object.
+const LEAST_UNITS_OF_A_KEEPER: u32 = 2;
+const LOSES_OBJECT: Result<(), NoCandidate> = Err(NoCandidate::Unable(Unable::Finaliser));
 
 /// How much of the app a compilation may rely on.
 #[derive(Clone, Copy)]
@@ -74,8 +84,7 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// Compiles a method. What cannot be seen coming is met by compiling it again with fewer passes: a shape that an old
-    /// device gets wrong, or an object with a finaliser that the new code cannot hold for as long as the original.
+    /// Compiles a method.
     pub fn compile(
         &mut self,
         source: Source<'_>,
@@ -83,36 +92,22 @@ impl Compiler {
         route: Route<'_>,
         observer: &mut dyn Observer,
     ) -> Result<Candidate<'_>, NoCandidate> {
-        const FINALISER: Result<(), NoCandidate> = Err(NoCandidate::Unable(Unable::Finaliser));
         let mut result = self.avoid_device_bugs(source, settings, Aid::default(), route, observer);
         // Holding an object for longer takes a register, and the allocator has left none to spare. Besides, an instruction
         // that is gone cannot hold its object, and a shared tail must suit the objects of all its paths.
-        let plainer = settings.without(&[Pass::Loads, Pass::DeadCode, Pass::Tails]);
-        for (settings, idle) in [(settings, 1), (&plainer, 0), (&plainer, 1), (&plainer, 4)] {
-            let may_gain = source.goal.is_none_or(|goal| self.best.body.units < goal);
-            if result == FINALISER && may_gain {
+        let plainer = settings.without(&[Pass::Loads, Pass::Tails]);
+        let plainest = plainer.without(&[Pass::DeadCode]);
+        for settings in [settings, &plainer, &plainest] {
+            if result == LOSES_OBJECT && self.may_reach_goal(source, 0) {
                 let aid = Aid {
-                    idle,
+                    idle: 1,
                     keepers: None,
                 };
                 result = self.avoid_device_bugs(source, settings, aid, route, observer);
             }
         }
-        if result == FINALISER && source.goal.is_none() && matches!(route, Route::Plain) {
-            let keepers =
-                Keepers::of(source.method.symbols, source.body).ok_or(Unable::TooLarge)?;
-            log::debug!(
-                "{} registers keep objects from their finalisers",
-                keepers.count
-            );
-            let anchors = &lifetimes::anchors_for(&keepers, source.body, source.anchors);
-            let plainest = settings.ever_more_cautious().last().unwrap_or(*settings);
-            let source = Source { anchors, ..source };
-            let aid = Aid {
-                idle: 0,
-                keepers: Some(&keepers),
-            };
-            result = self.avoid_device_bugs(source, &plainest, aid, route, observer);
+        if result == LOSES_OBJECT && matches!(route, Route::Plain) {
+            result = self.compile_with_keepers(source, settings, observer);
         }
         result?;
         let crosses_calls = matches!(route, Route::AcrossCalls(_));
@@ -120,6 +115,54 @@ impl Compiler {
             code: &mut self.best,
             crossing: crosses_calls.then_some(&self.across_calls.crossing),
         })
+    }
+
+    /// Whether the last code would still be of use with `added_units` more.
+    fn may_reach_goal(&self, source: Source<'_>, added_units: u32) -> bool {
+        (source.goal).is_none_or(|goal| self.best.body.units + added_units < goal)
+    }
+
+    /// Gives [`Keepers`] to the objects that the last try has lost. Another allocation may lose others, which then get
+    /// theirs too. In the last round every object has one, so that none can be lost.
+    fn compile_with_keepers(
+        &mut self,
+        source: Source<'_>,
+        settings: &Settings,
+        observer: &mut dyn Observer,
+    ) -> Result<(), NoCandidate> {
+        let (symbols, original) = (source.method.symbols, source.body);
+        let mut troublesome = Vec::new();
+        let mut settings = settings.without(&lifetimes::SPOIL_KEEPERS);
+        for round in 1..=KEEPER_ROUNDS {
+            if !self.may_reach_goal(source, LEAST_UNITS_OF_A_KEEPER) {
+                break;
+            }
+            let lost = self.relabeller.lost_sources();
+            if lost.is_empty() || round == KEEPER_ROUNDS {
+                settings = settings.without(&lifetimes::MAY_DROP_STEPS);
+            }
+            troublesome.extend(lost);
+            if round == KEEPER_ROUNDS {
+                troublesome = Keepers::all_sources(symbols, original);
+            }
+            let keepers = Keepers::of(symbols, original, troublesome.clone());
+            let keepers = keepers.ok_or(Unable::TooLarge)?;
+            log::debug!(
+                "{} registers keep objects from their finalisers",
+                keepers.count
+            );
+            let anchors = &lifetimes::anchors_for(&keepers, original, source.anchors);
+            let aid = Aid {
+                idle: 0,
+                keepers: Some(&keepers),
+            };
+            let source = Source { anchors, ..source };
+            let result = self.avoid_device_bugs(source, &settings, aid, Route::Plain, observer);
+            if result != LOSES_OBJECT {
+                return result;
+            }
+        }
+        LOSES_OBJECT
     }
 
     fn avoid_device_bugs(

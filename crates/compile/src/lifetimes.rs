@@ -6,7 +6,7 @@ use crate::settings::{Settings, Source};
 use dexalloc_dex::{Body, Insn, NO_INDEX, Opcode};
 use dexalloc_emit::{Addition, Emitted, Place};
 use dexalloc_flow::{Path, edges_from};
-use dexalloc_ir::Unable;
+use dexalloc_ir::{Pass, Unable};
 use dexalloc_regalloc::Request;
 use dexalloc_relabel::{Clearing, Keepers, Kept, Recompiled, Relabeller, Rules, Unrestored};
 
@@ -16,6 +16,18 @@ const HIGHEST_FOR_CONSTANTS: u32 = 0xff;
 /// Keepers lie in the lowest registers, where their moves are shortest, if no more than this many are then withheld from
 /// the allocator. That leaves it the ten low registers that two calls with five arguments can need at once.
 const MAX_WITHHELD: u32 = 6;
+
+/// A keeper changes after a certain instruction of the original. These passes may lead a path past that instruction, or
+/// share it with another path.
+pub(crate) const SPOIL_KEEPERS: [Pass; 2] = [Pass::Branches, Pass::Tails];
+/// These may drop it, which shows in the result.
+pub(crate) const MAY_DROP_STEPS: [Pass; 5] = [
+    Pass::Casts,
+    Pass::DeadCode,
+    Pass::Fold,
+    Pass::Loads,
+    Pass::Values,
+];
 
 /// Renames registers of `code`, and adds nulls where that is not enough. With `keepers`, the code has been compiled with
 /// [`anchors_for`] them, and the allocator was asked to [`Aid::make_room`] for them.
@@ -44,16 +56,16 @@ pub(crate) fn restore(
     let from = Recompiled {
         original: source.body,
         stands_for: &code.stands_for,
-        ignores_finalisers: keepers.is_some(),
+        with_keepers: keepers.map_or(&[], |keepers| &keepers.sources),
     };
     let clearings = relabeller.restore_lifetimes(&rules, from, &mut code.body);
     let clearings = clearings.map_err(|why| match why {
         Unrestored::TooLarge => Unable::TooLarge,
-        Unrestored::LosesObject | Unrestored::LacksSource => Unable::Finaliser,
+        Unrestored::LosesObject => Unable::Finaliser,
     })?;
     let mut additions = Vec::new();
     if let Some(keepers) = keepers {
-        add_keepers(
+        let is_whole = add_keepers(
             keepers,
             spare.start,
             settings.reserved,
@@ -61,6 +73,14 @@ pub(crate) fn restore(
             code,
             &mut additions,
         );
+        // Without those passes only code that cannot be reached is gone.
+        if !is_whole
+            && MAY_DROP_STEPS
+                .iter()
+                .any(|&pass| settings.enabled[pass as usize])
+        {
+            return Err(Unable::Finaliser);
+        }
     }
     for Clearing { spot, through } in clearings {
         log::debug!(
@@ -133,14 +153,15 @@ fn needs_anchor(op: Opcode) -> bool {
 }
 
 /// The keepers lie in the registers from `first`. `low` is a register that nothing uses yet when the method starts.
+/// The result tells whether each step has found its instruction.
 fn add_keepers(
     keepers: &Keepers,
     first: u32,
     low: u32,
     original: &Body,
-    code: &Emitted,
+    code: &mut Emitted,
     additions: &mut Vec<Addition>,
-) {
+) -> bool {
     let null_register = first + keepers.count;
     let clear = |register: u32| match register {
         ..=HIGHEST_FOR_CONSTANTS => null(register),
@@ -166,6 +187,7 @@ fn add_keepers(
             nops[origin as usize] = position;
         }
     }
+    let mut is_whole = true;
     for (&(at, keeper), &kept) in &keepers.steps {
         let (op, keeper) = (original.insns[at as usize].op, first + keeper);
         let mut position = if needs_anchor(op) {
@@ -177,7 +199,7 @@ fn add_keepers(
             position = code.stands_for[at as usize - 1];
         }
         let Some(partner) = code.body.insns.get(position as usize) else {
-            // Code that cannot be reached has no partner. For any other, the checker has the last word.
+            is_whole = false;
             continue;
         };
         let insn = match kept {
@@ -185,11 +207,20 @@ fn add_keepers(
             Kept::CopyOf(other) => move_object(keeper, first + other),
             Kept::Null => clear(keeper),
         };
+        // The step takes the place of its anchor.
+        if partner.op == Opcode::NOP {
+            code.body.insns[position as usize] = Insn {
+                pc: partner.pc,
+                ..insn
+            };
+            continue;
+        }
         // The verifier narrows a type only if the branch follows the test directly.
         let is_tested =
             op == Opcode::INSTANCE_OF && code.body.insns[position as usize + 1].op.is_if();
         add((position + u32::from(is_tested), Place::After), insn);
     }
+    is_whole
 }
 
 fn null(register: u32) -> Insn {

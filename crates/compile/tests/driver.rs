@@ -93,3 +93,21 @@ fn an_object_with_a_finaliser_gets_a_register_that_the_allocator_would_not_spend
     assert_eq!(frame("finalize()V"), ".registers 2");
     assert_eq!(frame("finalize(I)V"), ".registers 1");
 }
+
+/// Each round holds the node of the round before. The allocator gives all nodes one register, which no renaming can mend.
+#[test]
+fn only_the_object_that_is_lost_gets_a_keeper() {
+    let copies = "move-object v4, v3\nmove-object v3, v4\n".repeat(6);
+    let class = format!(
+        ".class LA;\n.super Ljava/lang/Object;\n.method static f(LA;)V\n.locals 5\n\
+         sget-object v3, LA;->other:LA;\n{copies}invoke-static {{v3}}, LA;->use(LA;)V\n\
+         move-object v1, p0\n:again\nmove-object v0, v1\niget-object v1, v0, LA;->next:LA;\n\
+         invoke-static {{v1}}, LA;->use(LA;)V\nif-nez v1, :again\nreturn-void\n.end method\n\
+         .method protected native finalize()V\n.end method"
+    );
+    let code = compile(&mut Compiler::default(), &class, &[], &mut ());
+    assert!(
+        (1..=3).contains(&code.matches("move-object").count()),
+        "{code}"
+    );
+}

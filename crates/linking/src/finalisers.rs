@@ -4,7 +4,7 @@
 //! be such an object if any finalisable class lies at or below that type. Every definition counts here, also one that
 //! a device may pass over for another, since the question is what may happen on some device.
 
-use crate::{Class, ClassTable, TypeId};
+use crate::{Class, ClassTable, TypeId, platform};
 use hashbrown::HashMap;
 
 /// The supertypes that one definition in the app states, and whether it declares a finaliser.
@@ -23,37 +23,6 @@ pub(crate) struct Finalisers {
     is_above_one: Vec<bool>,
 }
 
-/// The types of `java.*` that classes with a finaliser commonly extend or implement, each with the types that lie
-/// above it besides `Object`.
-const KNOWN_SUPERTYPES: [(&str, &[&str]); 16] = [
-    ("Ljava/io/Closeable;", &["Ljava/lang/AutoCloseable;"]),
-    ("Ljava/io/Flushable;", &[]),
-    (
-        "Ljava/io/InputStream;",
-        &["Ljava/io/Closeable;", "Ljava/lang/AutoCloseable;"],
-    ),
-    (
-        "Ljava/io/OutputStream;",
-        &[
-            "Ljava/io/Closeable;",
-            "Ljava/io/Flushable;",
-            "Ljava/lang/AutoCloseable;",
-        ],
-    ),
-    ("Ljava/io/Serializable;", &[]),
-    ("Ljava/lang/AutoCloseable;", &[]),
-    ("Ljava/lang/Cloneable;", &[]),
-    ("Ljava/lang/Comparable;", &[]),
-    ("Ljava/lang/Iterable;", &[]),
-    ("Ljava/lang/Object;", &[]),
-    ("Ljava/lang/Runnable;", &[]),
-    ("Ljava/lang/Thread;", &["Ljava/lang/Runnable;"]),
-    ("Ljava/util/Iterator;", &[]),
-    ("Ljava/util/concurrent/Callable;", &[]),
-    ("Ljava/util/concurrent/Executor;", &[]),
-    ("Ljava/util/concurrent/Future;", &[]),
-];
-
 /// Final classes of the platform, below which no class of an app can lie.
 const FINAL_CLASSES: [TypeId; 4] = [
     TypeId::STRING,
@@ -71,6 +40,11 @@ impl ClassTable {
     /// Whether a value that is declared with this type may be an object with a finaliser of the app.
     pub fn may_be_finalisable(&self, declared: TypeId) -> bool {
         self.finalisers().is_above_one[declared.0 as usize]
+    }
+
+    /// Whether `declared` is an array type whose innermost elements may be such objects.
+    pub fn may_have_finalisable_elements(&self, declared: TypeId) -> bool {
+        self.component(declared).is_some() && self.may_be_finalisable(self.element(declared))
     }
 
     pub(crate) fn lineage_of(&self, ty: TypeId, class: &Class) -> Lineage {
@@ -124,10 +98,9 @@ impl ClassTable {
             if std::mem::replace(&mut found.is_above_one[ty.0 as usize], true) {
                 continue;
             }
-            let is_this = |(name, _): &&(&str, _)| name.as_bytes() == self.descriptor(ty);
             if let Some(above) = supertypes.get(&ty) {
                 pending.extend(above);
-            } else if let Some((_, above)) = KNOWN_SUPERTYPES.iter().find(is_this) {
+            } else if let Some(above) = platform::supertypes(self.descriptor(ty)) {
                 pending.extend(above.iter().filter_map(|name| self.find(name.as_bytes())));
             } else {
                 unknown.push(ty);

@@ -7,6 +7,11 @@ use std::sync::LazyLock;
 /// `scripts/platform-classes` makes it. A class that it lacks counts as missing, which is the safe side.
 const API_CLASSES: &str = include_str!("platform-classes.txt");
 
+/// Each line has a type that classes with a finaliser commonly extend or implement, and then the types directly above it
+/// at any API level, apart from `Object`. They are from the SDK's `api-versions.xml` for level 29, and from the
+/// declarations of levels 21 to 37. Every type that a line names has a line of its own.
+const SUPERTYPES: &str = include_str!("platform-supertypes.txt");
+
 /// The packages that Android's build allows on the boot class path, whose classes win over an app's copy.
 ///
 /// It also allows all of `com.google.android`, where most of an app's libraries lie. Of that, only the packages that
@@ -93,6 +98,23 @@ pub(crate) fn first_level(descriptor: &[u8]) -> Option<u8> {
     Some(*level)
 }
 
+/// The descriptors of all types of the API above this one, apart from `Object`, if they are known.
+pub(crate) fn supertypes(descriptor: &[u8]) -> Option<Vec<String>> {
+    let path = descriptor.strip_prefix(b"L")?.strip_suffix(b";")?;
+    if path == b"java/lang/Object" {
+        return Some(Vec::new());
+    }
+    let mut lines = SUPERTYPES.lines().map(|line| line.split(' '));
+    let line = lines.find(|line| line.clone().next().map(str::as_bytes) == Some(path))?;
+    let mut all = Vec::new();
+    for name in line.skip(1) {
+        let descriptor = format!("L{name};");
+        all.extend(supertypes(descriptor.as_bytes())?);
+        all.push(descriptor);
+    }
+    Some(all)
+}
+
 /// The names of the final methods of a class that apps can extend on every device. Any other class gives `None`.
 pub(crate) fn final_methods(
     descriptor: &[u8],
@@ -141,6 +163,17 @@ mod tests {
         ] {
             assert_eq!(first_level(descriptor.as_bytes()), level, "{descriptor}");
         }
+    }
+
+    #[test]
+    fn supertypes_are_known_all_the_way_up_or_not_at_all() {
+        for name in SUPERTYPES.split_whitespace() {
+            let descriptor = format!("L{name};");
+            assert!(supertypes(descriptor.as_bytes()).is_some(), "{name}");
+        }
+        let above_a_service = supertypes(b"Landroid/app/IntentService;").unwrap();
+        assert!(above_a_service.contains(&"Landroid/content/Context;".to_owned()));
+        assert_eq!(supertypes(b"Landroid/widget/Button;"), None);
     }
 
     #[test]

@@ -89,7 +89,7 @@ impl Relabeller {
             return None;
         }
         self.liveness.compute(body, FOLLOWED)?;
-        (self.lifetimes).of_renaming(rules.method.symbols, body, &self.liveness)?;
+        (self.lifetimes).of_renaming(rules.method, body, &self.liveness)?;
         self.build_graph(rules, body)
     }
 

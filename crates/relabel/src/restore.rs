@@ -5,6 +5,7 @@
 //! moving values to other registers. A dead object that nothing can be made to overwrite gets a null of its own.
 
 use crate::graph::GroupId;
+use crate::lifetimes::Demands;
 use crate::operands::{Registers, members};
 use crate::webs::UNFOLLOWED;
 use crate::{Relabeller, Rules, Spot};
@@ -23,8 +24,8 @@ pub struct Recompiled<'a> {
     pub original: &'a Body,
     /// For each original instruction, the position of the new one that stands for it, or `NO_INDEX`.
     pub stands_for: &'a [u32],
-    /// Whether objects that may have a finaliser are the caller's business.
-    pub ignores_finalisers: bool,
+    /// The original's sources whose objects the caller holds in [keepers](crate::Keepers), sorted.
+    pub with_keepers: &'a [u32],
 }
 
 /// A null that must be put into a register.
@@ -38,10 +39,8 @@ pub struct Clearing {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unrestored {
     TooLarge,
-    /// An object that may have a finaliser is let go too early.
+    /// An object that may have a finaliser is let go too early; see [`Relabeller::lost_sources`].
     LosesObject,
-    /// The instruction that gives such an object is gone.
-    LacksSource,
 }
 
 impl Relabeller {
@@ -55,13 +54,13 @@ impl Relabeller {
         self.find_demands(rules, from, body)?;
         let demands = &self.lifetimes.demands;
         if demands.lacks_source {
-            return Err(Unrestored::LacksSource);
+            return Err(Unrestored::LosesObject);
         }
-        if demands.leaks.is_empty() && !demands.loses_object {
+        if demands.leaks.is_empty() && demands.lost.is_empty() {
             return Ok(Vec::new());
         }
         for _ in 0..MAX_ROUNDS {
-            let has_lost_object = self.lifetimes.demands.loses_object;
+            let has_lost_object = !self.lifetimes.demands.lost.is_empty();
             self.build_graph(rules, body).ok_or(Unrestored::TooLarge)?;
             self.mend();
             if self.changes().next().is_none() {
@@ -75,8 +74,16 @@ impl Relabeller {
                 break;
             }
         }
-        let demands = &self.lifetimes.demands;
-        if demands.loses_object {
+        let Demands {
+            leaks, kept, lost, ..
+        } = &mut self.lifetimes.demands;
+        // A null must not overwrite an object that another path has left in the same register.
+        for leak in &*leaks {
+            let from_here = &kept[kept.partition_point(|(spot, _)| spot < leak)..];
+            let here = from_here.iter().take_while(|(spot, _)| spot == leak);
+            lost.extend(here.map(|&(_, source)| source));
+        }
+        if !lost.is_empty() {
             return Err(Unrestored::LosesObject);
         }
         let clearing = |&spot: &Spot| {
@@ -86,7 +93,12 @@ impl Relabeller {
                 through: through.ok_or(Unrestored::LosesObject)?,
             })
         };
-        demands.leaks.iter().map(clearing).collect()
+        self.lifetimes.demands.leaks.iter().map(clearing).collect()
+    }
+
+    /// The positions in the original of the sources whose objects the last call of [`Self::restore_lifetimes`] has lost.
+    pub fn lost_sources(&self) -> &[u32] {
+        &self.lifetimes.demands.lost
     }
 
     fn find_demands(
@@ -95,20 +107,10 @@ impl Relabeller {
         from: Recompiled<'_>,
         body: &Body,
     ) -> Result<(), Unrestored> {
-        let original = (from.original, from.stands_for);
-        self.liveness
-            .compute(body, body.registers)
-            .and_then(|()| {
-                (self.lifetimes).of_recompiled(rules.method.symbols, original, body, &self.liveness)
-            })
-            .ok_or(Unrestored::TooLarge)?;
-        if from.ignores_finalisers {
-            let demands = &mut self.lifetimes.demands;
-            demands.keeps.clear();
-            demands.kept.clear();
-            (demands.loses_object, demands.lacks_source) = (false, false);
-        }
-        Ok(())
+        (self.liveness.compute(body, body.registers)).ok_or(Unrestored::TooLarge)?;
+        (self.lifetimes)
+            .of_recompiled(rules.method, from, body, &self.liveness)
+            .ok_or(Unrestored::TooLarge)
     }
 
     /// Parts the webs that must not share a register, and then meets as many clauses as it can.
@@ -160,18 +162,16 @@ impl Relabeller {
         }
     }
 
-    /// `None` if the null would overwrite an object that must be kept, which another path has left there; or if the
-    /// register is too high for a constant, and no lower one is idle. The caller's remedy is the same: more registers.
+    /// `None` if the register is too high for a constant, and no lower one is idle. The caller's remedy is the same as for
+    /// a lost object: more registers.
     fn register_for_null(&self, rules: &Rules<'_>, body: &Body, spot: Spot) -> Option<u32> {
         let is_idle = |&register: &u32| {
             let is_kept = (self.lifetimes.demands.kept)
-                .binary_search(&Spot { register, ..spot })
+                .binary_search_by_key(&Spot { register, ..spot }, |&(kept, _)| kept)
                 .is_ok();
             !is_kept && !self.liveness.is_live(spot.position as usize, register)
         };
-        if !is_idle(&spot.register) {
-            None
-        } else if spot.register <= HIGHEST_FOR_CONSTANTS {
+        if spot.register <= HIGHEST_FOR_CONSTANTS {
             Some(spot.register)
         } else {
             let locals = rules.reserved..(body.registers - body.ins).min(HIGHEST_FOR_CONSTANTS + 1);

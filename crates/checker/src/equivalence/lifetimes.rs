@@ -30,7 +30,7 @@ use super::{Pair, Walk};
 use crate::edges::successors;
 use crate::fault::{Checked, FaultKind, Work, fault};
 use dexalloc_dex::{Body, Insn, Opcode};
-use dexalloc_linking::{Symbols, TypeId};
+use dexalloc_linking::{Method, Symbols, TypeId};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
@@ -444,6 +444,30 @@ pub(super) fn returned_receiver(symbols: &Symbols<'_>, body: &Body, call: &Insn)
     }
 }
 
+/// Whether an `aget-object` of `body` may give an object with a finaliser. The verifier lets it load only from a register
+/// of an array type, so the array has come from a parameter or an instruction that states such a type.
+pub(crate) fn may_load_finalisable_elements(method: &Method<'_>, body: &Body) -> bool {
+    let (symbols, classes) = (method.symbols, method.symbols.classes);
+    if !classes.may_be_finalisable(TypeId::OBJECT) {
+        return false;
+    }
+    let is_suspect = |ty: TypeId| classes.may_have_finalisable_elements(ty);
+    let states_suspect_type = |insn: &Insn| match insn.op {
+        Opcode::IGET_OBJECT | Opcode::SGET_OBJECT => {
+            is_suspect(symbols.fields[insn.index() as usize].ty)
+        }
+        Opcode::CHECK_CAST
+        | Opcode::NEW_ARRAY
+        | Opcode::FILLED_NEW_ARRAY
+        | Opcode::FILLED_NEW_ARRAY_RANGE => is_suspect(symbols.types[insn.index() as usize]),
+        op if op.is_invoke() => {
+            (symbols.proto_of_call(insn)).is_none_or(|proto| is_suspect(proto.return_type))
+        }
+        _ => false,
+    };
+    method.parameter_types().any(is_suspect) || body.insns.iter().any(states_suspect_type)
+}
+
 impl Walk<'_> {
     /// Notes that both sides are at the effect `op`.
     pub(super) fn note_effect(&mut self, op: Opcode) {
@@ -513,7 +537,7 @@ impl Walk<'_> {
             }
             (Opcode::NEW_INSTANCE, _) => classes.is_finalisable(self.named_type(insn)),
             (Opcode::MOVE_EXCEPTION, _) => classes.may_be_finalisable(TypeId::THROWABLE),
-            (Opcode::AGET_OBJECT, _) => classes.may_be_finalisable(TypeId::OBJECT),
+            (Opcode::AGET_OBJECT, _) => self.pair.elements_may_be_finalisable,
             (Opcode::IGET_OBJECT | Opcode::SGET_OBJECT, _) => {
                 classes.may_be_finalisable(symbols.fields[insn.index() as usize].ty)
             }

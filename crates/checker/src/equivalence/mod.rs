@@ -43,6 +43,8 @@ mod order;
 mod state;
 mod values;
 
+pub(crate) use lifetimes::may_load_finalisable_elements;
+
 use crate::fault::{Checked, FaultKind, Work, fault};
 use crate::lines::LinePairs;
 use crate::shape::{SHAPES, Shape};
@@ -75,6 +77,8 @@ pub(crate) struct Pair<'a> {
     pub(crate) types: &'a Types,
     /// What the verifier saw at each `check-cast` of the original.
     pub(crate) cast_operands: &'a [(u32, RegType)],
+    /// Both sides load the same elements of arrays, so the new code alone can tell this.
+    pub(crate) elements_may_be_finalisable: bool,
 }
 
 /// Ways to search for a proof. Each is sound, and each is tried only if those before it fail.

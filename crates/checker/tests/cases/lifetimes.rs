@@ -121,6 +121,11 @@ fn a_handler_counts_as_a_path() {
 
 /// The verdict on new code that overwrites v0 before a call, where the original leaves the result of `source` there.
 fn frees_early(source: &str, has_finaliser: bool) -> Result<(), Fault> {
+    frees_early_with("[Ljava/lang/Object;", source, has_finaliser)
+}
+
+/// The same in a method whose first parameter has the type `array`.
+fn frees_early_with(array: &str, source: &str, has_finaliser: bool) -> Result<(), Fault> {
     let method = |register: &str| {
         format!(
             ".locals 2\n {source}\n const/4 {register}, 1\n invoke-static {{{register}}}, LA;->read(I)V\n return-void"
@@ -129,8 +134,8 @@ fn frees_early(source: &str, has_finaliser: bool) -> Result<(), Fault> {
     let class = if has_finaliser { FINALISER } else { "" };
     let text = format!(
         ".class LOwner; .super Ljava/lang/Object;
-        .method static f([Ljava/lang/Object;I)V\n {}\n .end method
-        .method static g([Ljava/lang/Object;I)V\n {}\n .end method
+        .method static f({array}I)V\n {}\n .end method
+        .method static g({array}I)V\n {}\n .end method
         .method static h()V\n .locals 0\n {class}\n return-void\n .end method
         .class LSubHandle; .super LHandle; .implements LResource;",
         method("v1"),
@@ -174,6 +179,36 @@ fn an_object_that_may_have_a_finaliser_is_held_as_long_as_in_the_original() {
         "aget-object v0, p0, p1\n check-cast v0, LOwner;",
     ] {
         assert_eq!(frees_early(source, true), Ok(()), "{source}");
+    }
+}
+
+#[test]
+fn an_element_may_have_a_finaliser_if_any_array_type_of_the_method_allows_it() {
+    let load = "aget-object v0, p0, p1";
+    for array in ["[LOwner;", "[[Ljava/lang/String;", "[[I"] {
+        assert_eq!(frees_early_with(array, load, true), Ok(()), "{array}");
+    }
+    for (array, source) in [
+        ("[LResource;", load),
+        (
+            "[[LHandle;",
+            "aget-object v0, p0, p1\n aget-object v0, v0, p1",
+        ),
+        (
+            "Ljava/lang/Object;",
+            "check-cast p0, [LHandle;\n aget-object v0, p0, p1",
+        ),
+        (
+            "[LOwner;",
+            "sget-object v0, LOwner;->all:[LHandle;\n aget-object v0, v0, p1",
+        ),
+        (
+            "[LOwner;",
+            "invoke-static {}, LOwner;->all()[LHandle;\n move-result-object v0\n aget-object v0, v0, p1",
+        ),
+    ] {
+        let fault = frees_early_with(array, source, true).expect_err(source);
+        assert!(fault.message.contains(TOO_SHORT), "{fault}");
     }
 }
 

@@ -1,13 +1,13 @@
 //! The last resort for objects that may have a finaliser: registers that do nothing but hold them.
 //!
-//! Each register of the original that ever holds such an object gets a *keeper*, which no other value uses. The keeper
-//! gets the object when the register does, and a null when the register loses it. That costs a move for each such
-//! moment, but works however the other values are allocated, so it serves methods that must get new code.
+//! Each register of the original that ever holds the object of a *troublesome* source gets a *keeper*, which no other
+//! value uses. The keeper gets the object when the register does, and a null when the register loses it. That costs an
+//! instruction for each such moment, but works however the other values are allocated.
 
-use super::objects::{Object, copied_register, rules_out_finaliser};
-use crate::operands::overwrites;
+use super::objects::{Object, copied_register, is_safepoint, rules_out_finaliser};
+use crate::operands::{Access, overwrites};
 use dexalloc_dex::Body;
-use dexalloc_flow::{Path, edges_from};
+use dexalloc_flow::{Path, Shape, edges_from};
 use dexalloc_linking::Symbols;
 use std::collections::{BTreeMap, HashSet};
 
@@ -23,14 +23,24 @@ pub enum Kept {
 
 #[derive(Debug, Default)]
 pub struct Keepers {
+    /// The positions in the original of the sources whose objects are kept, sorted.
+    pub sources: Vec<u32>,
     pub count: u32,
     /// By the position of an original instruction and the number of a keeper, what that gets once the instruction has run.
     pub steps: BTreeMap<(u32, u32), Kept>,
 }
 
 impl Keepers {
+    /// The positions of all sources in `original` whose object may have a finaliser.
+    pub fn all_sources(symbols: &Symbols<'_>, original: &Body) -> Vec<u32> {
+        let is_source = |&position: &u32| {
+            Object::given_by(symbols, original, position as usize) == Some(Object::MayBeFinalisable)
+        };
+        (0..original.insns.len() as u32).filter(is_source).collect()
+    }
+
     /// `None` means that the method takes too much work.
-    pub fn of(symbols: &Symbols<'_>, original: &Body) -> Option<Keepers> {
+    pub fn of(symbols: &Symbols<'_>, original: &Body, mut sources: Vec<u32>) -> Option<Keepers> {
         /// This many pairs of a position and a register take about 40 MiB.
         const MAX_VISITS: usize = 1 << 22;
         let mut numbers = BTreeMap::new();
@@ -39,20 +49,28 @@ impl Keepers {
             *numbers.entry(register).or_insert(next)
         };
         let (mut steps, mut pending) = (BTreeMap::new(), Vec::new());
-        for (position, insn) in (0..).zip(&original.insns) {
-            if Object::given_by(symbols, original, position as usize)
-                == Some(Object::MayBeFinalisable)
-            {
-                steps.insert((position, keeper_of(insn.regs[0])), Kept::Result);
-                pending.push((position + 1, insn.regs[0]));
-            }
+        sources.sort_unstable();
+        sources.dedup();
+        for &position in &sources {
+            let register = original.insns[position as usize].regs[0];
+            steps.insert((position, keeper_of(register)), Kept::Result);
+            pending.push((position + 1, register));
         }
+        let mut safepoint_ahead = Vec::new();
+        let access = |position| Access {
+            reads: is_safepoint(original, position).into(),
+            writes: 0,
+        };
+        let mut shape = Shape::default();
+        shape.compute(original);
+        shape.solve_backward(original, access, &mut safepoint_ahead)?;
         let mut visited = HashSet::new();
         while let Some((position, register)) = pending.pop() {
             let Some(insn) = original.insns.get(position as usize) else {
                 continue;
             };
-            if !visited.insert((position, register)) {
+            // What a keeper holds on the way out of the method does not matter.
+            if safepoint_ahead[position as usize] == 0 || !visited.insert((position, register)) {
                 continue;
             }
             (visited.len() <= MAX_VISITS).then_some(())?;
@@ -71,6 +89,7 @@ impl Keepers {
             pending.extend(onward.map(|edge| (edge.to as u32, register)));
         }
         Some(Keepers {
+            sources,
             count: numbers.len() as u32,
             steps,
         })

@@ -32,14 +32,13 @@ mod timing;
 
 pub use keepers::{Keepers, Kept};
 
-use crate::operands::Access;
-use crate::operands::{FOLLOWED, overwrites};
+use crate::Recompiled;
+use crate::operands::{Access, FOLLOWED, overwrites};
 use dexalloc_dex::{Body, Insn, NO_INDEX, Span};
-use dexalloc_flow::Liveness;
-use dexalloc_flow::{Path, edges_from};
-use dexalloc_linking::Symbols;
+use dexalloc_flow::{Liveness, Path, edges_from};
+use dexalloc_linking::{Method, Symbols};
 use objects::{
-    Object, copied_register, is_safepoint, rules_out_finaliser, start_of_inseparable_run,
+    Object, Sources, copied_register, is_safepoint, rules_out_finaliser, start_of_inseparable_run,
 };
 use timing::{Mark, Timing};
 
@@ -77,11 +76,11 @@ pub(crate) struct Demands {
     pub(crate) keeps: Vec<Keep>,
     /// Where the body, as it is, has a dead object that it should have let go.
     pub(crate) leaks: Vec<Spot>,
-    /// Where it must still have an object that may have a finaliser.
-    pub(crate) kept: Vec<Spot>,
-    /// Whether the body, as it is, lets such an object go too early.
-    pub(crate) loses_object: bool,
-    /// Whether it lacks the very instruction that gives one, so that no renaming can help.
+    /// Where it must still have an object that may have a finaliser, with the original's source of that object. Sorted.
+    pub(crate) kept: Vec<(Spot, u32)>,
+    /// The original's sources of such objects that the body, as it is, lets go too early.
+    pub(crate) lost: Vec<u32>,
+    /// Whether it lacks the very instruction that gives one of them, so that no renaming can help.
     pub(crate) lacks_source: bool,
 }
 
@@ -133,12 +132,13 @@ impl Lifetimes {
     /// Finds what other names for the registers of `body` must keep to. `None` means that this takes too much work.
     pub(crate) fn of_renaming(
         &mut self,
-        symbols: &Symbols<'_>,
+        method: Method<'_>,
         body: &Body,
         liveness: &Liveness,
     ) -> Option<()> {
+        let sources = Sources::of(method, body);
         let code = Code {
-            symbols,
+            symbols: method.symbols,
             body,
             liveness,
             is_recompiled: false,
@@ -148,7 +148,7 @@ impl Lifetimes {
         // A holder has the same demands whichever source its object is from, so one search serves each kind of object.
         for kind in [Object::MayBeFinalisable, Object::Plain] {
             for position in 0..body.insns.len() {
-                if Object::given_by(symbols, body, position) == Some(kind) {
+                if sources.at(body, position) == Some(kind) {
                     self.follow_source(code, position, kind, false)?;
                 }
             }
@@ -156,15 +156,17 @@ impl Lifetimes {
         Some(())
     }
 
-    /// Finds what `body` must keep to, which was compiled from `original`. `stands_for` gives the new position of each
-    /// original instruction that has one.
+    /// Finds what `body` must keep to, which the compiler has made.
     pub(crate) fn of_recompiled(
         &mut self,
-        symbols: &Symbols<'_>,
-        (original, stands_for): (&Body, &[u32]),
+        method: Method<'_>,
+        from: Recompiled<'_>,
         body: &Body,
         liveness: &Liveness,
     ) -> Option<()> {
+        let (original, stands_for) = (from.original, from.stands_for);
+        let symbols = method.symbols;
+        let sources = Sources::of(method, body);
         let code = Code {
             symbols,
             body,
@@ -176,35 +178,38 @@ impl Lifetimes {
         self.look_ahead(code)?;
         let mut has_original = vec![false; body.insns.len()];
         for source in 0..original.insns.len() {
-            let Some(kind) = Object::given_by(symbols, original, source) else {
+            let Some(kind) = sources.at(original, source) else {
                 continue;
             };
             let partner = timing::partner_of_source(original, stands_for, source)
-                .filter(|&partner| Object::given_by(symbols, body, partner).is_some());
+                .filter(|&partner| sources.at(body, partner).is_some());
             if partner.is_none() && kind == Object::Plain {
                 continue;
             }
             let life = self
                 .timing
                 .trace(symbols, original, source, kind, &mut self.steps);
+            let must_be_held =
+                life.passes_safepoint && from.with_keepers.binary_search(&(source as u32)).is_err();
             if let Some(partner) = partner {
                 has_original[partner] = true;
                 self.search += 1;
                 if life.ends {
                     self.follow_source(code, partner, kind, life.ends_at_once)?;
                 }
-                if life.passes_safepoint {
-                    self.keep_holder(code, partner, life.outlives_round);
+                if must_be_held {
+                    self.keep_holder(code, source, partner, life.outlives_round);
                 }
-            } else {
-                self.demands.lacks_source |= life.passes_safepoint;
+            } else if must_be_held {
+                self.demands.lacks_source = true;
+                self.demands.lost.push(source as u32);
             }
             (self.steps <= MAX_STEPS).then_some(())?;
         }
         // The original never holds what only the new code takes into a register.
         self.timing.forget_trace();
         for position in (0..body.insns.len()).filter(|&position| !has_original[position]) {
-            if Object::given_by(symbols, body, position).is_some() {
+            if sources.at(body, position).is_some() {
                 self.search += 1;
                 self.follow_source(code, position, Object::Plain, true)?;
             }
@@ -223,7 +228,8 @@ impl Lifetimes {
         demands.keeps.clear();
         demands.leaks.clear();
         demands.kept.clear();
-        (demands.loses_object, demands.lacks_source) = (false, false);
+        demands.lost.clear();
+        demands.lacks_source = false;
         let length = body.insns.len();
         crate::refill(&mut self.visits, length, [0; 2]);
         crate::refill(&mut self.ways, length + 1, (0, NO_INDEX));
@@ -258,7 +264,7 @@ impl Lifetimes {
             }
             self.let_go_holder(code, holder, is_let_go);
             if kind == Object::MayBeFinalisable && !code.is_recompiled {
-                self.keep_holder(code, holder, false);
+                self.keep_holder(code, source, holder, false);
             }
             (self.steps <= MAX_STEPS).then_some(())?;
         }
@@ -417,9 +423,9 @@ impl Lifetimes {
     /// Follows an object that may have a finaliser for as long as the original holds it, and demands that nothing
     /// overwrites its holder. In recompiled code, a move that takes the object out of a register for good takes over.
     ///
-    /// The marks at `first` tell of the object that it gives. Whether the object of the last round of a loop is still
+    /// `source` gives the object in the original, and `first` in this body. The marks at `first` tell of the object that it gives. Whether the object of the last round of a loop is still
     /// needed once `first` has run again is told by `outlives_round`.
-    fn keep_holder(&mut self, code: Code<'_>, first: usize, outlives_round: bool) {
+    fn keep_holder(&mut self, code: Code<'_>, source: usize, first: usize, outlives_round: bool) {
         let (body, shape) = (code.body, &code.liveness.shape);
         let mut holders: smallvec::SmallVec<[usize; 4]> = smallvec::smallvec![first];
         let mut done = 0;
@@ -432,7 +438,8 @@ impl Lifetimes {
                     let insn = &body.insns[position];
                     if code.is_recompiled && self.is_safepoint[position] {
                         let position = start_of_inseparable_run(body, shape, position) as u32;
-                        self.demands.kept.push(Spot { position, register });
+                        let spot = Spot { position, register };
+                        self.demands.kept.push((spot, source as u32));
                     }
                     if shape.has_side_exit[position] {
                         let edges =
@@ -458,7 +465,9 @@ impl Lifetimes {
                     if is_writer(insn)
                         && self.is_needed_at_a_safepoint(code, position + 1, register)
                     {
-                        self.demands.loses_object |= overwrites(insn, register);
+                        if overwrites(insn, register) {
+                            self.demands.lost.push(source as u32);
+                        }
                         self.demands.keeps.push(Keep {
                             holder: holder as u32,
                             writer: position as u32,

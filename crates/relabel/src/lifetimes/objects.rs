@@ -3,7 +3,7 @@
 use crate::operands::is_object_move;
 use dexalloc_dex::{Body, Insn, Opcode};
 use dexalloc_flow::Shape;
-use dexalloc_linking::{Symbols, TypeId};
+use dexalloc_linking::{Method, Symbols, TypeId};
 
 /// The kinds of object that a source can give.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,6 +40,49 @@ impl Object {
         } else {
             Object::Plain
         })
+    }
+}
+
+/// Knows the sources of a method better than [`Object::given_by`], which takes any element of an array for an `Object`.
+#[derive(Clone, Copy)]
+pub(super) struct Sources<'a> {
+    symbols: &'a Symbols<'a>,
+    elements: Object,
+}
+
+impl<'a> Sources<'a> {
+    /// Each array that `body` can load from has come to it under an array type that it names.
+    pub(super) fn of(method: Method<'a>, body: &Body) -> Self {
+        let (symbols, classes) = (method.symbols, method.symbols.classes);
+        let named_type = |insn: &Insn| match insn.op.without_range() {
+            Opcode::CHECK_CAST | Opcode::NEW_ARRAY | Opcode::FILLED_NEW_ARRAY => {
+                symbols.types.get(insn.index() as usize).copied()
+            }
+            Opcode::IGET_OBJECT | Opcode::SGET_OBJECT => {
+                Some(symbols.fields.get(insn.index() as usize)?.ty)
+            }
+            op if op.is_invoke() => Some(symbols.proto_of_call(insn)?.return_type),
+            _ => None,
+        };
+        let mut types = (method.parameter_types()).chain(body.insns.iter().filter_map(named_type));
+        let may_be_finalisable = classes.may_be_finalisable(TypeId::OBJECT)
+            && body.insns.iter().any(|insn| insn.op == Opcode::AGET_OBJECT)
+            && types.any(|ty| classes.may_have_finalisable_elements(ty));
+        let elements = if may_be_finalisable {
+            Object::MayBeFinalisable
+        } else {
+            Object::Plain
+        };
+        Sources { symbols, elements }
+    }
+
+    /// What the instruction at `position` gives, in that body or in another that does the same.
+    #[inline]
+    pub(super) fn at(self, body: &Body, position: usize) -> Option<Object> {
+        match body.insns[position].op {
+            Opcode::AGET_OBJECT => Some(self.elements),
+            _ => Object::given_by(self.symbols, body, position),
+        }
     }
 }
 
