@@ -153,7 +153,7 @@ fn needs_anchor(op: Opcode) -> bool {
 }
 
 /// The keepers lie in the registers from `first`. `low` is a register that nothing uses yet when the method starts.
-/// The result tells whether each step has found its instruction.
+/// The result tells whether each step has found its instruction, on the paths that it is meant for.
 fn add_keepers(
     keepers: &Keepers,
     first: u32,
@@ -187,7 +187,10 @@ fn add_keepers(
             nops[origin as usize] = position;
         }
     }
-    let mut is_whole = true;
+    // An anchor in an arm of a branch that is gone would run on all paths.
+    let mut partners = original.insns.iter().zip(&code.stands_for);
+    let mut is_whole =
+        !partners.any(|(insn, &at)| at == NO_INDEX && (insn.op.is_if() || insn.op.is_switch()));
     for (&(at, keeper), &kept) in &keepers.steps {
         let (op, keeper) = (original.insns[at as usize].op, first + keeper);
         let mut position = if needs_anchor(op) {

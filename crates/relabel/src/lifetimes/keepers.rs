@@ -6,7 +6,7 @@
 
 use super::objects::{Object, copied_register, is_safepoint, rules_out_finaliser};
 use crate::operands::{Access, overwrites};
-use dexalloc_dex::Body;
+use dexalloc_dex::{Body, Opcode};
 use dexalloc_flow::{Path, Shape, edges_from};
 use dexalloc_linking::Symbols;
 use std::collections::{BTreeMap, HashSet};
@@ -57,8 +57,11 @@ impl Keepers {
             pending.push((position + 1, register));
         }
         let mut safepoint_ahead = Vec::new();
+        // For some old devices the new code jumps back to a `throw`, which makes a safepoint there.
         let access = |position| Access {
-            reads: is_safepoint(original, position).into(),
+            reads: (is_safepoint(original, position)
+                || original.insns[position].op == Opcode::THROW)
+                .into(),
             writes: 0,
         };
         let mut shape = Shape::default();

@@ -309,6 +309,9 @@ impl Timing {
                 }
                 if !state.possibly.is_empty() {
                     self.mark(partner, Mark::HeldBefore);
+                    // The new code may come here by a backward branch that the original does not have.
+                    let starts = self.loop_ends.binary_search_by_key(&partner, |it| it.0);
+                    self.life.passes_safepoint |= starts.is_ok();
                 }
             }
             self.life.passes_safepoint |=
