@@ -4,6 +4,9 @@
 //! Sorting those numbers brings the holders of each string together, and no two strings are taken for one in practice.
 //! A table of hashes that is small enough to be quicker has so many collisions that it costs 0.3% of an app's download.
 
+/// Code is made of 16-bit units, and most instructions have two or three.
+const STRING_STEP: usize = 2;
+pub(crate) const STRING_LENGTHS: [usize; 2] = [4, 8];
 /// A string that more items hold than this says nothing of which should be neighbours.
 const MAX_HOLDERS: usize = 200;
 const ITEM_BITS: u32 = 22;
@@ -21,12 +24,13 @@ pub(crate) struct Features {
 }
 
 impl Features {
-    /// The strings of an item are those of `length` bytes, an even number, that start at a multiple of `step`.
-    pub(crate) fn new(items: &[&[u8]], step: usize, length: usize) -> Features {
+    /// The strings of an item are those of `length` bytes, an even number, that start at a code unit.
+    pub(crate) fn new(items: &[&[u8]], length: usize) -> Features {
         debug_assert!(items.len() <= MAX_ITEMS);
-        let mut entries = Vec::with_capacity(items.iter().map(|item| item.len() / step).sum());
+        let mut entries =
+            Vec::with_capacity(items.iter().map(|item| item.len() / STRING_STEP).sum());
         for (item, bytes) in (0..).zip(items) {
-            entries.extend(bytes.windows(length).step_by(step).map(|string| {
+            entries.extend(bytes.windows(length).step_by(STRING_STEP).map(|string| {
                 let units = string
                     .as_chunks()
                     .0

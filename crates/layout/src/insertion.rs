@@ -4,12 +4,10 @@
 //! near that zone holds, since deflate then pays for them once. An item goes to the zone with its best score, behind
 //! the item there with which it shares most.
 
-use crate::features::Features;
+use crate::features::{Features, STRING_LENGTHS};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-const STRING_STEP: usize = 2;
-const STRING_LENGTHS: [usize; 2] = [4, 8];
 const ZONE_BYTES: u32 = 8192;
 /// So many zones on each side are near, which is a little less than deflate's window.
 const NEAR_ZONES: u32 = 2;
@@ -26,7 +24,7 @@ pub fn better_places(
     mut budget: usize,
 ) -> Vec<Option<u32>> {
     let mut order = OldOrder {
-        sets: STRING_LENGTHS.map(|length| Features::new(items, STRING_STEP, length)),
+        sets: STRING_LENGTHS.map(|length| Features::new(items, length)),
         offsets: offsets.to_vec(),
         scores: Vec::new(),
     };

@@ -13,7 +13,7 @@
 //! Brotli gains from the same repeats.
 //!
 //! Strings are counted in a table of hashes. Two that collide look like a repeat, which a search would be quick to
-//! exploit, so the table has about twenty times as many slots as the window has strings.
+//! exploit, so the table has about fifteen times as many slots as the window has strings.
 
 use std::ops::Range;
 
@@ -33,19 +33,19 @@ const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The price of a string of each length, by how often the window holds it.
 ///
-/// The first repeat takes a fifth off, and each doubling a further fifteenth, as the bits of a match's distance would.
+/// The first repeat takes a fifth off, and each doubling a further twenty-fifth, as the bits of a match's distance would.
 /// A model in which the first repeat takes most of the price off gains 0.25% less of an app's download.
 static PRICES: [Prices; LENGTHS.len()] = {
     let mut prices = [[0; MOST_REPEATS + 1]; LENGTHS.len()];
     let mut cell = 0;
     while cell < LENGTHS.len() * (MOST_REPEATS + 1) {
         let (row, count) = (cell / (MOST_REPEATS + 1), cell % (MOST_REPEATS + 1));
-        // The share is in 120ths. The logarithm of the count's eighth power gives the doublings in eighths.
+        // The share is in 200ths. The logarithm of the count's eighth power gives the doublings in eighths.
         let share = match (count as u64).pow(8).checked_ilog2() {
-            Some(eighths) => 96 - eighths as i32,
-            None => 120,
+            Some(eighths) => 160 - eighths as i32,
+            None => 200,
         };
-        prices[row][count] = (LENGTHS[row].1 * share / 120) as i16;
+        prices[row][count] = (LENGTHS[row].1 * share / 200) as i16;
         cell += 1;
     }
     prices
@@ -140,26 +140,24 @@ impl Repeats {
 
     /// Takes the strings that hold one of `places` out of the window, and returns their price.
     pub fn take_out(&mut self, text: &[u8], places: &[u32]) -> i32 {
-        let mut sum = 0;
-        for_strings_at(places, 0..LENGTHS.len(), |start, length, prices| {
-            let slot = (hash_at(text, start, length) >> self.shift) as usize;
-            let count = &mut self.counts[slot];
-            self.journal.push((slot as u32, *count));
-            *count = one_less(*count);
-            sum += i32::from(prices[usize::from(*count)]);
-        });
-        sum
+        self.recount(text, places, one_less)
     }
 
     /// Puts the strings that hold one of `places` into the window, and returns their price.
     pub fn put_in(&mut self, text: &[u8], places: &[u32]) -> i32 {
+        self.recount(text, places, |count| count.saturating_add(1))
+    }
+
+    /// A string's price goes by the number of its twins, which is the lower of its counts before and after.
+    #[inline(always)]
+    fn recount(&mut self, text: &[u8], places: &[u32], change: impl Fn(u8) -> u8) -> i32 {
         let mut sum = 0;
         for_strings_at(places, 0..LENGTHS.len(), |start, length, prices| {
             let slot = (hash_at(text, start, length) >> self.shift) as usize;
-            let count = &mut self.counts[slot];
-            self.journal.push((slot as u32, *count));
-            sum += i32::from(prices[usize::from(*count)]);
-            *count = count.saturating_add(1);
+            let old = self.counts[slot];
+            self.journal.push((slot as u32, old));
+            self.counts[slot] = change(old);
+            sum += i32::from(prices[usize::from(old.min(change(old)))]);
         });
         sum
     }

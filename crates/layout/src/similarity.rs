@@ -9,17 +9,14 @@
 //! time to time. Only additions, multiplications, divisions and square roots are used, which give the same result on
 //! every machine.
 
-use crate::features::Features;
+use crate::features::{Features, STRING_LENGTHS};
 use rayon::prelude::*;
 
-/// Code is made of 16-bit units, and most instructions have two or three.
-const STRING_STEP: usize = 2;
-const STRING_LENGTHS: [usize; 2] = [4, 8];
 /// Warmth falls to 1/e over this many bytes, which is somewhat less than deflate's window.
 const FADING_BYTES: f32 = 25_000.0;
 /// A feature that is still this warm is not warmed again. That saves half of the work and costs next to nothing.
 const WARM_ENOUGH: f32 = 0.8;
-/// Added to the number of an item's features, so that a small item needs more than one lucky string to be chosen.
+/// Added for each form to the number of an item's features, so that a small item needs more than one lucky string to be chosen.
 const PRIOR_FEATURES: f32 = 15.0;
 const RESCALE_ABOVE: f32 = 1e12;
 /// The best score is kept for each block of this many items.
@@ -27,13 +24,17 @@ const BLOCK: usize = 128;
 const PLACED: f32 = -1.0;
 
 /// The places of the items in their new order. Of two that are as good, the earlier comes first.
-pub fn similar_together(items: &[&[u8]]) -> Vec<u32> {
-    let of_length = |&length: &usize| {
-        let features = Features::new(items, STRING_STEP, length);
+///
+/// Each of the `forms`, of which there is at least one, lists all items. Their features are counted apart.
+pub fn similar_together(forms: &[Vec<&[u8]>]) -> Vec<u32> {
+    let items = &forms[0];
+    let kinds = (forms.par_iter()).flat_map(|form| STRING_LENGTHS.map(|length| (form, length)));
+    let of_kind = |(form, length): (&Vec<&[u8]>, usize)| {
+        let features = Features::new(form, length);
         (vec![0.0f32; features.count()], features)
     };
-    // For each length, the warmth of its features and the features themselves.
-    let mut sets: Vec<(Vec<f32>, Features)> = STRING_LENGTHS.par_iter().map(of_length).collect();
+    // For each form and length, the warmth of its features and the features themselves.
+    let mut sets: Vec<(Vec<f32>, Features)> = kinds.map(of_kind).collect();
     let mut scores = Scores::new(items.len());
     let count_of = |item| {
         sets.iter()
@@ -41,7 +42,7 @@ pub fn similar_together(items: &[&[u8]]) -> Vec<u32> {
             .sum::<usize>()
     };
     let shares: Vec<f32> = (0..items.len())
-        .map(|item| 1.0 / (count_of(item) as f32 + PRIOR_FEATURES))
+        .map(|item| 1.0 / (count_of(item) as f32 + PRIOR_FEATURES * forms.len() as f32))
         .collect();
     let mut now = 1.0f32;
     let mut order = Vec::with_capacity(items.len());

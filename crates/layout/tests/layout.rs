@@ -23,7 +23,7 @@ fn the_members_of_a_family_become_neighbours() {
     let shared: Vec<_> = (0..FAMILIES).map(|_| noise(&mut random, 200)).collect();
     let member = |item: usize| [&shared[item % FAMILIES][..], &noise(&mut random, 40)].concat();
     let items: Vec<Vec<u8>> = (0..4 * FAMILIES).map(member).collect();
-    let mut order = similar_together(&items.iter().map(Vec::as_slice).collect::<Vec<_>>());
+    let mut order = similar_together(&[items.iter().map(Vec::as_slice).collect()]);
     let runs = order.chunk_by(|a, b| a % FAMILIES as u32 == b % FAMILIES as u32);
     assert_eq!(runs.count(), FAMILIES);
     order.sort_unstable();
@@ -34,10 +34,10 @@ fn the_members_of_a_family_become_neighbours() {
 fn each_item_is_placed_once_whatever_its_length() {
     let mut random = Random::new(2);
     let items: Vec<_> = (0..300).map(|length| noise(&mut random, length)).collect();
-    let mut order = similar_together(&items.iter().map(Vec::as_slice).collect::<Vec<_>>());
+    let mut order = similar_together(&[items.iter().map(Vec::as_slice).collect()]);
     order.sort_unstable();
     assert!(order.into_iter().eq(0..300));
-    assert!(similar_together(&[]).is_empty());
+    assert!(similar_together(&[Vec::new()]).is_empty());
 }
 
 #[test]

@@ -27,6 +27,8 @@ pub(crate) struct Plan {
     pub(crate) names: bool,
     /// How hard registers are fitted to the compressor's window, in a file whose code is reordered.
     pub(crate) window: Option<Depth>,
+    /// Whether the code is ordered and fitted once beforehand, so that its final order can follow the fitted registers.
+    pub(crate) orders_twice: bool,
     /// Whether the frames of a file must add up to no more than they did.
     pub(crate) limits_frames: bool,
     /// Whether a file that gains nothing is dropped. One from which debug information is to go never is.
@@ -65,17 +67,19 @@ impl Plan {
         let has_mapping = options.mapping.is_some() || options.use_bundled_mapping;
         let names =
             optimizes && !options.registers_only && !options.disabled.contains(&Pass::Names);
+        let window = match options.effort {
+            _ if !names || options.disabled.contains(&Pass::Window) => None,
+            Effort::Fast => None,
+            Effort::Max => Some(Depth::MAX),
+            _ => Some(Depth::DEFAULT),
+        };
         Plan {
             command,
             demand,
             anchors_lines: options.registers_only,
             names,
-            window: match options.effort {
-                _ if !names || options.disabled.contains(&Pass::Window) => None,
-                Effort::Fast => None,
-                Effort::Max => Some(Depth::MAX),
-                _ => Some(Depth::DEFAULT),
-            },
+            window,
+            orders_twice: window == Some(Depth::MAX),
             limits_frames: is_after_size,
             weighs_files: is_after_size && !strips,
             weighs_crossing: is_after_size && options.whole_program,

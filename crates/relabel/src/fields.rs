@@ -102,15 +102,16 @@ pub fn blank_registers(body: &mut Body, code_item: &mut [u8]) {
 /// means that their instructions differ after all, as they do once a string needs a wider index. `body` is memory to decode into.
 pub fn copy_registers(body: &mut Body, from: &[u8], to: &mut [u8]) -> Option<()> {
     body.decode(to).ok()?;
-    let mut opcodes = body
-        .insns
-        .iter()
-        .map(|insn| CODE_HEADER_BYTES + 2 * insn.pc as usize);
-    if code_item_units(from) != code_item_units(to) || opcodes.any(|place| from[place] != to[place])
-    {
+    if !has_same_instructions(body, to, from) {
         return None;
     }
     register_bits(body)
         .for_each(|(place, bits)| to[place] = to[place] & !bits | from[place] & bits);
     Some(())
+}
+
+/// Whether the code item `other` has the opcodes of `own`, which is `body` encoded, at the same addresses.
+pub(crate) fn has_same_instructions(body: &Body, own: &[u8], other: &[u8]) -> bool {
+    let mut opcodes = (body.insns.iter()).map(|insn| CODE_HEADER_BYTES + 2 * insn.pc as usize);
+    code_item_units(own) == code_item_units(other) && opcodes.all(|at| own[at] == other[at])
 }

@@ -226,6 +226,33 @@ impl Frame {
         is_granted
     }
 
+    /// Gives each group its base, which must be allowed, unless that breaks an edge or a binding clause.
+    pub(crate) fn move_at_once(&mut self, graph: &Graph, bases: &[(GroupId, u8)]) -> bool {
+        self.forget_moves();
+        for &(group, base) in bases {
+            let old_base = self.base(group);
+            if old_base != base {
+                self.moves.push(Move {
+                    group,
+                    old_base,
+                    fallback: base.into(),
+                    is_wanted: true,
+                });
+                self.put_down(graph, group, base);
+            }
+        }
+        let mut moved = self.moves.iter().flat_map(|it| graph.members.of(it.group));
+        let keeps_apart = moved.all(|&web| {
+            let mut neighbours = graph.neighbours.of(web).iter();
+            neighbours.all(|&other| self.register(other) != self.register(web))
+        });
+        let is_allowed = keeps_apart && self.broken_clause(graph).is_none();
+        if !is_allowed {
+            self.undo(graph);
+        }
+        is_allowed
+    }
+
     /// Lets wishes break the clauses of `group`, until [`Frame::meet`] binds them again.
     pub(crate) fn release(&mut self, graph: &Graph, group: GroupId) {
         for &number in graph.clauses_of.of(group) {

@@ -19,6 +19,7 @@ mod locals;
 mod lowest;
 mod operands;
 mod restore;
+mod resume;
 mod sets;
 mod webs;
 mod window;
@@ -27,7 +28,7 @@ pub use fields::{blank_registers, copy_registers};
 pub use lifetimes::objects::{Object, copied_register, is_safepoint, rules_out_finaliser};
 pub use lifetimes::{Keepers, Kept, Spot};
 pub use restore::{Clearing, Recompiled, Unrestored};
-pub use window::{Depth, Heir, Item, Renamable, WindowNamer, pieces};
+pub use window::{Depth, Heir, Item, Renamable, Sweep, WindowNamer, pieces};
 
 use dexalloc_dex::{Body, CODE_HEADER_BYTES, DebugEvent};
 use dexalloc_flow::{Liveness, refill};
@@ -38,7 +39,7 @@ use graph::Graph;
 use lifetimes::Lifetimes;
 use operands::{FOLLOWED, Registers, run_of};
 use std::ops::Range;
-use webs::{Limits, UNFOLLOWED, Webs};
+use webs::{Limits, Webs};
 
 /// What the registers of a method must keep to, besides what its code shows.
 #[derive(Clone)]
@@ -65,6 +66,8 @@ impl Rules<'_> {
 /// One worker's memory.
 #[derive(Default)]
 pub struct Relabeller {
+    /// Memory to decode into.
+    original: Body,
     liveness: Liveness,
     lifetimes: Lifetimes,
     named: Vec<Registers>,
@@ -111,25 +114,25 @@ impl Relabeller {
 
     /// The mentions whose register has changed, each with its new one.
     fn changes(&self) -> impl Iterator<Item = (&webs::Mention, u32)> {
-        let mentions = self.webs.mentions.iter();
-        let followed = mentions.filter(|mention| mention.web != UNFOLLOWED);
-        followed.filter_map(|mention| {
+        self.webs.followed_mentions().filter_map(|mention| {
             let register = self.frame.register(mention.web);
             (register != self.webs.registers[mention.web as usize])
                 .then_some((mention, register.into()))
         })
     }
 
+    /// Writes the register of every mention, and tells whether any has changed.
     fn write_code_item(&self, body: &Body, code_item: &mut [u8]) -> bool {
         let (units, _) = code_item[CODE_HEADER_BYTES..].as_chunks_mut::<2>();
         let mut has_changed = false;
-        for (mention, register) in self.changes() {
+        for mention in self.webs.followed_mentions() {
             let field = Field::of(&body.insns[mention.position as usize], mention.operand);
             let unit = &mut units[field.unit as usize];
-            *unit = field
+            let register = self.frame.register(mention.web).into();
+            let new = field
                 .write(u16::from_le_bytes(*unit), register)
                 .to_le_bytes();
-            has_changed = true;
+            has_changed |= std::mem::replace(unit, new) != new;
         }
         has_changed
     }

@@ -128,6 +128,11 @@ impl Webs {
         Some(())
     }
 
+    /// The mentions of registers that may be renamed.
+    pub(crate) fn followed_mentions(&self) -> impl Iterator<Item = &Mention> {
+        self.mentions.iter().filter(|it| it.web != UNFOLLOWED)
+    }
+
     fn new_name(&mut self, register: usize) -> WebId {
         self.name_registers.push(register as u8);
         self.bound.add();

@@ -6,17 +6,30 @@ use dexalloc_smali::{Program, body_text};
 
 /// The instructions of `second` after naming, where `first` lies before it and stays as it is. `|` ends a line.
 fn named_after(first: &str, second: &str) -> String {
+    named_again_after(first, second, second)
+}
+
+/// The same for a method whose registers were those of `unnamed` before an earlier renaming.
+fn named_again_after(first: &str, second: &str, unnamed: &str) -> String {
     let method = |name: &str, body: &str| {
         let lines = body.replace('|', "\n");
         format!(".method static {name}()V\n.locals 4\n{lines}\nreturn-void\n.end method\n")
     };
-    let source = format!(".class LA;\n{}{}", method("a", first), method("b", second));
+    let source = [
+        ".class LA;\n".to_owned(),
+        method("a", first),
+        method("b", second),
+        method("c", unnamed),
+    ]
+    .concat();
     let mut program = Program::parse(source).unwrap();
     let mut text = Vec::new();
     program.methods[0].body.encode(&mut text).unwrap();
     text.resize(text.len().next_multiple_of(4), 0);
     let start = text.len();
     program.methods[1].body.encode(&mut text).unwrap();
+    let mut code_item = Vec::new();
+    program.methods[2].body.encode(&mut code_item).unwrap();
 
     let symbols = program.symbols();
     let rules = Rules {
@@ -26,7 +39,6 @@ fn named_after(first: &str, second: &str) -> String {
         spare: 0..0,
         locals: None,
     };
-    let code_item = &text[start..];
     let items = [
         Item {
             place: 0..start,
@@ -34,10 +46,14 @@ fn named_after(first: &str, second: &str) -> String {
         },
         Item {
             place: start..text.len(),
-            method: Some(Renamable { rules, code_item }),
+            method: Some(Renamable {
+                rules,
+                code_item: &code_item,
+                compiled_from: None,
+            }),
         },
     ];
-    let mut namer = WindowNamer::new(Depth::DEFAULT);
+    let mut namer = WindowNamer::new(Depth::DEFAULT.sweeps().next().unwrap());
     let named = namer.name_piece(&text, &items, 0..2);
     assert_eq!(named[..start], text[..start]);
     let mut body = Body::default();
@@ -78,4 +94,17 @@ fn a_twin_is_not_followed_into_a_register_that_is_in_use() {
         "{named}"
     );
     assert!(!named.contains("sget v2, LA;->a:I"), "{named}");
+}
+
+#[test]
+fn an_overwrite_that_an_earlier_renaming_has_added_need_not_stay() {
+    let body = |object: u32, size: u32| {
+        format!(
+            "sget-object v{object}, LA;->big:[B|invoke-static {{v{object}}}, LA;->use([B)V|\
+             sget v{size}, LA;->size:I|invoke-static {{v{size}}}, LA;->fill(I)V"
+        )
+    };
+    let twin = body(3, 2);
+    assert_eq!(named_again_after(&twin, &body(0, 0), &body(0, 1)), twin);
+    assert_ne!(named_again_after(&twin, &body(0, 0), &body(0, 0)), twin);
 }

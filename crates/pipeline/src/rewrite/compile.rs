@@ -249,6 +249,7 @@ impl Encoder {
             demand,
             origin: Origin::Compiled {
                 stands_for: code.stands_for[..].into(),
+                unnamed: self.bytes[..].into(),
                 crossing: crossing.cloned().map(Box::new),
                 saved: code.saved,
             },

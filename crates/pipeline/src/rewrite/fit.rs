@@ -12,7 +12,7 @@ use crate::plan::Demand;
 use dexalloc_compile::{Observer, Step};
 use dexalloc_dex::{Body, DebugInfo, SectionKind};
 use dexalloc_model::{Draft, Order};
-use dexalloc_relabel::{Depth, Heir, Item, Renamable, WindowNamer, copy_registers, pieces};
+use dexalloc_relabel::{Depth, Heir, Item, Renamable, Sweep, WindowNamer, copy_registers, pieces};
 use rayon::prelude::*;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -57,9 +57,27 @@ pub(super) fn fit(
         let events = locals[place].as_ref().map(|table| &table.events[..]);
         let mut rules = rules(context, &methods[position], events);
         rules.pins_this |= shows_this && !rules.method.is_static();
+        let original = context.dex.code(&methods[position]);
+        let (code_item, compiled_from) = match file.outcomes[position].new.as_deref() {
+            Ok(NewMethod {
+                origin:
+                    Origin::Compiled {
+                        unnamed,
+                        stands_for,
+                        crossing,
+                        ..
+                    },
+                ..
+            }) => (
+                &**unnamed,
+                crossing.is_none().then_some((original, &**stands_for)),
+            ),
+            _ => (original, None),
+        };
         Some(Renamable {
             rules,
-            code_item: file.code(position),
+            code_item,
+            compiled_from,
         })
     };
     let items = places.iter().cloned().enumerate();
@@ -86,8 +104,8 @@ pub(super) fn fit(
             }
         }
     }
-    for _ in 0..depth.passes {
-        for result in name_pieces(&text, &items, file, depth) {
+    for sweep in depth.sweeps() {
+        for result in name_pieces(&text, &items, file, sweep) {
             match result {
                 Ok((start, bytes)) => text[start..][..bytes.len()].copy_from_slice(&bytes),
                 Err((item, why)) => fail(item, why),
@@ -142,11 +160,11 @@ fn name_pieces(
     text: &[u8],
     items: &[Item<'_>],
     file: &FileInWork<'_>,
-    depth: Depth,
+    sweep: Sweep,
 ) -> Vec<NamedPiece> {
     let (pieces, next) = (pieces(items), AtomicUsize::new(0));
     let share = |_| {
-        let (mut namer, mut results) = (WindowNamer::new(depth), Vec::new());
+        let (mut namer, mut results) = (WindowNamer::new(sweep), Vec::new());
         let mut stopwatch = file.context.stopwatch.started();
         while let Some(piece) = pieces.get(next.fetch_add(1, Ordering::Relaxed)) {
             let bytes = contained(&mut (), |()| {
@@ -155,7 +173,7 @@ fn name_pieces(
             results.push(match bytes {
                 Ok(bytes) => Ok((items[piece.start].place.start, bytes)),
                 Err(why) => Err((
-                    std::mem::replace(&mut namer, WindowNamer::new(depth)).item_in_hand,
+                    std::mem::replace(&mut namer, WindowNamer::new(sweep)).item_in_hand,
                     why,
                 )),
             });

@@ -16,6 +16,7 @@ use dexalloc_layout::{better_places, similar_together};
 use dexalloc_model::{Draft, Order};
 use dexalloc_relabel::blank_registers;
 use rayon::prelude::*;
+use std::ops::Range;
 
 /// More code than this is ordered in equal pieces, which bounds memory and lets several threads work. Each
 /// halving gives up about a fifth of what the order gains, so only the very largest files are cut.
@@ -40,7 +41,7 @@ pub(super) enum Grain {
 pub(super) struct Arranger {
     /// `None` keeps the order of the input.
     pub(super) grain: Option<Grain>,
-    /// Whether registers are named after the order is chosen, so that their present names mean nothing.
+    /// Whether registers are named after the order is chosen, so that their present names are only a hint.
     pub(super) ignores_registers: bool,
     /// Whether the last release may have the order of its input, with no part for start-up.
     pub(super) is_bundle: bool,
@@ -114,8 +115,12 @@ fn follow(groups: &Groups<'_>, lineage: &mut Lineage<'_>) -> Vec<(u32, u32)> {
         let at_end = |old: &Option<u32>| old.is_none().then_some(u32::MAX);
         offsets.iter().map(at_end).collect()
     } else {
-        let budget = lineage.matched.changed_part(groups.bytes.len() as u64);
-        better_places(&groups.contents(), &offsets, budget as usize)
+        let budget = lineage.matched.changed_part(groups.size() as u64);
+        better_places(
+            &groups.contents(0, 0..offsets.len()),
+            &offsets,
+            budget as usize,
+        )
     };
     let mut offset = offsets.iter().flatten().next().copied().unwrap_or(0);
     let mut places = Vec::new();
@@ -161,8 +166,10 @@ fn by_shape(draft: &Draft, mut items: Vec<u32>) -> Vec<u32> {
 /// The items of a part that change places as one, and the bytes by which they are compared.
 struct Groups<'a> {
     items: Vec<&'a [u32]>,
-    bytes: Vec<u8>,
-    /// Where the bytes of each group start, and where the last ends.
+    /// The code of all groups in one or two *forms*. If registers are ignored, the first has them blanked and the second
+    /// has them still: code that agrees in those too has less to rename, which gains 0.2% of an app's download.
+    forms: Vec<Vec<u8>>,
+    /// Where the bytes of each group start in a form, and where the last ends.
     starts: Vec<usize>,
 }
 
@@ -172,50 +179,55 @@ impl<'a> Groups<'a> {
         let class_of = |item: u32| draft.code_users(item)[0].class_def;
         let are_one = |&a: &u32, &b: &u32| grain == Grain::Classes && class_of(a) == class_of(b);
         let items: Vec<&[u32]> = part.chunk_by(are_one).collect();
-        let (mut bytes, mut starts, mut body) = (Vec::new(), vec![0], Body::default());
+        let (mut bytes, mut starts, mut places) = (Vec::new(), vec![0], Vec::new());
         for group in &items {
             for &item in *group {
                 let start = bytes.len();
                 bytes.extend_from_slice(draft.items(SectionKind::Code).get(item));
-                if ignores_registers {
-                    blank_registers(&mut body, &mut bytes[start..]);
-                }
+                places.push(start..bytes.len());
                 bytes.resize(bytes.len().next_multiple_of(4), 0);
             }
             starts.push(bytes.len());
         }
+        let mut forms = vec![bytes];
+        if ignores_registers {
+            forms.push(forms[0].clone());
+            let mut body = Body::default();
+            for place in places {
+                blank_registers(&mut body, &mut forms[0][place]);
+            }
+        }
         Groups {
             items,
-            bytes,
+            forms,
             starts,
         }
     }
 
-    fn contents(&self) -> Vec<&[u8]> {
-        let bounds = self.starts.windows(2);
-        bounds.map(|ends| &self.bytes[ends[0]..ends[1]]).collect()
+    fn size(&self) -> usize {
+        self.forms[0].len()
+    }
+
+    /// The bytes of the groups in `range`, in one of the forms.
+    fn contents(&self, form: usize, range: Range<usize>) -> Vec<&[u8]> {
+        let bounds = self.starts[range.start..=range.end].windows(2);
+        bounds
+            .map(|ends| &self.forms[form][ends[0]..ends[1]])
+            .collect()
     }
 }
 
 fn by_similarity(groups: &Groups<'_>) -> Vec<u32> {
-    let (
-        contents,
-        Groups {
-            items: groups,
-            bytes,
-            starts,
-        },
-    ) = (groups.contents(), groups);
-    let pieces = bytes.len().div_ceil(MAX_PIECE_BYTES).next_power_of_two();
+    let size = groups.size();
+    let pieces = size.div_ceil(MAX_PIECE_BYTES).next_power_of_two();
     let bound =
-        |piece: usize| starts.partition_point(|&start| start * pieces < bytes.len() * piece);
+        |piece: usize| (groups.starts).partition_point(|&start| start * pieces < size * piece);
     let of_piece = |piece: usize| {
-        let (first, end) = (bound(piece), bound(piece + 1));
-        let (order, groups) = (similar_together(&contents[first..end]), &groups[first..end]);
-        order
-            .into_iter()
-            .flat_map(|group| groups[group as usize])
-            .copied()
+        let range = bound(piece)..bound(piece + 1);
+        let forms = (0..groups.forms.len()).map(|form| groups.contents(form, range.clone()));
+        let order = similar_together(&forms.collect::<Vec<_>>());
+        let items = move |group: u32| groups.items[range.start + group as usize];
+        order.into_iter().flat_map(items).copied()
     };
     (0..pieces)
         .into_par_iter()

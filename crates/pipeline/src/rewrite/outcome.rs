@@ -72,6 +72,8 @@ pub(super) enum Origin {
     /// The checker takes `stands_for` and `crossing` as hints, and none of it on trust.
     Compiled {
         stands_for: Box<[u32]>,
+        /// The code item with the registers that the compiler has given it.
+        unnamed: Box<[u8]>,
         crossing: Option<Box<Crossing>>,
         saved: [u32; Pass::ALL.len()],
     },

@@ -12,6 +12,7 @@ use crate::{DebugInfo, Error};
 use dexalloc_checker::files::{DebugEdit, Edit, Expected};
 use dexalloc_dex::Container;
 use dexalloc_model::Model;
+use dexalloc_relabel::Depth;
 
 impl Rewriter<'_> {
     /// `model` has been read from `input`, and `files` has an entry for each of its files.
@@ -39,6 +40,10 @@ impl Rewriter<'_> {
                 ignores_registers: self.plan.window.is_some(),
                 is_bundle: self.packaging.is_bundle,
             };
+            if self.plan.orders_twice && arranger.grain.is_some() && lineage.is_none() {
+                let first_order = arranger.choose(draft, startup, None);
+                fit(draft, &first_order, file, Depth::DEFAULT, None);
+            }
             let order = arranger.choose(draft, startup, lineage.as_mut());
             // Code keeps its order for the sake of small updates, which names that depend on neighbours would spoil.
             if let (Some(depth), Some(_)) = (self.plan.window, arranger.grain) {

@@ -48,17 +48,14 @@ impl Heir {
         old: &[u8],
         code_item: &mut [u8],
     ) -> Option<usize> {
-        let mut own = method.code_item.to_vec();
-        crate::copy_registers(&mut self.new, code_item, &mut own)?;
-        self.new.decode(&own).ok()?;
         self.old.decode(old).ok()?;
-        self.relabeller.prepare_renaming(&method.rules, &self.new)?;
+        self.relabeller.resume(method, &mut self.new, code_item)?;
         let old_registers = self.old_registers(old);
         let favourites = self.favourites(&old_registers);
-        if !self.move_at_once(&favourites) {
-            let Relabeller {
-                webs, graph, frame, ..
-            } = &mut self.relabeller;
+        let Relabeller {
+            webs, graph, frame, ..
+        } = &mut self.relabeller;
+        if !frame.move_at_once(graph, &favourites) {
             let budget = WORK_PER_PART * (webs.interferences.len() + webs.mentions.len());
             for (group, base) in favourites {
                 if frame.base(group) == base
@@ -106,27 +103,6 @@ impl Heir {
         choices
             .filter(|&(group, _)| std::mem::take(&mut is_open[group as usize]))
             .collect()
-    }
-
-    /// Gives each group its base, unless that breaks an edge or a clause that is met.
-    fn move_at_once(&mut self, bases: &[(GroupId, u8)]) -> bool {
-        let Relabeller { graph, frame, .. } = &mut self.relabeller;
-        let mut binding = graph.clauses.clone();
-        binding.retain(|&clause| frame.is_met(graph, clause));
-        let mut moves = bases.to_vec();
-        moves.retain(|&(group, base)| frame.base(group) != base);
-        for &(group, base) in &moves {
-            frame.put_down(graph, group, base);
-        }
-        let mut moved = moves.iter().flat_map(|&(group, _)| graph.members.of(group));
-        let is_allowed = moved.all(|&web| {
-            let mut neighbours = graph.neighbours.of(web).iter();
-            neighbours.all(|&other| frame.register(other) != frame.register(web))
-        }) && binding.iter().all(|&clause| frame.is_met(graph, clause));
-        if !is_allowed {
-            frame.reset(graph);
-        }
-        is_allowed
     }
 }
 

@@ -2,8 +2,8 @@
 //!
 //! A register number takes four or eight bits in the midst of opcodes and ids. If it differs from the number in the
 //! last place where the same instructions stood, it cuts a match in two, which costs about three bytes. So once the
-//! code items have their final order and ids, each method gets the registers with which it repeats most of the 32 KB
-//! before it, and of itself.
+//! code items have their final order and ids, each method gets the registers with which it repeats most of the code
+//! within the compressor's reach, and of itself.
 //!
 //! ```text
 //! earlier in the file                   this method              this method, renamed
@@ -16,7 +16,10 @@
 //! This file slides the window over the text and hands each method to `search`, which moves registers only by the wishes
 //! of [`Frame`](crate::frame::Frame). So each result keeps to interference, fields and lifetimes, whatever the prices say.
 //!
-//! The text is cut into *pieces* of a fixed size. Each sees the text before it as it was at the start of the pass, so
+//! A *sweep* names each method once. In the first, the window is the text before the method, since what follows is about
+//! to change. In later ones it reaches ahead too, so that a method keeps the registers that its successors have adopted.
+//!
+//! The text is cut into *pieces* of a fixed size. Each sees the text around it as it was at the start of the sweep, so
 //! the pieces can go to any number of threads and give the same bytes.
 
 mod inherit;
@@ -28,7 +31,7 @@ pub use inherit::Heir;
 use crate::fields::blank_registers;
 use crate::{Relabeller, Rules};
 use dexalloc_dex::Body;
-use dexalloc_layout::{NEW_STRING, PADDING_BYTES, Repeats, WINDOW_BYTES};
+use dexalloc_layout::{NEW_STRING, PADDING_BYTES, Repeats};
 use runs::Skeleton;
 use search::{Memory, Search};
 use std::ops::Range;
@@ -37,19 +40,25 @@ use std::ops::Range;
 /// thread idle on a small app. Four windows are an estimate of the best size.
 const PIECE_BYTES: usize = 128_000;
 
-/// How hard the search tries. The default is the best that a sweep on two shipped apps has found for its time.
+/// How far the window reaches before and after a method. Deflate reaches further, but pays more for a distant match; the
+/// full 32 KB gain 0.05% less of an app's download.
+const BYTES_BEHIND: usize = 24_000;
+const BYTES_AHEAD: usize = 20_000;
+/// By how much the price may rise with a move of the last lenient sweep. Each sweep before that allows as much again.
+const LENIENCY_STEP: i32 = NEW_STRING / 2;
+
+/// How hard the search tries. The default is the best for its time that trials on two shipped apps have found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Depth {
-    /// How often the caller should go over the whole text.
-    pub passes: u32,
-    /// How often a method's groups and runs are gone through, unless a round changes nothing.
-    rounds: u32,
-    /// How many of its cheapest bases a group tries in a round.
+    /// So many sweeps after the first also keep moves that raise the price a little, and ever less. That leads out of
+    /// namings which no single move improves.
+    lenient_sweeps: i32,
+    /// So many follow that keep only gains.
+    strict_sweeps: i32,
+    /// How many of its cheapest bases a group tries in a sweep.
     bases: u32,
     /// How many earlier places with the same skeleton each instruction is compared with.
     sources: u32,
-    /// By how much a base may look dearer than a group's own and still be tried.
-    slack: i32,
     /// Quotes miss what moves gain from each other. A move is priced exactly unless its quotes have risen by more than
     /// this for each group.
     quote_error: i32,
@@ -60,25 +69,42 @@ pub struct Depth {
 
 impl Depth {
     pub const DEFAULT: Depth = Depth {
-        passes: 1,
-        rounds: 2,
+        lenient_sweeps: 0,
+        strict_sweeps: 1,
         bases: 3,
         sources: 4,
-        slack: 0,
-        quote_error: NEW_STRING / 4,
+        quote_error: NEW_STRING,
         finalists: 8,
         slot_bits: 21,
     };
     pub const MAX: Depth = Depth {
-        passes: 4,
-        rounds: 4,
-        bases: 6,
-        sources: 12,
-        slack: 2 * NEW_STRING,
+        lenient_sweeps: 10,
+        strict_sweeps: 2,
+        bases: 5,
+        sources: 8,
         quote_error: 2 * NEW_STRING,
-        finalists: 16,
+        finalists: 12,
         slot_bits: 23,
     };
+
+    /// The sweeps that the caller should make over the whole text, in order.
+    pub fn sweeps(self) -> impl Iterator<Item = Sweep> {
+        let sweep = move |bytes_ahead, steps: i32| Sweep {
+            depth: self,
+            bytes_ahead,
+            leniency: steps.max(0) * LENIENCY_STEP,
+        };
+        let later = (1 - self.strict_sweeps..=self.lenient_sweeps).rev();
+        std::iter::once(sweep(0, 0)).chain(later.map(move |steps| sweep(BYTES_AHEAD, steps)))
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Sweep {
+    depth: Depth,
+    bytes_ahead: usize,
+    /// By how much the price may rise with a move that is kept.
+    leniency: i32,
 }
 
 /// One code item of the text.
@@ -90,8 +116,13 @@ pub struct Item<'a> {
 
 pub struct Renamable<'a> {
     pub rules: Rules<'a>,
-    /// The same instructions at the same addresses, with the indices that `rules` explains. Its registers are ignored.
+    /// The same instructions at the same addresses as they were before any renaming, with the indices that `rules`
+    /// explains. These registers tell how long each object may live. Later names may overwrite an object sooner than they
+    /// have to, so going by those would leave each renaming less choice than the one before.
     pub code_item: &'a [u8],
+    /// If the compiler has made that code, then for the same reason the original's code item, and the position of the
+    /// partner of each of its instructions.
+    pub compiled_from: Option<(&'a [u8], &'a [u32])>,
 }
 
 /// Cuts the items of a text into pieces, which depend on nothing but their places.
@@ -108,24 +139,24 @@ pub fn pieces(items: &[Item<'_>]) -> Vec<Range<usize>> {
 
 /// One worker's memory.
 pub struct WindowNamer {
-    depth: Depth,
+    sweep: Sweep,
     relabeller: Relabeller,
     repeats: Repeats,
     skeleton: Skeleton,
     memory: Memory,
     body: Body,
-    /// The window before the present piece, and the piece.
+    /// The present piece, with the windows of its first and its last method.
     text: Vec<u8>,
     /// The number of the item that was begun last, for a caller who has caught a panic.
     pub item_in_hand: usize,
 }
 
 impl WindowNamer {
-    pub fn new(depth: Depth) -> WindowNamer {
+    pub fn new(sweep: Sweep) -> WindowNamer {
         WindowNamer {
-            depth,
+            sweep,
             relabeller: Relabeller::default(),
-            repeats: Repeats::new(depth.slot_bits),
+            repeats: Repeats::new(sweep.depth.slot_bits),
             skeleton: Skeleton::default(),
             memory: Memory::default(),
             body: Body::default(),
@@ -138,10 +169,11 @@ impl WindowNamer {
     pub fn name_piece(&mut self, text: &[u8], items: &[Item<'_>], piece: Range<usize>) -> &[u8] {
         self.item_in_hand = piece.start;
         let own = items[piece.start].place.start..items[piece.end - 1].place.end;
-        let first_seen = items.partition_point(|item| item.place.end + WINDOW_BYTES <= own.start);
+        let first_seen = items.partition_point(|item| item.place.end + BYTES_BEHIND <= own.start);
         let origin = items[first_seen].place.start;
         self.text.clear();
-        self.text.extend_from_slice(&text[origin..own.end]);
+        let end = text.len().min(own.end + self.sweep.bytes_ahead);
+        self.text.extend_from_slice(&text[origin..end]);
         self.text.extend([0; PADDING_BYTES]);
         self.skeleton.read(&self.text, |blank| {
             for Item { place, .. } in &items[first_seen..piece.end] {
@@ -157,7 +189,8 @@ impl WindowNamer {
         for (item, number) in items[piece.clone()].iter().zip(piece) {
             self.item_in_hand = number;
             let place = item.place.start - origin..item.place.end - origin;
-            let next = place.start.saturating_sub(WINDOW_BYTES)..place.end;
+            let next = place.start.saturating_sub(BYTES_BEHIND)
+                ..(place.end + self.sweep.bytes_ahead).min(end - origin);
             self.repeats.slide(&self.text, window, next.clone());
             window = next;
             if let Some(method) = &item.method {
@@ -169,13 +202,9 @@ impl WindowNamer {
 
     /// `None` means that the method is left alone, since it has no choice or takes too much work.
     fn name_method(&mut self, method: &Renamable<'_>, place: Range<usize>) -> Option<()> {
-        let mut code_item = method.code_item.to_vec();
-        crate::copy_registers(&mut self.body, &self.text[place.clone()], &mut code_item)?;
-        self.body.decode(&code_item).ok()?;
-        self.relabeller
-            .prepare_renaming(&method.rules, &self.body)?;
+        (self.relabeller).resume(method, &mut self.body, &mut self.text[place.clone()])?;
         let mut search = Search {
-            depth: self.depth,
+            sweep: self.sweep,
             body: &self.body,
             graph: &self.relabeller.graph,
             frame: &mut self.relabeller.frame,

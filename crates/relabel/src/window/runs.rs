@@ -75,7 +75,10 @@ impl Search<'_> {
                 .take_while(|slot| (slot.field.place as usize) < start)
                 .count();
             tried.retain(|&(_, end)| end > start);
-            for distance in skeleton.distances(start).take(self.depth.sources as usize) {
+            for distance in skeleton
+                .distances(start)
+                .take(self.sweep.depth.sources as usize)
+            {
                 if tried.iter().all(|&(other, _)| other != distance) && self.may_go_on() {
                     let end = skeleton.end_of_run(
                         start,
@@ -136,7 +139,7 @@ impl Search<'_> {
             .map(|&(group, base)| self.frame.surcharge(group, base))
             .sum();
         let count = moving.count() as i32;
-        let tolerance = count * (QUOTE_ERROR_PER_GROUP + self.depth.slack);
+        let tolerance = count * (QUOTE_ERROR_PER_GROUP + self.sweep.leniency);
         // A single move has its turn anyway.
         if count < 2 || surcharge > tolerance {
             return;

@@ -3,12 +3,12 @@
 //! First each group gets a *quote* for each base that it may have: the price of the strings around its mentions, if it
 //! moved there and nothing else did. Quotes are cheap, and steer the search. They tell which moves are worth a try,
 //! and where a group that is pushed aside should go. But they ignore how moves affect each other, so a move is kept
-//! only if the exact price of all the bytes that it changes has fallen. The price of the text therefore never rises.
+//! only if the exact price of all the bytes that it changes has fallen, or in a lenient sweep has hardly risen.
 //!
-//! A round first tries to adopt the registers of whole earlier runs (`runs`), which moves several groups at once, and
+//! The search first tries to adopt the registers of whole earlier runs (`runs`), which moves several groups at once, and
 //! then offers each group its cheapest bases.
 
-use super::Depth;
+use super::Sweep;
 use super::runs::Skeleton;
 use crate::fields::{ByteField, Field};
 use crate::frame::{Frame, Manner};
@@ -23,7 +23,7 @@ use std::ops::Range;
 
 /// Two mentions lie in one string if they are closer than this, and each then has a say in the other's quotes.
 const LONGEST_STRING: u32 = 6;
-/// The work that a round may take for each edge and mention of the method. Compilers' code needs a small part of it; it
+/// The work that a sweep may take for each edge and mention of the method. Compilers' code needs a small part of it; it
 /// keeps the time linear where thousands of moves would each push a long-lived value about.
 pub(super) const WORK_PER_PART: usize = 400;
 
@@ -50,11 +50,10 @@ pub(super) struct Memory {
     /// As long as the text, and zero between uses; see [`Repeats::price_variants`].
     steps: Vec<u8>,
     budget: usize,
-    has_changed: bool,
 }
 
 pub(super) struct Search<'a> {
-    pub(super) depth: Depth,
+    pub(super) sweep: Sweep,
     pub(super) body: &'a Body,
     pub(super) graph: &'a Graph,
     pub(super) frame: &'a mut Frame,
@@ -72,22 +71,15 @@ impl Search<'_> {
         let groups = FIXED + 1..self.graph.group_count() as GroupId;
         (self.frame).clear_quotes(self.graph, self.body.registers.min(FOLLOWED));
         groups.clone().for_each(|group| self.quote(group));
-        for round in 0..self.depth.rounds {
-            let parts = webs.interferences.len() + webs.mentions.len();
-            self.memory.budget = self.frame.work + WORK_PER_PART * parts;
-            self.adopt_runs(skeleton);
-            for group in groups.clone() {
-                if self.memory.is_stale[group as usize] {
-                    self.quote(group);
-                } else if round > 0 {
-                    // Nothing has changed near the group since it last had its turn.
-                    continue;
-                }
-                self.offer_bases(group);
+        let parts = webs.interferences.len() + webs.mentions.len();
+        self.memory.budget = self.frame.work + WORK_PER_PART * parts;
+        self.adopt_runs(skeleton);
+        self.frame.manner = Manner::Nudge;
+        for group in groups {
+            if self.memory.is_stale[group as usize] {
+                self.quote(group);
             }
-            if !std::mem::take(&mut self.memory.has_changed) {
-                break;
-            }
+            self.offer_bases(group);
         }
     }
 
@@ -138,7 +130,7 @@ impl Search<'_> {
         let texts = (&*self.text, &memory.steps[..]);
         (self.repeats).price_variants(texts, &memory.places, Strings::Shortest, variants);
         // A base whose shortest strings are rare has next to no longer ones in the window, and they are taken for new.
-        let count = variants.len().min(self.depth.finalists);
+        let count = variants.len().min(self.sweep.depth.finalists);
         if count < variants.len() {
             variants.select_nth_unstable(count);
         }
@@ -161,26 +153,19 @@ impl Search<'_> {
     fn offer_bases(&mut self, group: GroupId) {
         let mut bases =
             self.graph.allowed[group as usize] & !run_of(self.frame.base(group).into(), 1);
-        for _ in 0..self.depth.bases {
+        for _ in 0..self.sweep.depth.bases {
             let Some(base) = self.frame.cheapest(group, bases) else {
                 return;
             };
-            if self.frame.surcharge(group, base) >= self.depth.slack || !self.may_go_on() {
+            if self.frame.surcharge(group, base) >= self.sweep.leniency || !self.may_go_on() {
                 return;
             }
             bases &= !run_of(base.into(), 1);
-            for manner in [Manner::Swap, Manner::Nudge] {
-                self.frame.manner = manner;
-                self.memory.moved.clear();
-                let is_granted = self.wish(group, base);
-                let count = self.memory.moved.len() as i32;
-                if is_granted && self.keep_if_cheaper((count + 1) * self.depth.quote_error) {
-                    return;
-                }
-                // A group that moves alone does so in either manner.
-                if count == 1 {
-                    break;
-                }
+            self.memory.moved.clear();
+            let is_granted = self.wish(group, base);
+            let count = self.memory.moved.len() as i32;
+            if is_granted && self.keep_if_cheaper((count + 1) * self.sweep.depth.quote_error) {
+                return;
             }
         }
     }
@@ -239,7 +224,7 @@ impl Search<'_> {
             let byte = &mut self.text[field.place as usize];
             *byte = field.write(*byte, self.frame.register(web));
         }
-        if self.repeats.put_in(self.text, &memory.places) < old_price {
+        if self.repeats.put_in(self.text, &memory.places) < old_price + self.sweep.leniency {
             self.repeats.commit();
             return true;
         }
@@ -252,7 +237,6 @@ impl Search<'_> {
 
     fn note_change(&mut self) {
         let memory = &mut *self.memory;
-        memory.has_changed = true;
         for &slot in memory
             .moved
             .iter()
