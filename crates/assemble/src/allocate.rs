@@ -1,5 +1,8 @@
 //! Gives new registers to a method that has temporaries or does not fit its instructions, and has the checker compare
 //! the result with the text.
+//!
+//! A line of nothing but moves and constants is sure to stay only in a method that names a local or a parameter.
+//! `.prologue`, `.epilogue` and a method's `.source` are dropped.
 
 use crate::REPORT_IT;
 use crate::method::{EncodedMethod, Worker, choose_valid_forms, debug_item, explain};

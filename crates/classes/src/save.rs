@@ -21,7 +21,15 @@ impl Classes {
     /// order of [`Classes::split_names`]. Nothing is written, and the edits stay noted.
     ///
     /// Each class and method of the result is checked, since one that nobody has touched may name what is gone. Any
-    /// fault that the app did not have is an error.
+    /// fault that the app did not have is an error:
+    ///
+    /// - code that does not verify, or a call or field access of the wrong kind;
+    /// - a use of a class or member that is gone, misspelt, out of reach, or now abstract or final;
+    /// - flags that a device refuses, a supertype that does not fit, or an abstract method that is not implemented.
+    ///
+    /// Methods that nobody has edited keep their instructions, and profiles are fitted to the new code. A class that the
+    /// app defines twice, or that has a name of the platform's, takes only the edits of the method editor. A set whose
+    /// variants have different code cannot be saved.
     pub fn save(&self) -> Result<Output, Error> {
         let mut edits = self.edits().clone();
         edits.min_sdk = self.0.min_sdk;

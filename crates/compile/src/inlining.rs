@@ -4,6 +4,19 @@
 //! the class of the receiver then picks the *target* among that declaration and its overrides.
 //!
 //! The checker judges each choice again by rules of its own, so a fault here costs a method its savings and no more.
+//!
+//! Here, in the pass and in the weighing of its result, these concerns keep a call:
+//!
+//! | Concern | The call stays if |
+//! |---|---|
+//! | Linking | it would fail to link, or the accessor's class does not verify. |
+//! | Locks | the accessor is synchronised. |
+//! | Access | the caller may not make the access itself, or it stores to a final field. |
+//! | Packages | a method with package access is declared again in another package; runtimes differ on which one runs. |
+//! | DEX files | the caller's file has no id for the field, or the field's class lies in a third file, which a device may install later. |
+//! | Old devices | a device may lack the receiver's class, or one that the verifier would have to load. |
+//! | Verifiers | the result would get a narrower type in a method with `instance-of` or `filled-new-array`. |
+//! | Lifetimes | nothing reads the result of a getter, since the load would overwrite a register. |
 
 use crate::accessors::Accessor;
 use crate::{Source, Survey};

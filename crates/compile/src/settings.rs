@@ -14,7 +14,7 @@ pub enum Effort {
     /// All passes, and a short search for a better allocation.
     #[default]
     Default,
-    /// A long search.
+    /// A long search. The changed entries of an archive get zlib's level 9 instead of 6.
     Max,
 }
 

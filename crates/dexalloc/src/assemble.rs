@@ -1,5 +1,9 @@
 //! Assembles smali to DEX files, as `dexalloc assemble` does.
 //!
+//! A method that fits as it is written stays so, except that a `goto` that falls short, and a constant or a string index
+//! that is too large, get a longer form. A class that is defined twice is an error. A member that is defined twice gets
+//! a warning, and the first counts. Values nest at most 1,023 deep. Below API 21 there is no second DEX file.
+//!
 //! ```
 //! let text = ".class LA; .super Ljava/lang/Object;
 //!     .method static twice(J)J

@@ -16,7 +16,7 @@ pub enum Answer {
     Matches(Vec<String>),
 }
 
-/// Compiles one method of an app as [`optimize`](crate::optimize) would, and shows `stages`.
+/// Rewrites the DEX file of one method as [`optimize`](crate::optimize) does, and shows `stages` of that method.
 ///
 /// `method` is a signature such as `Lcom/example/Foo;->run(I)V`, or `com.example.Foo.run`, `Foo.run` or `run`, with
 /// the descriptor behind it if there are overloads. A method that is invalid is an error.

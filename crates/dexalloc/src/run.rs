@@ -9,6 +9,7 @@ use std::io::Write;
 /// Rewrites a DEX file, or those in an APK, JAR or bundle; which it is, is told by its content.
 ///
 /// A damaged file is an error. A method that cannot be handled is not: it is copied, and named in the report.
+/// Each call runs on a thread pool of its own.
 pub fn optimize(input: &[u8], options: &Options) -> Result<Output, Error> {
     on_threads(options, || {
         pipeline::optimize_in_memory(&App::from_bytes(input)?, options)

@@ -18,7 +18,13 @@ use dexalloc_smali::type_text;
 /// Code that is asked for where nothing may stand goes to the nearest place where it may: after a `move-result` or
 /// `move-exception`, behind the branch that follows an `instance-of`, and behind the super call if it uses `this` in a
 /// constructor. The method stays as it was, and the report lists it as skipped, if the code does not parse, misuses a
-/// field or method of the app, or would not verify on every device on which the original did.
+/// field or method of the app, or would not verify on every device on which the original did. A class that neither the
+/// app nor Android's API has gets a warning. The members of the platform's classes are not checked, and their
+/// supertypes are known only with a classpath.
+///
+/// If a table of ids overflows, classes move to a new DEX file, which needs an archive and minSdk 21. The old and the
+/// new code of one input file can together name at most 65,536 methods, and as many fields and types. A method that
+/// needs more is skipped.
 pub struct MethodEditor<'a> {
     #[doc(hidden)]
     pub dex: &'a DexFile<'a>,

@@ -52,7 +52,8 @@ pub struct Options {
     /// No instruction of a chosen method names a register below this, even if the method grows. At most
     /// [`Options::MAX_RESERVED_REGISTERS`].
     pub reserved_registers: u32,
-    /// Whether only registers change: no pass runs, and a `nop` stays where a line or block would otherwise vanish.
+    /// Whether only registers change. Only the passes that serve their choice run: [`Pass::Copies`],
+    /// [`Pass::Constants`] and [`Pass::Recolour`]. A `nop` stays where a line or block would otherwise vanish.
     pub registers_only: bool,
     /// What each chosen method is to call. [`Output::sites`](crate::Output::sites) tells what the numbers mean.
     pub hooks: Hooks,

@@ -3,6 +3,8 @@
 //! A use of the wrong kind fails on every device, and is an error. A class or member that is not there fails only if the
 //! instruction runs, and shipped apps do have such uses. So it is an error only if the original app is known to lack it,
 //! or, where that is not known, if it is all but a member that is there.
+//!
+//! The use of a member that is private to another class is only a warning.
 
 use crate::fault::Problem;
 use crate::{App, MethodText, reference_text, type_text};

@@ -40,13 +40,24 @@ pub struct Args {
     #[arg(value_hint = ValueHint::AnyPath)]
     new: PathBuf,
     /// Exit with 1 if the download grows by more than this
-    #[arg(long, value_name = "BYTES", allow_negative_numbers = true)]
+    ///
+    /// The message names the entries that have grown. For a small app, up to a few kilobytes of a change come
+    /// from where gzip ends its blocks, and show under (headers and signature). Leave that much room.
+    #[arg(
+        long,
+        value_name = "BYTES",
+        allow_negative_numbers = true,
+        verbatim_doc_comment
+    )]
     budget: Option<i64>,
     /// The mapping file of NEW, and of OLD too if that has none and it fits [default: a bundle's own]
     #[arg(long, value_name = "FILE")]
     mapping: Option<PathBuf>,
     /// The mapping file of OLD [default: a bundle's own]
-    #[arg(long, value_name = "FILE")]
+    ///
+    /// If the builds come from two runs of R8 and one lacks a mapping, both keep R8's names, and a note says
+    /// so. The mapping of another build is refused.
+    #[arg(long, value_name = "FILE", verbatim_doc_comment)]
     old_mapping: Option<PathBuf>,
     #[command(flatten)]
     printing: Printing,

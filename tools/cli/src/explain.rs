@@ -35,7 +35,14 @@ pub struct Args {
     #[arg(long, value_name = "STAGE", value_delimiter = ',', value_parser = stage_parser())]
     show: Vec<&'static [Stage]>,
     /// How to write it to standard output
-    #[arg(long, default_value = "text")]
+    ///
+    /// The JSON has schema (1), method, original, dex, min_sdk, outcome, reason, frame_growth, stages, and the
+    /// changes in units, registers and moves. A table is stages.STAGE.TABLE, with its rows and the number that
+    /// are omitted. If the compiler gives up on the method, the changes and the later stages are missing.
+    ///
+    /// Output that meets a limit says so. A table has at most a million entries, and a graph 1,000 nodes. A
+    /// page shows 2,000 rows of code, 20 registers, 500 rows of a table and 40 nodes.
+    #[arg(long, default_value = "text", verbatim_doc_comment)]
     format: Format,
     /// List each instruction that writes, moves or reads a value, such as %7 or p1
     #[arg(long, value_name = "VALUE")]
@@ -46,7 +53,15 @@ pub struct Args {
     #[command(flatten)]
     compiler: CompilerFlags,
     /// Explain what `optimize --whole-program` does
-    #[arg(long)]
+    ///
+    /// This shows the choice for the method; the file as a whole may still be smaller without such changes.
+    /// The table call_watch_list gives each call that might be inlined one of these verdicts:
+    ///
+    /// - inlined: the field access stands in the place of the call.
+    /// - many-targets: the receiver's type does not lead to one known method.
+    /// - not-allowed: the target is no getter or setter, or would not do the same in the caller.
+    /// - no-gain: the method would be no shorter, nothing reads the result, or a device may lack a class.
+    #[arg(long, verbatim_doc_comment)]
     whole_program: bool,
 }
 

@@ -11,16 +11,33 @@ use std::process::ExitCode;
 #[command(group = clap::ArgGroup::new("hooks").required(true).multiple(true))]
 pub struct Args {
     /// Where to write what each site number means, as JSON
-    #[arg(long, value_name = "FILE")]
+    ///
+    /// The file has schema (1), count and methods. Sites are numbered from 0. Each method has:
+    ///
+    /// - method, source_file and line: its signature, and where it starts.
+    /// - site: the number that its entry and exit pass, if there is a hook for either.
+    /// - instrumented: false if it was left as it was, so that its numbers never come.
+    /// - blocks: for each its site, its address in the input, and its lines.
+    /// - original: with a mapping or Kotlin's source map, the class, method, source_file and line in the
+    ///   source. A block then has a list of them.
+    /// - needs_mapping: present if its lines are not those of the source, and no mapping was given.
+    #[arg(long, value_name = "FILE", verbatim_doc_comment)]
     sites: PathBuf,
     /// Record each call, for `to-perfetto`
+    ///
+    /// A trace holds about 11 million calls, unless the system property dexalloc.trace.bytes allows more.
     #[arg(long, group = "hooks", conflicts_with_all = ["on_entry", "on_exit"])]
     trace: bool,
     /// Record which blocks run, for `to-lcov`
+    ///
+    /// Like a trace, it goes to Android/media/ID/dexalloc, else Android/data/ID/files/dexalloc, else the app's cache.
     #[arg(long, group = "hooks", conflicts_with = "on_block")]
     coverage: bool,
     /// Classes that join the app and are not instrumented: DEX, a JAR of DEX files, or smali; repeatable
-    #[arg(long, value_name = "FILE")]
+    ///
+    /// If these classes can reach the app's code, a guard keeps that code from calling the hooks again. The
+    /// guard costs a ThreadLocal and one more stack frame.
+    #[arg(long, value_name = "FILE", verbatim_doc_comment)]
     runtime: Vec<PathBuf>,
     /// Call this first in each method, such as 'Lcom/example/Trace;->enter(I)V'
     #[arg(long, value_name = "METHOD", group = "hooks")]

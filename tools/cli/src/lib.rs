@@ -52,8 +52,31 @@ enum Command {
     /// Check the structure, types and locks of every method
     Verify(verify::Args),
     /// Show where the bytes are, and what the choice of registers costs
+    ///
+    /// The JSON has these fields:
+    ///
+    /// - schema (1), download, dex_bytes and notes; for a bundle or a set also the device that is counted.
+    /// - by_kind and by_entry, with kind, download and unpacked bytes; an entry also has its name.
+    /// - by_package, with name, download, methods and unpacked code_bytes.
+    /// - The counts methods, units (of 16 bits), registers, moves and tax. The tax is the sum of move_tax,
+    ///   three_address_tax (arithmetic that is not /2addr) and constant_tax (const/16 that would fit const/4).
+    /// - sections, with name and bytes.
+    /// - dex_files, with name, version, bytes, classes, ids and those counts.
+    /// - worst_methods, the twenty with the highest tax, with dex, method, original and those counts.
+    #[command(verbatim_doc_comment)]
     Stats(stats::Args),
     /// Compare two builds: download, installed bytes and ids, by package and by method
+    ///
+    /// The JSON has these fields, in which a change is {"before": N, "after": N}:
+    ///
+    /// - schema (1), device and notes, as in stats.
+    /// - download, dex_download, dex_bytes, file_bytes, classes and methods, each a change.
+    /// - ids, with a change for each table.
+    /// - by_kind, by_entry and by_package, as in stats, but with a change for each figure.
+    /// - by_method, with name and the changes code_bytes and methods. It lists only what has changed, as do
+    ///   by_entry and by_package.
+    /// - budget, with bytes, exceeded_by (0 if it holds) and causes, the names of the entries that have grown.
+    #[command(verbatim_doc_comment)]
     Diff(diff::Args),
     /// Show what each stage makes of one method, and why each move remains
     Explain(explain::Args),
@@ -64,6 +87,8 @@ enum Command {
     /// Keep the lowest registers of methods free for an instrumenting tool
     Reserve(reserve::Args),
     /// Make an app record its calls or its coverage, or call hooks of your own
+    ///
+    /// It fails if no method can be instrumented, or if a chosen method calls a hook already.
     Instrument(instrument::Args),
     /// Turn what `instrument --trace` has recorded into a trace for Perfetto
     ToPerfetto(recordings::Args),

@@ -54,19 +54,30 @@ enum Layout {
 #[derive(clap::Args)]
 pub struct CompilerFlags {
     /// Time against size
-    #[arg(long, default_value = "default")]
+    ///
+    /// fast is the mode for every commit: it saves less, and has both checks on. max searches much longer, and
+    /// raises zlib's level from 6 to 9 for the entries that change.
+    #[arg(long, default_value = "default", verbatim_doc_comment)]
     effort: Effort,
     /// Which device bugs to avoid [default: from the manifest, the D8/R8 marker or the DEX version]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    ///
+    /// The first of these that names a level counts, and the summary says which. A debuggable manifest, or the
+    /// marker of a debug build, adds the rules for debuggers.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), verbatim_doc_comment)]
     min_sdk: Option<u32>,
     /// What debug information to keep
-    #[arg(long, default_value = "keep")]
+    ///
+    /// What is dropped also goes from methods that keep their code, but not from excluded or invalid ones. Code
+    /// that was built without lines has addresses in its stack traces from API 26; none lets those move.
+    #[arg(long, default_value = "keep", verbatim_doc_comment)]
     debug_info: DebugInfo,
     /// Do not run a pass; repeatable
     #[arg(long, value_name = "PASS", value_parser = pass_parser())]
     disable: Vec<Pass>,
     /// A library: DEX, or a JAR of class files such as android.jar; repeatable
-    #[arg(long, value_name = "FILE")]
+    ///
+    /// It lets more loads be reused. dexalloc still does not count on a device having its classes.
+    #[arg(long, value_name = "FILE", verbatim_doc_comment)]
     classpath: Vec<PathBuf>,
 }
 
@@ -76,12 +87,22 @@ pub struct Flags {
     #[arg(value_name = "IN", value_hint = ValueHint::AnyPath)]
     input: PathBuf,
     /// Where to write the result; may be IN, or - for standard output
-    #[arg(short, long, value_name = "OUT")]
+    ///
+    /// An output may replace only its own input: OUT the app, --mapping-out the --mapping, and a .dm file
+    /// itself. All outputs appear together and keep the mode of the files that they replace. After an error or
+    /// a signal every file is as it was; only a crash or SIGKILL can leave a .dexalloc-* entry, which may hold
+    /// an old file. A pipe or a device is written to first, which cannot be taken back.
+    #[arg(short, long, value_name = "OUT", verbatim_doc_comment)]
     output: PathBuf,
     #[command(flatten)]
     compiler: CompilerFlags,
     /// Change only what matches, such as 'com.example.*' or com.example.Foo.method; repeatable
-    #[arg(long, value_name = "GLOB")]
+    ///
+    /// A glob must match the whole of a class's name, or of class.method, as the DEX file has it. * stands for
+    /// any text, dots included, and ? for one character. A nested class has a name of its own, so write
+    /// 'com.example.Foo*' to take it in. --exclude wins over --include. A glob that matches nothing gets a
+    /// warning.
+    #[arg(long, value_name = "GLOB", verbatim_doc_comment)]
     include: Vec<String>,
     /// Leave alone what matches; repeatable
     #[arg(long, value_name = "GLOB")]
@@ -90,13 +111,23 @@ pub struct Flags {
     #[arg(long, value_name = "FILE", requires = "mapping_out")]
     mapping: Option<PathBuf>,
     /// Where to write the new mapping file; without --mapping, a bundle's own is rewritten
-    #[arg(long, value_name = "FILE", required_if_eq("debug_info", "addresses"))]
+    ///
+    /// Give the splits of an app as one set. If you cannot, pass the new mapping of each run to the next.
+    #[arg(
+        long,
+        value_name = "FILE",
+        required_if_eq("debug_info", "addresses"),
+        verbatim_doc_comment
+    )]
     mapping_out: Option<PathBuf>,
     /// The order of the code in each DEX file
     #[arg(long, default_value = "auto")]
     layout: Layout,
     /// The last release's output, whose order and registers are kept so that the update stays small
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    ///
+    /// It may be a DEX file, an APK, a bundle or a set of splits. A DEX file of which less than 30% is matched
+    /// is written as without this flag. It does not go with --layout keep, and cannot also be OUT.
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath, verbatim_doc_comment)]
     previous: Option<PathBuf>,
     /// As --previous, but a missing file means that this is the first release
     #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath, conflicts_with = "previous")]
@@ -123,7 +154,9 @@ pub struct Flags {
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
     /// Print only warnings and errors
-    #[arg(short, long, conflicts_with = "verbose")]
+    ///
+    /// Unless there is a --report, the download is then not measured, which saves time.
+    #[arg(short, long, conflicts_with = "verbose", verbatim_doc_comment)]
     quiet: bool,
     /// Also print each DEX file, each pass, and every method that is skipped
     #[arg(short, long)]

@@ -25,7 +25,11 @@ pub struct Args {
     #[arg(long, conflicts_with = "json")]
     diff: bool,
     /// Print the errors, warnings and repairs as JSON
-    #[arg(long)]
+    ///
+    /// The fields are schema (1), errors, warnings and repairs. Each error and warning has file, line, column,
+    /// message and hint. Each repair has file, method, line, column, instructions (how many were changed or
+    /// added) and growth (of the frame). If the input is -, text is what it has become.
+    #[arg(long, verbatim_doc_comment)]
     json: bool,
     /// Raise .locals until every v name is a local
     #[arg(long)]

@@ -6,6 +6,9 @@
 //! The new code is then checked against the expansion.
 //!
 //! These proofs use the original bodies and the class table, and none of the rules by which the compiler chooses.
+//!
+//! A change that is refused, or whose expansion fails to verify, counts as rejected. `testdata/whole-program` holds
+//! calls that must be inlined, dropped or kept, and tests mislead the compiler to show that this module then objects.
 
 mod accessors;
 mod expand;

@@ -1,4 +1,7 @@
 //! The reference device, and its choice among alternatives, which follows bundletool's matchers.
+//!
+//! The device gets one variant, the modules and asset packs that come with the install, and the best split of each
+//! kind. It reads ASTC and ETC2 textures, and meets each condition of a module that is not about the API level.
 
 /// In bundletool's terms: `sdkVersion` 35, `supportedAbis` arm64-v8a, `screenDensity` 480, `supportedLocales` en-US.
 pub const DEVICE: &str = "API 35, arm64-v8a, xxhdpi, English";

@@ -1,4 +1,16 @@
 //! Keeps the mapping file in step with the code. Without a mapping file, all of this does nothing.
+//!
+//! In the new mapping, each throwing instruction retraces to the frames that it had. An instruction between two of
+//! them, which only a thread dump shows, gets the frames of the one before. The text has LF line ends and a new
+//! `pg_map_hash`, from which Sentry's plugin derives its id.
+//!
+//! A retry must not spoil a mapping. So a DEX file whose lines have moved holds a `~~dexalloc` string that names the
+//! revision, and the new mapping names it in a `dexalloc_lines` comment. A mapping is refused if:
+//!
+//! - it gives other lines than the code has, as R8's does after a run that has moved them;
+//! - it is the output of an earlier run on the same input, which its `dexalloc_input_crc32` comment tells;
+//! - its `pg_map_id` is not that of the DEX marker or, for code with no marker, most of its classes are missing;
+//! - a line cannot be read, or the text does not match its `pg_map_hash`.
 
 use crate::lines_marker::{LinesMarker, hash_of_classes};
 use crate::rewrite::{CanFollow, MovedFile};

@@ -1,4 +1,16 @@
 //! One archive on its way through a run: what is learnt from it, and what becomes of each entry.
+//!
+//! | Entry | What becomes of it |
+//! |---|---|
+//! | A DEX file that the runtime loads | It is rewritten. Bytes after its last section stay. |
+//! | A DEX file after a gap in the numbers, or in `assets/` | It is copied. |
+//! | `META-INF/*.SF`, `*.RSA`, `*.DSA`, `*.EC`, `SIG-*`, `stamp-cert-sha256`, code transparency | It is dropped, like the APK signing block. |
+//! | `META-INF/MANIFEST.MF` | It loses its digests, and is dropped if a signer wrote all of it. |
+//! | A profile, or a bundle's `r8.json`, `d8.json` or `proguard.map` | It follows the new code; the mapping only if the run rewrites it. |
+//! | One that points into a stored, nested APK | It gets bytes of its own, so the file grows. |
+//! | Any other | It is checked against its CRC-32, and copied without being compressed again. |
+//!
+//! Entries keep their order in the directory, their compression method, names, times, attributes and comments.
 
 use super::build_metadata::{self, DexFacts, DexUpdate};
 use super::lanes::{files_in_flight, map_in_lanes};

@@ -1,4 +1,8 @@
 //! Fits baseline profiles and `.dm` files to the new DEX files, and says what could not be fitted.
+//!
+//! Versions 001, 005, 009, 010 and 015 are patched. Any other version is copied with a warning, and the app then keeps
+//! its ids. A profile in a place where no tool looks for one, and a record whose checksum fits no DEX file, also stay
+//! and get a warning. A `.dm` file in which no checksum fits is refused, since it is another build's.
 
 use crate::rewrite::{Packaging, Previous};
 use crate::{Error, ErrorKind, NamedFile, Options, Report};

@@ -102,7 +102,7 @@ fn price_of_lines(dex: &DexFile<'_>, outcomes: &[Outcome]) -> u64 {
     2 * 2 * tax + debug_bytes * 3 / 2
 }
 
-/// Tells in one line what `--debug-info addresses` would gain.
+/// Tells in one line what `--debug-info addresses` would gain. No second run is made, so it can be a point or two off.
 pub(super) fn note_on_addresses(tallies: &[Tally]) -> String {
     let price: u64 = tallies.iter().map(|tally| tally.price_of_lines).sum();
     let bytes: u64 = tallies.iter().map(|tally| tally.dex.bytes.before).sum();

@@ -7,6 +7,10 @@
 //! 3. Registers: either the highest locals move into free ones, so that the parameters come back into reach (`shrink`),
 //!    or each instruction takes a form that reaches further, or has its operands moved through low registers (`plan`).
 //! 4. Branches get forms that reach their targets (`branches`).
+//!
+//! Three cases are easy to miss. A number that could be the old spelling of a `/high16` constant is an error, and gets
+//! no wider form. An `instance-of` stays next to its branch, since the verifier narrows the type only then, so the jump
+//! may pass through a `:dexalloc_N` label. And when the frame grows, parameters that had `v` names get `p` names.
 
 mod branches;
 mod changes;

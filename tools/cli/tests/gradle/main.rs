@@ -1,6 +1,11 @@
 //! The Gradle plugin, in a real Gradle with the stand-in for the Android Gradle plugin.
 //!
 //! Starting Gradle is costly, so one test takes one project through all cases, each of which builds on the last.
+//!
+//! The plugin is published with `scripts/gradle-repository`, and builds the app of `tools/gradle-plugin/test`, which is
+//! R8's output with a dynamic feature. In `addresses` mode the app crashes on ART, and R8's retrace must give the right
+//! frames from each uploaded mapping. The stand-in follows the source of AGP 8.3 and 9.0, and of the plugins of
+//! Crashlytics, Sentry, Compose and Flutter; each of its classes names its model.
 #![cfg(unix)]
 
 mod project;

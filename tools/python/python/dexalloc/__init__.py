@@ -183,8 +183,9 @@ def edit(
     """Shows each chosen method to `callback`, one at a time, and gives those that it changes registers anew.
 
     The order of the methods is only fixed with `Options(jobs=1)`. An exception in `callback` ends the run.
-    The classes in `add` (DEX files, archives of them, or smali) join the app as they are. No pass runs unless
-    `optimize` is set. A method whose edits are dropped is an `Error`; with `strict=False` it is only in the report.
+    The classes in `add` (DEX files, archives of them, or smali) join the app as they are. Unless `optimize` is set,
+    only the passes that serve the choice of registers run. A method whose edits are dropped is an `Error`; with
+    `strict=False` it is only in the report.
     """
     output = _output(_native.edit(_read_app(app), _with_contents(options), callback, _read_all(add), optimize))
     dropped = output.report["skipped"] + output.report["rejected"]
