@@ -1,4 +1,5 @@
-//! What `explain` asks of lowered code, to tell where its values come from and which of them compete.
+//! Tells where the values of lowered code come from and which of them compete. Allocation does not need this; it serves
+//! the command `dexalloc explain`, which shows a user why each move remains.
 
 use crate::lower::Lowered;
 use crate::search::MAX_ROUNDS;
@@ -11,7 +12,8 @@ impl Lowered {
     /// For each value, the one from before lowering that it is a copy of. The variable of a phi counts as the phi's.
     pub fn roots(&self) -> ValueMap<Value> {
         let function = &self.function;
-        // A constant that Dalvik must see under a second type has a number that is no value's.
+        // A copy's number is that of the value which it copies. But where one constant is used as two types, such as int
+        // and null, `Flavour::number` in `constants` makes up a number for the second, and that names no value.
         let is_value = |&number: &u32| (number as usize) < function.value_count();
         let own = |value| self.number(value).filter(is_value).map_or(value, Value);
         let mut roots = ValueMap::from_vec(function.values().map(own).collect());

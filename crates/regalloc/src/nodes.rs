@@ -18,8 +18,8 @@ use dexalloc_linking::TypeId;
 /// - the result of an `instance-of` that narrows, since a move would part the test from its branch;
 /// - a new `String`, which some devices miscompile if it is copied before its constructor runs.
 ///
-/// This is only a preference. If such a value is split all the same and that does harm, the checker refuses the new code,
-/// and the method keeps its own.
+/// This is only a preference. If such a value is split all the same and that does harm, a later check outside this crate,
+/// which compares the new code with the original, refuses it. The method then keeps its original code.
 pub(crate) const KEEP_WHOLE: u32 = 1000;
 /// The code units of a move between a low and a high register.
 pub(crate) const MOVE_UNITS: u32 = 2;
