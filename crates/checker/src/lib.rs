@@ -171,28 +171,36 @@ impl Checker {
     /// Shows that an edit of `original` verifies on each device on which that does, with balanced locks if it had them.
     ///
     /// The edit may do other things than the original, and its registers may be out of reach. It may assign any class that
-    /// every device has to another, unless the known classes refute that. The result stands for `edited`.
+    /// every device has to another, unless the known classes refute that. `token` is that of the verification of
+    /// `original`, if there has been one.
     pub fn check_edit(
         &mut self,
         method: &Method<'_>,
-        original: &Body,
+        (original, token): (&Body, Option<Token>),
         edited: &Body,
         min_sdk: u32,
-    ) -> Result<Verified, Fault> {
-        self.verify_in_place_of(method, original, edited, min_sdk, Trust::SureClasses)?;
-        self.verify(method, edited)
+    ) -> Result<(), Fault> {
+        self.verify_in_place_of(
+            method,
+            (original, token),
+            edited,
+            min_sdk,
+            Trust::SureClasses,
+        )
     }
 
     /// Leaves `original` as the body last verified.
     pub(crate) fn verify_in_place_of(
         &mut self,
         method: &Method<'_>,
-        original: &Body,
+        (original, token): (&Body, Option<Token>),
         changed: &Body,
         min_sdk: u32,
         trust: Trust,
     ) -> Result<(), Fault> {
-        self.verify(method, original)?;
+        if token != Some(self.latest) {
+            self.verify(method, original)?;
+        }
         self.new_body.clone_from(changed);
         Ok(self.verify_everywhere(method, original, min_sdk, trust)?)
     }

@@ -1,6 +1,6 @@
 //! Judges an edited method. Only faults that the edit has brought count, since shipped apps have some of their own.
 
-use dexalloc_checker::Checker;
+use dexalloc_checker::{Checker, Token};
 use dexalloc_dex::{Body, IndexKind, Insn, Opcode};
 use dexalloc_linking::{ClassTable, Method, Symbols, TypeId};
 use dexalloc_smali::{misuse, reference_text, type_text, wrong_receivers};
@@ -12,14 +12,17 @@ use dexalloc_smali::{misuse, reference_text, type_text, wrong_receivers};
 pub fn check_edit(
     checker: &mut Checker,
     method: &Method<'_>,
-    [original, edited]: [&Body; 2],
+    (original, token): (&Body, Token),
+    edited: &Body,
     min_sdk: u32,
     knows_methods: bool,
 ) -> Result<(), String> {
-    (checker.check_edit(method, original, edited, min_sdk)).map_err(|fault| fault.to_string())?;
+    (checker.check_edit(method, (original, Some(token)), edited, min_sdk))
+        .map_err(|fault| fault.to_string())?;
     if !knows_methods {
         return Ok(());
     }
+    (checker.verify(method, edited)).map_err(|fault| fault.to_string())?;
     let faults = faults_of(checker, method, edited, min_sdk);
     if faults.is_empty() {
         return Ok(());

@@ -52,7 +52,13 @@ impl Checker {
     ) -> Result<(), Fault> {
         let (original, min_sdk) = (rewrite.original, rewrite.min_sdk);
         let expansion = expand(world, method, original, changes)?;
-        self.verify_in_place_of(method, original, &expansion.body, min_sdk, Trust::Nothing)?;
+        self.verify_in_place_of(
+            method,
+            (original, None),
+            &expansion.body,
+            min_sdk,
+            Trust::Nothing,
+        )?;
         let token = self.verify(method, &expansion.body)?.token;
         for call in &changes.inlined {
             self.prove_inlined(world, method, rewrite, &expansion, call)?;

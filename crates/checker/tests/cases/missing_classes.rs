@@ -138,7 +138,8 @@ fn an_edit_may_do_more_but_must_verify_everywhere() {
             panic!("two methods")
         };
         let method = original.method(&symbols);
-        let verdict = Checker::default().check_edit(&method, &original.body, &edit.body, 21);
+        let verdict =
+            Checker::default().check_edit(&method, (&original.body, None), &edit.body, 21);
         verdict.map(drop).map_err(|fault| fault.kind)
     };
     let call = "invoke-static {p0}, LD;->g(LA;)V";
