@@ -81,15 +81,28 @@ impl Settings {
         Ledger::new(|pass| self.enabled[pass as usize] && !is_too_slow(pass))
     }
 
-    /// `--effort fast` passes over methods that have next to no moves and long forms.
-    pub fn is_worth_trying(&self, body: &Body) -> bool {
-        self.effort != Effort::Fast || tax(body) * FAST_UNITS_PER_TAX >= body.units
+    /// `--effort fast` passes over methods that have next to no moves and long forms. If new code needs a new debug item,
+    /// which takes time and eats much of the gain, it tries only small frames with very many.
+    pub fn is_worth_trying(&self, body: &Body, needs_debug_item: bool) -> bool {
+        match self.effort {
+            Effort::Fast if needs_debug_item => {
+                body.registers <= SMALL_FRAME
+                    && tax(body) * FAST_UNITS_PER_TAX_WITH_LINES >= body.units
+            }
+            Effort::Fast => tax(body) * FAST_UNITS_PER_TAX >= body.units,
+            _ => true,
+        }
     }
 
-    /// Whether there is hope of getting below `goal`. The passes seldom take much beyond the moves and long forms.
+    /// Whether there is hope of getting below `goal`. The passes seldom take much beyond the moves and long forms. In a
+    /// large frame about half of those must stay: trying all the same would add a third to the compiler's time on shipped
+    /// apps, and 3% to what it saves.
     pub fn may_reach(&self, body: &Body, goal: u32) -> bool {
-        self.effort == Effort::Max
-            || body.units - tax(body) <= goal + body.units / UNITS_PER_CHANCE_SAVING
+        let hope = match body.registers {
+            ..=SMALL_FRAME => tax(body) + body.units / UNITS_PER_CHANCE_SAVING,
+            _ => tax(body) / 2,
+        };
+        self.effort == Effort::Max || body.units <= goal + hope
     }
 
     pub fn request<'a>(&self, source: Source<'a>) -> Request<'a> {
@@ -136,3 +149,7 @@ const UNITS_PER_CHANCE_SAVING: u32 = 40;
 const SLOW_PASSES: [Pass; 3] = [Pass::Values, Pass::Loads, Pass::Tails];
 /// `--effort fast` tries a method if one in this many of its code units is owed to registers.
 const FAST_UNITS_PER_TAX: u32 = 50;
+/// The same for a method that needs a new debug item. Twice this gains 0.1% of an app's download for half as much time again.
+const FAST_UNITS_PER_TAX_WITH_LINES: u32 = 5;
+/// Every instruction can name all registers of a frame of this size, so the allocator has nothing to split.
+const SMALL_FRAME: u32 = 16;

@@ -4,6 +4,9 @@ use crate::{DebugInfo, Options, Pass};
 use dexalloc_compile::Effort;
 use dexalloc_relabel::Depth;
 
+/// In larger frames, naming takes a third of the time of `--effort fast` and gives a twelfth of what it saves.
+const LARGEST_FAST_FRAME: u32 = 16;
+
 /// What new code a method is to get.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Demand {
@@ -25,6 +28,8 @@ pub(crate) struct Plan {
     pub(crate) anchors_lines: bool,
     /// Whether registers are renamed. Whoever adds code counts on the registers that stay free.
     pub(crate) names: bool,
+    /// A method with more registers than this keeps their names.
+    pub(crate) largest_named_frame: u32,
     /// How hard registers are fitted to the compressor's window, in a file whose code is reordered.
     pub(crate) window: Option<Depth>,
     /// Whether the code is ordered and fitted once beforehand, so that its final order can follow the fitted registers.
@@ -78,6 +83,10 @@ impl Plan {
             demand,
             anchors_lines: options.registers_only,
             names,
+            largest_named_frame: match options.effort {
+                Effort::Fast => LARGEST_FAST_FRAME,
+                _ => u32::MAX,
+            },
             window,
             orders_twice: window == Some(Depth::MAX),
             limits_frames: is_after_size,

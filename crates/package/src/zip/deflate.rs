@@ -1,10 +1,15 @@
 //! New contents for an entry, compressed by the entry's own method.
 
-use super::{Entry, STORED, Sums};
+use super::{Archive, Entry, STORED, Sums};
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
 use libdeflater::{CompressionLvl, Compressor};
 use std::io::Write;
+
+/// libdeflate's quickest level that compresses.
+const ROUGH_LEVEL: i32 = 1;
+/// This much of a DEX file fills a few of zlib's blocks.
+const SAMPLE_BYTES: usize = 128 << 10;
 
 /// Which compressor to use, and how hard.
 ///
@@ -46,7 +51,7 @@ impl Packed {
                 }
             }
             Level::Best => with_zlib(&contents, Compression::best()),
-            Level::Smallest => with_libdeflate(&contents),
+            Level::Smallest => with_libdeflate(&contents, CompressionLvl::best()),
         };
         Packed {
             sums: Sums {
@@ -64,6 +69,29 @@ pub fn download_size(contents: &[u8]) -> u64 {
     deflated_for_download(contents).len() as u64
 }
 
+/// A stand-in for [`download_size`] that takes a tenth of the time. It is some percent higher, so it serves only to
+/// compare two versions of one file.
+pub fn rough_download_size(contents: &[u8]) -> u64 {
+    with_libdeflate(
+        contents,
+        CompressionLvl::new(ROUGH_LEVEL).unwrap_or_default(),
+    )
+    .len() as u64
+}
+
+impl Archive<'_> {
+    /// The [`download_size`] of `contents`, which are those of `entry`, if the entry's own size tells it. That is so if zlib
+    /// has packed it at level 6. Any other way of deflating already differs in the first block.
+    pub fn known_download_size(&self, entry: &Entry, contents: &[u8]) -> Option<u64> {
+        let sample = deflated_for_download(contents.get(..SAMPLE_BYTES)?);
+        // The end of the sample cuts its last block short, so only the start is compared.
+        let start = &sample[..sample.len() / 4];
+        let data = entry.data.start..entry.data.end.min(entry.data.start + start.len() as u64);
+        let is_same = !entry.is_stored() && *self.input.read(data).ok()? == *start;
+        is_same.then_some(entry.sums.compressed_size)
+    }
+}
+
 /// These bytes as a store sends them.
 pub fn deflated_for_download(contents: &[u8]) -> Vec<u8> {
     with_zlib(contents, Compression::default())
@@ -77,8 +105,8 @@ fn with_zlib(contents: &[u8], level: Compression) -> Vec<u8> {
         .expect("writing to memory cannot fail")
 }
 
-fn with_libdeflate(contents: &[u8]) -> Vec<u8> {
-    let mut compressor = Compressor::new(CompressionLvl::best());
+fn with_libdeflate(contents: &[u8], level: CompressionLvl) -> Vec<u8> {
+    let mut compressor = Compressor::new(level);
     let mut data = vec![0; compressor.deflate_compress_bound(contents.len())];
     let length = compressor
         .deflate_compress(contents, &mut data)

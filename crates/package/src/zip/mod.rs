@@ -6,7 +6,7 @@ mod nested;
 mod read;
 mod write;
 
-pub use deflate::{Level, Packed, deflated_for_download, download_size};
+pub use deflate::{Level, Packed, deflated_for_download, download_size, rough_download_size};
 pub use download::estimate_download_size;
 pub use nested::NewContents;
 pub use read::{Archive, MAX_ENTRY_BYTES};

@@ -140,7 +140,12 @@ fn optimize_dex(
     program.finish_additions(options, "")?;
     let packaging = profiles::packaging(app, options)?;
     let rewriter = Rewriter::new(program, options, None, false).with_packaging(packaging);
-    let mut done = rewriter.rewrite("", &container, mapping.can_follow(&container).as_deref())?;
+    let mut done = rewriter.rewrite(
+        "",
+        &container,
+        mapping.can_follow(&container).as_deref(),
+        Default::default(),
+    )?;
     let tally = rewriter.tally("", &container, &done);
 
     let (mut report, sites) = rewriter.finish(vec![tally], mapping.of_input());

@@ -19,7 +19,7 @@ use super::profiles;
 use super::sizes::DexSizes;
 use super::spool::{Spool, Spooled};
 use crate::program::Program;
-use crate::rewrite::{MovedFile, Rewriter, Tally, Written};
+use crate::rewrite::{Deflating, MovedFile, Rewriter, Tally, Written};
 use crate::{Compression, Effort, Error, Options, Report};
 use dexalloc_input::download::download_of_deflated_code;
 use dexalloc_input::format::{self, Format};
@@ -27,7 +27,7 @@ use dexalloc_input::{LoadedDex, Part};
 use dexalloc_model::Reindexing;
 use dexalloc_package::profile::DexChanges;
 use dexalloc_package::signature::{self, Unsigned};
-use dexalloc_package::zip::{Archive, Entry, Level, Packed, Writer, deflated_for_download};
+use dexalloc_package::zip::{Archive, Entry, Level, Packed, Writer};
 use dexalloc_report::Change;
 use rayon::prelude::*;
 use std::collections::HashMap;
@@ -178,7 +178,15 @@ fn rewrite_entry(
     let (container, bytes) = (dex.container(), dex.container().bytes());
     let name = package.part.place_of(entry);
     let can_follow = mapping.can_follow(container);
-    let done = rewriter.rewrite(&name, container, can_follow.as_deref())?;
+    let deflating = Deflating {
+        old_download: (package
+            .measures
+            .then(|| package.archive.known_download_size(entry, bytes)))
+        .flatten(),
+        packs_output: package.level == Level::Default
+            && (package.deflates_dex || !entry.is_stored()),
+    };
+    let done = rewriter.rewrite(&name, container, can_follow.as_deref(), deflating)?;
     let tally = rewriter.tally(&name, container, &done);
     let is_listed =
         (build_metadata::ENTRIES.iter()).any(|name| package.archive.find(name).is_some());
@@ -204,8 +212,7 @@ impl NewCode {
             has_id |= change.apply(file)?;
         }
         if has_id {
-            let files = [&self.files.bytes].into_iter().chain(&self.files.spilled);
-            self.deflated = files.map(|file| deflated_for_download(file)).collect();
+            self.deflated = self.files.deflated();
             self.download.after = self.deflated.iter().map(|file| file.len() as u64).sum();
             self.has_changed = true;
         }

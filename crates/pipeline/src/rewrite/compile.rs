@@ -9,7 +9,7 @@ use super::original::Original;
 use super::outcome::{Addresses, DebugItem, NewMethod, Origin, Outcome, WhyKept, contained};
 use super::weigh;
 use crate::plan::Demand;
-use dexalloc_checker::Checker;
+use dexalloc_checker::{Checker, Token};
 use dexalloc_compile::{Candidate, Compiler, NoCandidate, Observer, Route, Step, tax};
 use dexalloc_dex::MethodItem;
 use dexalloc_edit::check_edit;
@@ -50,9 +50,9 @@ impl Worker {
                 });
             }
             let observer = &mut context.stopwatch.started();
-            worker.load(context, item, observer)?;
+            let token = worker.load(context, item, observer)?;
             let old_debug = worker.original.debug.clone();
-            let new = worker.rewrite(context, item, observer);
+            let new = worker.rewrite(context, item, token, observer);
             let why_not_compiled = match new.as_deref() {
                 Ok(NewMethod {
                     origin: Origin::Renamed(why),
@@ -77,38 +77,46 @@ impl Worker {
         contained(self, attempt).unwrap_or_else(Outcome::from)
     }
 
-    /// Decodes and verifies a method, and reads its lines.
+    /// Decodes and verifies a method, and reads its lines. The result spares a later check that verification.
     pub(super) fn load(
         &mut self,
         context: &DexContext<'_>,
         item: &MethodItem,
         observer: &mut dyn Observer,
-    ) -> Result<(), WhyKept> {
+    ) -> Result<Token, WhyKept> {
         self.original.decode(context, item)?;
         observer.finished(Step::Decode);
         let verified = self
             .checker
             .verify_item(&context.method(item), &self.original.body);
-        verified.map_err(WhyKept::skipped)?;
+        let token = verified.map_err(WhyKept::skipped)?.token;
         observer.finished(Step::Verify);
         self.original.read_lines(context, item)?;
         observer.finished(Step::Decode);
-        Ok(())
+        Ok(token)
     }
 
     fn rewrite(
         &mut self,
         context: &DexContext<'_>,
         item: &MethodItem,
+        token: Token,
         observer: &mut dyn Observer,
     ) -> Attempt {
         let mut demand = context.plan.demand;
         if let Some(unedited) = self.original.edit(context, item)? {
             let (method, min_sdk) = (context.method(item), context.settings.min_sdk);
-            let bodies = [&unedited, &self.original.body];
+            let (unedited, edited) = ((&unedited, token), &self.original.body);
             let has_draft = context.edits.is_some_and(|edits| edits.has_draft(item));
-            check_edit(&mut self.checker, &method, bodies, min_sdk, has_draft)
-                .map_err(|fault| WhyKept::skipped(format!("after the edit, {fault}")))?;
+            check_edit(
+                &mut self.checker,
+                &method,
+                unedited,
+                edited,
+                min_sdk,
+                has_draft,
+            )
+            .map_err(|fault| WhyKept::skipped(format!("after the edit, {fault}")))?;
             demand = Demand::Compiled;
         }
         if demand == Demand::Nothing {
@@ -162,7 +170,7 @@ impl Worker {
         } = self;
         let goal = weigh::goal(context, item, original, demand);
         if let Some(goal) = goal {
-            weigh::prospects(context.settings, &original.body, goal)?;
+            weigh::prospects(context, item, &original.body, goal)?;
         }
 
         // A whole-program run compiles with and without the changes that cross calls, so that it never does worse.

@@ -46,13 +46,14 @@ use dexalloc_edit::MethodSite;
 use dexalloc_linking::Symbols;
 use dexalloc_model::Model;
 use dexalloc_package::mapping::Mapping;
-use dexalloc_package::zip::{deflated_for_download, download_size};
+use dexalloc_package::zip::download_size;
 use dexalloc_report::{Change, MinSdk, Report};
 use outcome::{Outcome, WhyKept};
+use place::Placed;
 use previous::Matched;
-use rayon::prelude::*;
 use schedule::map_methods;
 use std::sync::atomic::{AtomicU64, Ordering};
+use write::{assemble, check_files};
 
 /// What takes the place of one container, and what the mapping and the report need to follow it.
 pub(crate) struct RewrittenDex {
@@ -68,6 +69,15 @@ pub(crate) struct RewrittenDex {
     outcomes: Vec<Vec<Outcome>>,
 }
 
+/// What the archive around a container knows and needs, so that nothing is deflated twice.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Deflating {
+    /// The deflated size of the input.
+    pub(crate) old_download: Option<u64>,
+    /// Whether the new files are packed as a store sends them.
+    pub(crate) packs_output: bool,
+}
+
 /// One file of a container between the stages.
 struct FileInWork<'a> {
     context: DexContext<'a>,
@@ -78,8 +88,6 @@ struct FileInWork<'a> {
     numbering: Numbering,
     /// The methods on which the last placing has failed, by position.
     failures: Vec<(usize, WhyKept)>,
-    /// How much of it the last placing has found in the last release.
-    matched: Matched,
 }
 
 /// Rewrites the DEX files of one app, in any order and on any threads.
@@ -172,11 +180,12 @@ impl<'a> Rewriter<'a> {
         entry: &str,
         input: &Container<'_>,
         can_follow: Option<&CanFollow<'_>>,
+        mut deflating: Deflating,
     ) -> Result<RewrittenDex, Error> {
         if let Some(transform) = &self.options.transform {
             return self.transform(entry, input, &*transform.0);
         }
-        let mut done = self.attempt(self.world.as_ref(), entry, input, can_follow, None)?;
+        let mut done = self.attempt(self.world.as_ref(), entry, input, can_follow, deflating)?;
         let mut outcomes = done.outcomes.iter().flatten();
         // A change to a few methods shifts the order of all code after them, which moves the deflated size by more
         // than the changes that cross calls save. Only the finished files can tell which way is better. A rejection
@@ -184,7 +193,8 @@ impl<'a> Rewriter<'a> {
         if self.plan.weighs_crossing
             && !outcomes.any(|it| matches!(it.new, Err(WhyKept::Rejected(_))))
         {
-            let plain = self.attempt(None, entry, input, can_follow, Some(done.download.before))?;
+            deflating.old_download = Some(done.download.before);
+            let plain = self.attempt(None, entry, input, can_follow, deflating)?;
             if plain.download.after < done.download.after || plain.files.size() < done.files.size()
             {
                 done = plain;
@@ -194,24 +204,48 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Makes the new files, and falls back on the input if they are no gain. Changes cross calls only if `world` is
-    /// given. `old_download` is the deflated size of the input, if an earlier attempt has measured it.
+    /// given.
     fn attempt(
         &self,
         world: Option<&Survey>,
         entry: &str,
         input: &Container<'_>,
         can_follow: Option<&CanFollow<'_>>,
-        old_download: Option<u64>,
+        deflating: Deflating,
     ) -> Result<RewrittenDex, Error> {
-        let mut done = self.run_stages(world, entry, input, can_follow, old_download)?;
+        let mut done = self.run_stages(world, entry, input, can_follow, deflating)?;
+        if !self.plan.weighs_files {
+            return Ok(done);
+        }
+        if !self.measures(entry) {
+            if done.files.spilled.is_empty()
+                && weigh::is_clear_gain(input.bytes(), &done.files.bytes)
+            {
+                return Ok(done);
+            }
+            if done.deflated.is_empty() {
+                done.deflated = done.files.deflated();
+            }
+            done.download = Change::new(download_size(input.bytes()), total_size(&done.deflated));
+        }
         let bytes = Change::new(input.bytes().len() as u64, done.files.size() as u64);
         let has_new_code = done.outcomes.iter().flatten().any(|it| it.new.is_ok());
-        if !self.plan.weighs_files || weigh::file(bytes, done.download, has_new_code) {
+        if weigh::file(bytes, done.download, has_new_code) {
             return Ok(done);
         }
         // In a small file, the shared tables of overloads can cost more than moving lines gains.
         if !done.moved_lines.is_empty() {
-            return self.attempt(world, entry, input, None, Some(done.download.before));
+            let old_download = Some(done.download.before);
+            return self.attempt(
+                world,
+                entry,
+                input,
+                None,
+                Deflating {
+                    old_download,
+                    ..deflating
+                },
+            );
         }
         for outcome in done.outcomes.iter_mut().flatten() {
             outcome.undo(WhyKept::FileGrows);
@@ -228,7 +262,7 @@ impl<'a> Rewriter<'a> {
         entry: &str,
         input: &Container<'_>,
         can_follow: Option<&CanFollow<'_>>,
-        old_download: Option<u64>,
+        deflating: Deflating,
     ) -> Result<RewrittenDex, Error> {
         let drafts = input.files().iter().map(|dex| self.drafts(dex));
         let drafts: Vec<Drafts> = drafts.collect::<Result<_, _>>()?;
@@ -250,7 +284,7 @@ impl<'a> Rewriter<'a> {
             contexts.map(|context| Ok(self.compile(context?))).collect()
         };
         let (files, model) = rayon::join(compile_files, || self.model(input));
-        let mut done = self.place_and_check(entry, input, model?, files?, old_download)?;
+        let mut done = self.place_and_check(entry, input, model?, files?, deflating)?;
         for extended in &classes {
             (done.unknown_classes).extend(unknown_classes(self.program.classes(), extended));
         }
@@ -264,43 +298,55 @@ impl<'a> Rewriter<'a> {
         input: &'b Container<'b>,
         mut model: Model<'b>,
         mut files: Vec<FileInWork<'_>>,
-        mut old_download: Option<u64>,
+        mut deflating: Deflating,
     ) -> Result<RewrittenDex, Error> {
-        // Deflating is slow, so each side is deflated once, beside other work, and an archive takes the result.
-        let measures = self.plan.weighs_files
-            || self.plan.weighs_crossing
-            || self.options.measures_download_of(entry);
+        // Deflating is slow, so each side is deflated at most once, beside other work, and an archive takes the result.
+        let measures = self.measures(entry);
+        let deflates = measures || deflating.packs_output;
         loop {
             for file in &mut files {
                 weigh::neighbours(&file.context, &mut file.outcomes);
+                file.numbering = Numbering::new(&file.context, &file.groups, &file.outcomes);
+                file.failures.clear();
             }
-            let (written, before) = rayon::join(
-                || self.place(entry, input, model, &mut files),
-                || old_download.or_else(|| measures.then(|| download_size(input.bytes()))),
-            );
-            let written = written?;
-            let mut new_files = Vec::new();
-            if measures {
-                new_files.extend([&written.bytes].into_iter().chain(&written.spilled));
-            }
-            let (deflated, refused): (Vec<_>, Result<Vec<_>, _>) = rayon::join(
-                || {
-                    new_files
-                        .par_iter()
-                        .map(|file| deflated_for_download(file))
-                        .collect()
-                },
-                || files.iter().map(check::check).collect(),
-            );
-            let refused = refused?;
+            let write = |placed: Placed<'_>, files: &[FileInWork<'_>]| {
+                let matched = placed.matched;
+                let written = assemble(placed.drafts, placed.orders)?;
+                let (deflated, verdict) = rayon::join(
+                    || {
+                        if deflates {
+                            written.deflated()
+                        } else {
+                            Vec::new()
+                        }
+                    },
+                    || check_files(input, &self.changes(entry, files), &written),
+                );
+                verdict.map(|()| (written, deflated, matched))
+            };
+            let check = |files: &[FileInWork<'_>]| files.iter().map(check::check).collect();
+            // Placing and writing keep one thread busy, and the check of the methods takes the others. It can start as
+            // soon as the registers are final.
+            let place_write_and_check = || -> (_, Result<Vec<_>, Error>) {
+                let Some(depth) = self.plan.window else {
+                    let place_and_write =
+                        || write(self.place(entry, input, model, &files)?, &files);
+                    return rayon::join(place_and_write, || check(&files));
+                };
+                let placed = self.place_and_fit(entry, input, model, &mut files, depth);
+                rayon::join(|| write(placed?, &files), || check(&files))
+            };
+            let ((written, refused), before) = rayon::join(place_write_and_check, || {
+                (deflating.old_download).or_else(|| measures.then(|| download_size(input.bytes())))
+            });
+            let ((written, deflated, matched), refused) = (written?, refused?);
             if refused.iter().all(Vec::is_empty) {
-                let after = deflated.iter().map(|file| file.len() as u64).sum();
                 return Ok(RewrittenDex {
                     files: written,
-                    matched: files.iter().map(|file| file.matched).sum(),
+                    matched,
                     unknown_classes: Vec::new(),
+                    download: Change::new(before.unwrap_or(0), total_size(&deflated)),
                     deflated,
-                    download: Change::new(before.unwrap_or(0), after),
                     moved_lines: files
                         .iter_mut()
                         .filter_map(|file| file.numbering.moved.take())
@@ -314,8 +360,13 @@ impl<'a> Rewriter<'a> {
                     file.outcomes[position].undo(why);
                 }
             }
-            (model, old_download) = (self.model(input)?, before);
+            (model, deflating.old_download) = (self.model(input)?, before);
         }
+    }
+
+    /// Whether the deflated sizes of this entry are needed exactly.
+    fn measures(&self, entry: &str) -> bool {
+        self.plan.weighs_crossing || self.options.measures_download_of(entry)
     }
 
     fn model<'b>(&'b self, input: &'b Container<'b>) -> Result<Model<'b>, Error> {
@@ -386,7 +437,10 @@ impl<'a> Rewriter<'a> {
             outcomes,
             numbering: Numbering::default(),
             failures: Vec::new(),
-            matched: Matched::default(),
         }
     }
+}
+
+fn total_size(files: &[Vec<u8>]) -> u64 {
+    files.iter().map(|file| file.len() as u64).sum()
 }

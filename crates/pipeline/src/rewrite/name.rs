@@ -33,6 +33,7 @@ pub(super) fn name(
 ) -> bool {
     // A table of locals pins most values, and what is left gains only from the window.
     context.plan.names
+        && body.registers <= context.plan.largest_named_frame
         && context.kept_locals(lines).is_none()
         && relabeller.relabel(&rules(context, item, None), body, code_item)
 }

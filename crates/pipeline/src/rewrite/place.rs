@@ -1,18 +1,26 @@
-//! The stage *place*. The outcomes of a container's methods go in; the new files come out, with their final line
-//! tables, ids and order, and the ranges that the mapping file needs.
+//! The stage *place*. The outcomes of a container's methods go in; drafts of the new files come out, with their final
+//! line tables, ids and order.
 
-use super::addresses::Numbering;
 use super::fit::fit;
 use super::order::Arranger;
 use super::outcome::{DebugItem, Outcome};
-use super::previous::Matched;
-use super::write::write;
-use super::{FileInWork, Rewriter, Written};
+use super::previous::{Lineage, Matched};
+use super::{FileInWork, Rewriter};
 use crate::{DebugInfo, Error};
 use dexalloc_checker::files::{DebugEdit, Edit, Expected};
 use dexalloc_dex::Container;
-use dexalloc_model::Model;
+use dexalloc_model::{Drafts, Model, Order};
 use dexalloc_relabel::Depth;
+
+/// The new files before they are assembled.
+pub(super) struct Placed<'a> {
+    pub(super) drafts: Drafts,
+    /// These two have an entry for each file, and then one for each spilled file.
+    pub(super) orders: Vec<Order>,
+    lineages: Vec<Option<Lineage<'a>>>,
+    /// How much of the code the last release has too.
+    pub(super) matched: Matched,
+}
 
 impl Rewriter<'_> {
     /// `model` has been read from `input`, and `files` has an entry for each of its files.
@@ -21,40 +29,66 @@ impl Rewriter<'_> {
         entry: &str,
         input: &Container<'_>,
         model: Model<'_>,
-        files: &mut [FileInWork<'_>],
-    ) -> Result<Written, Error> {
-        for file in &mut *files {
-            file.numbering = Numbering::new(&file.context, &file.groups, &file.outcomes);
-            file.failures.clear();
-            file.matched = Matched::default();
-        }
-        let mut drafts = self.draft(model, &self.changes(entry, files))?;
+        files: &[FileInWork<'_>],
+    ) -> Result<Placed<'_>, Error> {
+        let drafts = self.draft(model, &self.changes(entry, files))?;
         let startup = self.packaging.startup_of(input);
         let previous = self.packaging.previous.as_ref();
-        let mut orders = Vec::new();
-        for draft in drafts.files.iter_mut().chain(&mut drafts.spilled) {
-            let (startup, file) = (&startup[draft.input_file()], &mut files[draft.input_file()]);
-            let mut lineage = previous.and_then(|it| it.lineage(entry, draft, &mut file.matched));
-            let arranger = Arranger {
-                grain: (self.packaging).grain(self.options.layout, self.plan, lineage.is_some()),
-                ignores_registers: self.plan.window.is_some(),
-                is_bundle: self.packaging.is_bundle,
-            };
-            if self.plan.orders_twice && arranger.grain.is_some() && lineage.is_none() {
-                let first_order = arranger.choose(draft, startup, None);
-                fit(draft, &first_order, file, Depth::DEFAULT, None);
-            }
-            let order = arranger.choose(draft, startup, lineage.as_mut());
-            // Code keeps its order for the sake of small updates, which names that depend on neighbours would spoil.
-            if let (Some(depth), Some(_)) = (self.plan.window, arranger.grain) {
-                fit(draft, &order, file, depth, lineage.as_ref());
-            }
-            orders.push(order);
+        let (mut orders, mut lineages, mut matched) = (Vec::new(), Vec::new(), Matched::default());
+        for draft in drafts.files.iter().chain(&drafts.spilled) {
+            let mut lineage = previous.and_then(|it| it.lineage(entry, draft, &mut matched));
+            let arranger = self.arranger(lineage.is_some());
+            orders.push(arranger.choose(draft, &startup[draft.input_file()], lineage.as_mut()));
+            lineages.push(lineage);
         }
-        write(input, drafts, orders, &self.changes(entry, files))
+        Ok(Placed {
+            drafts,
+            orders,
+            lineages,
+            matched,
+        })
     }
 
-    fn changes<'a>(&'a self, entry: &str, files: &'a [FileInWork<'_>]) -> Vec<Expected<'a>> {
+    /// As [`Self::place`], and then names the registers against the window.
+    pub(super) fn place_and_fit(
+        &self,
+        entry: &str,
+        input: &Container<'_>,
+        model: Model<'_>,
+        files: &mut [FileInWork<'_>],
+        depth: Depth,
+    ) -> Result<Placed<'_>, Error> {
+        let mut placed = self.place(entry, input, model, files)?;
+        let drafts = (placed.drafts.files.iter_mut()).chain(&mut placed.drafts.spilled);
+        for ((draft, order), lineage) in drafts.zip(&mut placed.orders).zip(&placed.lineages) {
+            let (arranger, number) = (self.arranger(lineage.is_some()), draft.input_file());
+            // Code keeps its order for the sake of small updates, which names that depend on neighbours would spoil.
+            if arranger.grain.is_none() {
+                continue;
+            }
+            if self.plan.orders_twice && lineage.is_none() {
+                fit(draft, order, &mut files[number], Depth::DEFAULT, None);
+                *order = arranger.choose(draft, &self.packaging.startup_of(input)[number], None);
+            }
+            fit(draft, order, &mut files[number], depth, lineage.as_ref());
+        }
+        Ok(placed)
+    }
+
+    /// For a file that `follows` the last release, or does not.
+    fn arranger(&self, follows: bool) -> Arranger {
+        Arranger {
+            grain: (self.packaging).grain(self.options.layout, self.plan, follows),
+            ignores_registers: self.plan.window.is_some(),
+            is_bundle: self.packaging.is_bundle,
+        }
+    }
+
+    pub(super) fn changes<'a>(
+        &'a self,
+        entry: &str,
+        files: &'a [FileInWork<'_>],
+    ) -> Vec<Expected<'a>> {
         let mut changes: Vec<_> = files.iter().map(FileInWork::changes).collect();
         let hosts = &self.packaging.hosts_of_added_classes;
         if entry.is_empty() || hosts.iter().any(|host| host == entry) {

@@ -65,7 +65,7 @@ fn a_refused_method_leaves_no_trace_in_the_file_or_the_mapping() {
                 }
                 let model = rewriter.model(input).unwrap();
                 let done = rewriter
-                    .place_and_check("", input, model, vec![file], None)
+                    .place_and_check("", input, model, vec![file], Default::default())
                     .unwrap();
                 let is_rejected = |it: &Outcome| matches!(it.new, Err(WhyKept::Rejected(_)));
                 assert!(is_rejected(&done.outcomes[0][position]));

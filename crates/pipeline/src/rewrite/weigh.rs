@@ -6,10 +6,11 @@
 use super::context::DexContext;
 use super::original::Original;
 use super::outcome::{DebugItem, NewMethod, Outcome, WhyKept, frame_size};
+use crate::DebugInfo;
 use crate::plan::Demand;
-use dexalloc_compile::Settings;
 use dexalloc_dex::{Body, DexFile, MethodItem};
 use dexalloc_layout::DeflateModel;
+use dexalloc_package::zip::rough_download_size;
 use dexalloc_report::Change;
 use std::cmp::Reverse;
 
@@ -17,6 +18,10 @@ use std::cmp::Reverse;
 const NEW_DEBUG_OFFSET_BYTES: usize = 2;
 /// Other padding and another checksum move the size of a file by about this much, which is no reason to change it.
 const NOISE_BYTES: u64 = 12;
+/// On two dozen files the quick compressor saw at most 0.6% more of a small gain than zlib did.
+const CLEAR_GAIN_PERMILLE: u64 = 20;
+/// A smaller file is quickly measured in full, and chance has more of a say in it.
+const SMALL_FILE_BYTES: usize = 200_000;
 
 /// See [`Source::goal`](dexalloc_compile::Source::goal). Where addresses are lines and must stay, new code needs a line
 /// table, which takes about a byte for each instruction that can throw.
@@ -35,8 +40,16 @@ pub(super) fn goal(
 }
 
 /// Spares hopeless methods the work of compiling.
-pub(super) fn prospects(settings: &Settings, body: &Body, goal: u32) -> Result<(), WhyKept> {
-    if !settings.is_worth_trying(body) {
+pub(super) fn prospects(
+    context: &DexContext<'_>,
+    item: &MethodItem,
+    body: &Body,
+    goal: u32,
+) -> Result<(), WhyKept> {
+    let settings = context.settings;
+    let has_lines =
+        context.debug_info != DebugInfo::None && (item.debug.len > 0 || context.native_pcs);
+    if !settings.is_worth_trying(body, has_lines && !context.frees(item)) {
         Err(WhyKept::PassedOver)
     } else if !settings.may_reach(body, goal) {
         Err(WhyKept::DebugItemCostsMore)
@@ -143,6 +156,16 @@ fn limit_frames(dex: &DexFile<'_>, outcomes: &mut [Outcome]) {
             excess -= growth;
         }
     }
+}
+
+/// Whether the download of `new` is so much smaller than that of `old` that a quick compressor can tell. Deflating both
+/// with zlib would take a third of the time of `--effort fast`.
+pub(super) fn is_clear_gain(old: &[u8], new: &[u8]) -> bool {
+    if old.len() < SMALL_FILE_BYTES || new.len() > old.len() {
+        return false;
+    }
+    let (before, after) = rayon::join(|| rough_download_size(old), || rough_download_size(new));
+    after * 1000 <= before * (1000 - CLEAR_GAIN_PERMILLE)
 }
 
 /// Whether a finished file is to take the place of the input, given its plain and its deflated size.

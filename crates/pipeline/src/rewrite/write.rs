@@ -7,6 +7,8 @@ use dexalloc_dex::Container;
 use dexalloc_model::{
     DebugItem, Draft, Drafts, Model, Order, Reindexing, Settings, assemble_container,
 };
+use dexalloc_package::zip::deflated_for_download;
+use rayon::prelude::*;
 
 /// What takes the place of one container.
 #[derive(Default)]
@@ -24,6 +26,19 @@ impl Written {
             bytes: input.bytes().to_vec(),
             ..Written::default()
         }
+    }
+
+    fn all(&self) -> Vec<&[u8]> {
+        let files = [&self.bytes].into_iter().chain(&self.spilled);
+        files.map(Vec::as_slice).collect()
+    }
+
+    /// Each of the files as a store sends it.
+    pub(crate) fn deflated(&self) -> Vec<Vec<u8>> {
+        self.all()
+            .into_par_iter()
+            .map(deflated_for_download)
+            .collect()
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -52,13 +67,8 @@ impl Rewriter<'_> {
     }
 }
 
-/// Assembles the drafts and checks the files. `orders` has one for each file and then one for each spilled file.
-pub(super) fn write(
-    input: &Container<'_>,
-    drafts: Drafts,
-    orders: Vec<Order>,
-    changes: &[Expected<'_>],
-) -> Result<Written, Error> {
+/// `orders` has one for each file and then one for each spilled file.
+pub(super) fn assemble(drafts: Drafts, orders: Vec<Order>) -> Result<Written, Error> {
     let mut orders = orders.into_iter();
     let mut next_order = |draft: &Draft| orders.next().unwrap_or_else(|| Order::of_input(draft));
     let bytes = assemble_container(&drafts.files, &mut next_order)?;
@@ -66,21 +76,25 @@ pub(super) fn write(
         .spilled
         .iter()
         .map(|draft| draft.assemble(&next_order(draft)));
-    let written = Written {
+    Ok(Written {
         bytes,
         spilled: spilled.collect::<Result<_, _>>()?,
         reindexings: drafts.reindexings,
-    };
-    drop((drafts.files, drafts.spilled));
+    })
+}
 
-    let files = [&written.bytes].into_iter().chain(&written.spilled);
-    let files: Vec<&[u8]> = files.map(Vec::as_slice).collect();
+/// Compares the written files with the input, from which they may differ only by `changes`.
+pub(super) fn check_files(
+    input: &Container<'_>,
+    changes: &[Expected<'_>],
+    written: &Written,
+) -> Result<(), Error> {
+    let files = written.all();
     files::check(input, changes, &files).map_err(|difference| {
         let fault =
             format!("the new file fails its check, which is a bug in dexalloc: {difference}");
         Error::of(ErrorKind::Internal, fault)
-    })?;
-    Ok(written)
+    })
 }
 
 /// Gives one file of the model its new code, markers and classes.

@@ -102,6 +102,8 @@ pub(crate) struct Lifetimes {
     /// By position, the same for the search that has found it as a holder.
     found: Vec<[u32; 2]>,
     search: u32,
+    /// Each copy from a register that is not followed: that register, its position, and the latest search that has found it.
+    far_copies: Vec<(u32, u32, u32)>,
     /// The holders that are still to be walked from, and the places that the present walk has yet to go on from. Each
     /// comes with whether the original has let the object go by then.
     holders: Vec<(usize, bool)>,
@@ -145,6 +147,15 @@ impl Lifetimes {
         };
         self.start(body);
         self.look_ahead(code)?;
+        self.far_copies.clear();
+        if body.registers > FOLLOWED {
+            for position in 0..body.insns.len() {
+                if let Some(from @ FOLLOWED..) = copied_register(method.symbols, body, position) {
+                    self.far_copies.push((from, position as u32, 0));
+                }
+            }
+            self.far_copies.sort_unstable();
+        }
         // A holder has the same demands whichever source its object is from, so one search serves each kind of object.
         for kind in [Object::MayBeFinalisable, Object::Plain] {
             for position in 0..body.insns.len() {
@@ -260,6 +271,20 @@ impl Lifetimes {
         while let Some((holder, is_let_go)) = self.holders.pop() {
             let found = &mut self.found[holder][usize::from(is_let_go)];
             if std::mem::replace(found, self.search) == self.search {
+                continue;
+            }
+            let register = code.body.insns[holder].regs[0];
+            if register >= FOLLOWED && !code.is_recompiled {
+                // This register stays as it is, so only the copies of its object have demands. A huge method may keep
+                // thousands of objects in such registers, and walking from each would take most of its time.
+                let first = self.far_copies.partition_point(|it| it.0 < register);
+                let copies = self.far_copies[first..].iter_mut();
+                for (_, position, search) in copies.take_while(|it| it.0 == register) {
+                    if std::mem::replace(search, self.search) == self.search {
+                        break;
+                    }
+                    self.holders.push((*position as usize, false));
+                }
                 continue;
             }
             self.let_go_holder(code, holder, is_let_go);
