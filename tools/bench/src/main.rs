@@ -1,5 +1,6 @@
 //! Measures the speed and memory of dexalloc, and prints tables in Markdown.
 
+mod overview;
 mod shapes;
 mod timing;
 
@@ -32,9 +33,9 @@ struct Args {
     /// The binary to time
     #[arg(long, global = true, default_value = "target/release/dexalloc")]
     dexalloc: PathBuf,
-    /// How often to run each command; medians are reported
-    #[arg(long, global = true, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
-    rounds: u32,
+    /// How often to run each command; medians are reported [default: 7, and 3 for the overview]
+    #[arg(long, global = true, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: Option<u32>,
     /// Use `--effort fast`
     #[arg(long, global = true)]
     fast: bool,
@@ -53,6 +54,15 @@ struct Args {
 
 #[derive(Subcommand)]
 enum Table {
+    /// Every effort, `addresses` and `instrument` on the shipped apps and tvleanback; takes about five minutes
+    Overview {
+        /// Only apps whose name holds this; repeatable
+        #[arg(long, value_name = "TEXT")]
+        only: Vec<String>,
+        /// Also write the figures here, for scripts/draw-speed
+        #[arg(long, value_name = "FILE")]
+        json: Option<PathBuf>,
+    },
     /// The whole process on two threads and on one, beside `gzip -6 -c` of the same file
     Speed {
         #[arg(required = true)]
@@ -79,18 +89,23 @@ struct Bench {
     folder: TempDir,
 }
 
+/// Makes `command` an `instrument` with all three hooks, whose files are in `folder`.
+fn instrument<'a>(command: &'a mut Command, folder: &Path) -> &'a mut Command {
+    let hooks = ["entry", "exit", "block"].map(|at| format!("--on-{at}=LHooks;->hit(I)V"));
+    command.arg("instrument").args(hooks);
+    command.arg("--runtime").arg(folder.join("Hooks.smali"));
+    command.arg("--sites").arg(folder.join("sites.json"))
+}
+
 impl Bench {
+    fn rounds(&self) -> u32 {
+        self.args.rounds.unwrap_or(7)
+    }
+
     fn optimize(&self, file: &Path, jobs: u32) -> Command {
         let mut command = Command::new(&self.args.dexalloc);
         if self.args.instrument {
-            let hooks = ["entry", "exit", "block"].map(|at| format!("--on-{at}=LHooks;->hit(I)V"));
-            command.arg("instrument").args(hooks);
-            command
-                .arg("--runtime")
-                .arg(self.folder.path().join("Hooks.smali"));
-            command
-                .arg("--sites")
-                .arg(self.folder.path().join("sites.json"));
+            instrument(&mut command, self.folder.path());
         } else {
             command.arg("optimize");
         }
@@ -123,7 +138,6 @@ impl Bench {
     }
 
     fn speed(&self, files: &[PathBuf]) -> Result<()> {
-        fs::write(self.folder.path().join("Hooks.smali"), HOOKS)?;
         println!(
             "| File | Gzips | Seconds | CPU seconds | Peak MiB | 2 threads against 1 | Serial share | Methods given up |"
         );
@@ -133,7 +147,7 @@ impl Bench {
             let mut gzip = Command::new("gzip");
             gzip.args(["-6", "-c", "--"]).arg(file);
             let rounds = alternate(
-                self.args.rounds,
+                self.rounds(),
                 [gzip, self.optimize(file, 2), self.optimize(file, 1)],
             )?;
             let speedup = median(&rounds, |[_, two, one]| one.seconds / two.seconds);
@@ -158,8 +172,8 @@ impl Bench {
         } else {
             Effort::Default
         };
-        let rounds = (0..self.args.rounds)
-            .map(|_| time_stages(&dex, self.args.min_sdk.unwrap_or(21), effort));
+        let rounds =
+            (0..self.rounds()).map(|_| time_stages(&dex, self.args.min_sdk.unwrap_or(21), effort));
         let rounds = rounds
             .collect::<Result<Vec<_>, _>>()
             .with_context(|| file.display().to_string())?;
@@ -195,7 +209,7 @@ impl Bench {
                 let file = folder.join(format!("{shape:?}-{size}.dex"));
                 fs::write(&file, smali.assemble_text(&[shape.class(size)]))?;
                 let (units, given_up) = self.survey(&file)?;
-                let rounds = alternate(self.args.rounds, [self.optimize(&file, 2)])?;
+                let rounds = alternate(self.rounds(), [self.optimize(&file, 2)])?;
                 let (time, peak) = (
                     median(&rounds, |[run]| 1e3 * run.cpu_seconds),
                     median(&rounds, |[run]| run.peak_mib),
@@ -252,7 +266,9 @@ fn main() -> Result<()> {
         "{} is missing; run `cargo build --release`",
         binary.display()
     );
+    fs::write(bench.folder.path().join("Hooks.smali"), HOOKS)?;
     match &bench.args.table {
+        Table::Overview { only, json } => overview::run(&bench, only, json.as_deref()),
         Table::Speed { files } => bench.speed(files),
         Table::Stages { file } => bench.stages(file),
         Table::Visits { files } => visits(files),
