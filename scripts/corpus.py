@@ -28,7 +28,7 @@ class Row:
     # None if the file holds no code.
     min_sdk: int | None
     # Code units by column of PEERS; a peer that gives no result is left out.
-    peers: dict[str, int]
+    listed_peers: dict[str, int]
     # `deb:NAME`, `npm:NAME`, `shared`, or `github:OWNER/NAME` with an optional `@COMMIT`.
     source: str
     path: str
@@ -39,6 +39,16 @@ class Row:
     @property
     def cached(self) -> Path:
         return CACHE / self.file
+
+    @property
+    def own_hash(self) -> Path:
+        """Exists if gather-corpus has compiled the file to other bytes than the table's, and holds their SHA-256."""
+        return CACHE / f"{self.file}.sha256"
+
+    @property
+    def peers(self) -> dict[str, int]:
+        """The peers were measured on the table's bytes, so their figures say nothing of another build."""
+        return {} if self.own_hash.exists() else self.listed_peers
 
     @property
     def counts(self) -> bool:
@@ -58,7 +68,7 @@ def rows() -> list[Row]:
             file=line["file"],
             group=None if line["group"] == "-" else line["group"],
             min_sdk=None if line["min_sdk"] == "-" else int(line["min_sdk"]),
-            peers={peer: int(line[peer]) for peer in PEERS if line[peer] != "-"},
+            listed_peers={peer: int(line[peer]) for peer in PEERS if line[peer] != "-"},
             source=line["source"],
             path=line["path"],
             sha256=line["sha256"],
@@ -77,7 +87,7 @@ def shipped_rows() -> list[Row]:
             file=line["file"],
             group="r8",
             min_sdk=int(line["min_sdk"]),
-            peers={},
+            listed_peers={},
             source=f"github:{line['repository']}@{line['commit']}",
             path=line["path"],
             sha256=line["sha256"],

@@ -10,9 +10,13 @@ use support::optimize;
 
 /// With `native_pcs`, a method without a table reports addresses.
 fn lines(instructions: &[Throwing], native_pcs: bool) -> impl Iterator<Item = (&str, Option<u32>)> {
-    instructions
-        .iter()
-        .map(move |insn| (&insn.what[..], insn.line.or(native_pcs.then_some(insn.pc))))
+    let shows_addresses = native_pcs && instructions.iter().all(|insn| insn.line.is_none());
+    instructions.iter().map(move |insn| {
+        (
+            &insn.what[..],
+            insn.line.or(shows_addresses.then_some(insn.pc)),
+        )
+    })
 }
 
 /// Passes remove throwing instructions that cannot throw or be reached, but never add or reorder any.

@@ -3,7 +3,7 @@
 mod support;
 
 use dexalloc_testkit::{
-    Driver, Generator, Oracle, Smali, Trial, corpus, is_thorough, repository, scratch, shared,
+    Driver, Generator, Oracle, Smali, Trial, art_suite, corpus, is_thorough, repository, scratch,
     succeed, tangled_class, testdata, tool,
 };
 use std::fs;
@@ -47,7 +47,7 @@ fn hazards_print_what_they_should() {
 /// Each program gets one set of flags, in turn; all of them, as in a thorough run, would take most of CI's time.
 #[test]
 fn arts_own_tests_print_what_they_should() {
-    let Some(suite) = shared("art-suite") else {
+    let Some(suite) = art_suite() else {
         return;
     };
     if is_thorough() {

@@ -3,7 +3,7 @@
 mod support;
 
 use dexalloc_testkit::{
-    Oracle, Outcome, Smali, corpus_programs, is_thorough, repository, run, scratch, shared,
+    Oracle, Outcome, Smali, art_suite, corpus_programs, is_thorough, repository, run, scratch,
     testdata,
 };
 use std::collections::BTreeSet;
@@ -115,7 +115,7 @@ fn broken_methods_are_those_that_art_refuses() {
 
 #[test]
 fn art_s_own_tests_get_art_s_verdicts_and_only_what_art_refuses_is_skipped() {
-    let (Some(art), Some(suite), folder) = (Oracle::find(), shared("art-suite"), scratch()) else {
+    let (Some(art), Some(suite), folder) = (Oracle::find(), art_suite(), scratch()) else {
         return;
     };
     for file in fs::read_dir(suite)

@@ -67,11 +67,12 @@ pub fn tool(name: &str) -> Option<PathBuf> {
     found
 }
 
-/// A path in the folder of other people's test programs: `$DEXALLOC_SHARED`, or `../shared` beside the repository.
-pub fn shared(path: &str) -> Option<PathBuf> {
-    let folder =
-        env::var_os("DEXALLOC_SHARED").map_or_else(|| repository("../shared"), PathBuf::from);
-    existing(folder.join(path), "it is not part of the repository")
+/// The folder of ART's own run-tests, each with its expected output.
+pub fn art_suite() -> Option<PathBuf> {
+    existing(
+        cache("ART_SUITE_HOME", "art-suite").join("programs"),
+        "tools/art-oracle/setup-suite builds it",
+    )
 }
 
 /// A file of the corpus, by its name in `testdata/corpus.tsv`.

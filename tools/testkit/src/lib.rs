@@ -17,7 +17,7 @@ mod tangles;
 mod trial;
 
 pub use drivers::Driver;
-pub use find::{corpus, corpus_programs, is_thorough, repository, shared, skip, testdata, tool};
+pub use find::{art_suite, corpus, corpus_programs, is_thorough, repository, skip, testdata, tool};
 pub use generator::{Generator, debug_info, generated_case, replace_methods};
 pub use listing::{Throwing, throwing_instructions};
 pub use mutation::{Mutation, Victim};

@@ -258,15 +258,18 @@ fn a_build_and_its_own_output_have_the_same_methods_in_every_mode() {
 
 #[test]
 fn so_have_real_builds_of_r8() {
-    let (Some(bundle), Some(library), Some(mapping)) = (
-        corpus("filmify.aab"),
-        corpus("gson.r8.dex"),
-        corpus("gson.r8.map"),
-    ) else {
+    let (Some(library), Some(mapping)) = (corpus("gson.r8.dex"), corpus("gson.r8.map")) else {
         return;
     };
-    compare_with_own_output(&bundle, None, "androidx.");
     compare_with_own_output(&library, Some(&mapping), "com.google.gson");
+}
+
+#[test]
+#[ignore = "the shipped apps are on GitHub; scripts/check-large-apps runs this"]
+fn so_has_a_shipped_bundle() {
+    if let Some(bundle) = corpus("filmify.aab") {
+        compare_with_own_output(&bundle, None, "androidx.");
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use crate::*;
 use dexalloc_testkit::{Oracle, TempDir, Throwing, corpus, scratch, throwing_instructions, tool};
 use proguard::{ProguardMapper, ProguardMapping};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 /// An instruction, and its frames. Without a line it has none, since a retracer can then only guess.
 type Retraced = (String, Option<String>);
@@ -25,7 +25,11 @@ fn three_builds(code: &Path, mapping: &Path, options: &[&str], folder: &TempDir)
         mapping,
         &new_mapping,
     ));
-    assert!(summary.contains("upload and keep"), "{summary}");
+    assert_eq!(
+        summary.contains("upload and keep"),
+        moves_lines(mapping),
+        "{summary}"
+    );
     [
         (code.to_owned(), mapping),
         (plain, mapping),
@@ -35,6 +39,13 @@ fn three_builds(code: &Path, mapping: &Path, options: &[&str], folder: &TempDir)
         code,
         mapping: fs::read_to_string(mapping).unwrap(),
     })
+}
+
+/// Whether `--mapping` alone makes lines move. Below API 26, the shared tables of R8 3.3 count from 0 and not from 1.
+/// dexalloc takes those for ordinary tables, whose lines stay unless `--debug-info addresses` is given.
+fn moves_lines(mapping: &Path) -> bool {
+    let text = fs::read_to_string(mapping).unwrap();
+    !text.contains("# compiler_version: 3.3.28\n# min_api: 21\n")
 }
 
 fn with_mapping<'a>(
@@ -66,6 +77,21 @@ impl Build {
 
     fn size(&self) -> u64 {
         self.code.metadata().unwrap().len()
+    }
+
+    /// The methods, as in `a.b.name`, for which the mapping has ranges of lines, but none that starts at 0.
+    fn methods_without_line_zero(&self) -> HashSet<String> {
+        let (mut class, mut with_ranges, mut with_zero) = ("", HashSet::new(), HashSet::new());
+        for (old, new) in self.mapping.lines().filter_map(|it| it.split_once(" -> ")) {
+            if let Some(name) = new.strip_suffix(':') {
+                class = name;
+            } else if old.starts_with("    0:") {
+                with_zero.insert(format!("{class}.{new}"));
+            } else if old.trim_start().starts_with(|it: char| it.is_ascii_digit()) {
+                with_ranges.insert(format!("{class}.{new}"));
+            }
+        }
+        &with_ranges - &with_zero
     }
 
     /// For each method, each throwing instruction with its frames for two kinds of exception.
@@ -101,13 +127,18 @@ impl Build {
             };
             frames.lines().map(without_file).collect::<String>()
         };
+        let without_line_zero = self.methods_without_line_zero();
         let of_method = |(method, instructions): (String, Vec<Throwing>)| {
             let shows_addresses = min_sdk >= 26 && instructions.iter().all(|it| it.line.is_none());
+            // R8 3.3 lists no range for the code that it makes up at the start of a merged method.
+            let is_zero_unknown = without_line_zero.contains(method.split(':').next().unwrap());
             let retraced = |it: &Throwing| {
-                (
-                    it.what.clone(),
-                    (it.line.is_some() || shows_addresses).then(|| retrace(&method, it)),
-                )
+                let frames = match it.line.or(shows_addresses.then_some(it.pc)) {
+                    None => None,
+                    Some(0) if is_zero_unknown => None,
+                    Some(_) => Some(retrace(&method, it)),
+                };
+                (it.what.clone(), frames)
             };
             let frames = instructions.iter().map(retraced).collect();
             (method, frames)
@@ -236,7 +267,9 @@ fn exceptions_thrown_on_art_retrace_to_the_same_frames() {
         let traces = builds
             .each_ref()
             .map(|build| art.run(&[&provoke, &build.code], "Provoke", classes));
-        assert_ne!(traces[2], traces[0], "no line has moved");
+        if moves_lines(mapping) {
+            assert_ne!(traces[2], traces[0], "no line has moved");
+        }
         let [before, plain, mapped] =
             [0, 1, 2].map(|i| builds[i].mapper().remap_stacktrace(&traces[i]).unwrap());
         // A frame outside the mapping shows its file, which is unknown while there is no debug item.
