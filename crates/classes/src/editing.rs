@@ -1,5 +1,14 @@
 //! The calls that edit. Each refuses at once what is wrong by itself, and then notes nothing. What depends on other
 //! edits is judged when the app is saved.
+//!
+//! No call changes the snapshot that the handles read. It *notes* its edit in [`Edits`], and saving plays the notes
+//! back. A class is noted with its [`Fate`]: removed, replaced by a text, or changed by a list of [`Step`]s. The edits
+//! of method bodies are noted apart from those, by class and member.
+//!
+//! Smali from the caller first gets a *trial*: it is assembled into tables of its own, which shows its faults and what
+//! it declares, and then only the text is kept. Bare members are wrapped in a made-up class for that. A member is known
+//! by its *local text*, such as `run(I)V`, which means the same in every model. Whether a member exists is asked of the
+//! snapshot together with the notes so far, so a call sees the calls before it.
 
 use crate::edits::{BodyEdits, Edits, Fate, Step, assemble, refusal};
 use crate::snapshot::Key;

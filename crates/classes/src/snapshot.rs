@@ -1,4 +1,14 @@
 //! An app as it was read: its DEX files, their model, and where each class and member is defined.
+//!
+//! A [`Snapshot`] never changes, so all handles and threads share it. It has three layers:
+//!
+//! - The parsed DEX files, and the *class table*, which has the outlines of the classes of the app and the classpath.
+//! - The *views* that borrow from those: one model of the whole app, and each file's symbols.
+//! - Maps that lead from a class or a member to its place in the model.
+//!
+//! A [`Key`] is a member as code names it: a class, a name, and a type or prototype. A [`Definition`] is a member that
+//! a class of the app declares. The class in a key may only inherit the member, so a key must be *resolved* up the
+//! hierarchy to find its definition. Where two files define one class, the first counts, as on a device.
 
 use dexalloc_dex::{DexFile, IndexKind, MethodItem, decode_mutf8};
 use dexalloc_input::{App, Error, ErrorKind, LoadedDex, NamedFile, for_each_library_entry, parse};

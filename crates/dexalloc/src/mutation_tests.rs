@@ -1,6 +1,19 @@
 //! The checker against damaged output and faulty passes, with ART as the judge. It lives here because the checker
 //! needs the compiler's hints. `DEXALLOC_MUTANT_PROGRAMS` sets the length of the run, and `DEXALLOC_ACCEPTED_MUTANTS`
 //! names a file in which to list the mutants that the checker accepts.
+//!
+//! A mutant that the checker accepts must verify on ART and print what the original does. It is typically harmless for
+//! one of these reasons:
+//!
+//! | Reason | Example |
+//! |---|---|
+//! | No run comes to the change. | The back edge of a loop that runs once; the handler of a division by 5. |
+//! | The value is the same. | A repeated load with only a cast between; `x % 1` for `x % -1`; swapped operands of `if-eq`. |
+//! | The registers are renamed throughout, or the one written is dead. | A pair moved into a free register. |
+//! | Nothing there can throw. | A try range stretched over arithmetic; a cast after `instance-of`. |
+//! | The order or the way does not matter. | Two handlers with one target; a jump into an equal tail. |
+//!
+//! The mutants are also given to `optimize`, which must skip the invalid ones and rewrite the rest.
 
 use crate::verify::{Severity, Verification};
 use crate::{Effort, Options, Pass};

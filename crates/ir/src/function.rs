@@ -4,6 +4,9 @@
 //! name that may be written many times, as each register is before SSA renaming. The *layout* is the order in which the
 //! blocks will stand in the code. Instructions, operands, phis and edges each lie in one flat *pool* of the function, and a
 //! block or an instruction holds a [`Span`] of the pool. This file reads a function, and `edit` changes it.
+//!
+//! The layout starts as the order of the input and stays so, because the verdict of Android 5's verifier can depend on
+//! it.
 
 use crate::inst::literal_form;
 use crate::{

@@ -1,5 +1,24 @@
 //! What removes work before allocation. Each pass takes and leaves a function in SSA form.
 //!
+//! [`Pass`] says what each pass does. This is what each must leave alone:
+//!
+//! | Pass | Leaves alone |
+//! |---|---|
+//! | `copies` | A copy that shields a value from narrowing. |
+//! | `fold` | Division by zero, and floating-point arithmetic. |
+//! | `values` | Swapped float operands, since the NaN that comes out may differ. |
+//! | `loads` | Anything across a call, monitor, possible initialiser, aliasing store, or volatile or unresolved field. |
+//! | `casts` | Casts of null, of merged arrays, from a declared interface, or to or from a class that a device may lack. |
+//! | `builders` | A receiver that is not declared as a builder, for which the verifier might need another class. |
+//! | `branches` | Loop headers. |
+//! | `dead-code` | Loops, and whatever may throw but for `const-string`. |
+//! | `literals`, `constants` | On Dalvik, one constant that is used as two types. |
+//! | `tails` | Tails whose types, lines, handlers or locks differ. |
+//!
+//! Whatever is turned off, jumps are threaded and inverted, unreachable code goes, and each instruction and switch
+//! table takes its shortest form, since the emitter builds them anew. A pass with a walk of its own is called through
+//! `Subject::apply` in [`Passes::run`], and books what it removes in the [`Ledger`].
+//!
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 
 mod casts;

@@ -10,6 +10,9 @@
 //!
 //! Steps 2 and 3 stop early once the best result is perfect, or too long for the caller to want it. Each attempt starts
 //! from the unsplit function, so the splits of one attempt never burden the next.
+//!
+//! Of equally short allocations the first wins. A choice by deflated size gains under 0.01% of an app, and would depend
+//! on ids, which change with each release.
 
 use crate::chunks::Chunks;
 use crate::colour::Colouring;

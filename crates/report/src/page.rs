@@ -1,4 +1,12 @@
 //! The report of a run as a page.
+//!
+//! The page is a summary and then a list of *sections*, each with an id, a title, a one-line legend and a body. Every
+//! figure is a [`Change`], a value before and after the run. A *saving* is their difference in code units, and is
+//! negative where code has grown.
+//!
+//! The sections on packages and single methods are computed here from the report's list of methods, and are left out if
+//! the run kept none. This file only chooses and sorts rows. `dexalloc_pages` makes the markup, and keeps an app's
+//! names as text.
 
 use crate::{Change, KeptMethod, MethodReport, Report};
 use dexalloc_dex::{class_name, printable};

@@ -30,7 +30,8 @@ const SET_UP: &str = r#"
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir(repository("docs")).unwrap();
     let paths = docs.map(|entry| entry.unwrap().path());
-    let paths = paths.chain(["README.md", "tools/art-oracle/README.md"].map(repository));
+    let others = ["README.md", "CONTRIBUTING.md", "tools/art-oracle/README.md"];
+    let paths = paths.chain(others.map(repository));
     paths
         .filter(|path| path.extension().is_some_and(|it| it == "md"))
         .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))

@@ -2,7 +2,10 @@
 //!
 //! A *rule* names one shape and the last API level that has the bug. It applies to an app whose minSdk is at or below that
 //! level. The new code may hold no more instances of the shape than the original does. A workaround that the original has
-//! is an instruction which breaks up a shape, so dropping it makes an instance. `docs/devices.md` gives the sources.
+//! is an instruction which breaks up a shape, so dropping it makes an instance.
+//!
+//! The comment on each rule gives its source, mostly a predicate in R8's `InternalOptions`. `r8-predicates.md`, beside
+//! this file, says why the other predicates need no rule.
 
 mod control;
 mod operands;
@@ -67,55 +70,79 @@ const RULES: [Rule; 24] = {
     use Finder::{At, Whole};
     use {Opcode as O, control::*, operands::*};
     [
+        // `canHaveSwitchMaxIntBug`
         rule("switch-max-key", 18, "a switch with the largest int as a key",
             At(O::is_switch, has_largest_key)),
+        // `canUseNotInstruction`
         rule("not", 20, "a not-int or not-long",
             At(|op| matches!(op, O::NOT_INT | O::NOT_LONG), |_, _, _| true)),
+        // `canHaveCmpLongBug`
         rule("compare-two-branches", 20, "a cmp-long that feeds two branches",
             At(|op| op == O::CMP_LONG, feeds_two_branches)),
+        // `canHaveNumberConversionRegisterAllocationBug`
         rule("fresh-double", 20, "a conversion to double that feeds arithmetic with no call between",
             At(converts_to_double, feeds_arithmetic)),
+        // `canHaveTracingPastInstructionsStreamBug`
         rule("final-throw", 20, "a backward branch, and a throw at its end",
             Whole(final_throw_after_loop)),
+        // `canHaveDalvikCatchHandlerVerificationBug`
         rule("unsure-handler", 20, "a move-exception for classes that may all be missing",
             Whole(handlers_of_unsure_classes)),
+        // `canHaveThisTypeVerifierBug`, `canHaveThisJitCodeDebuggingBug`
         Rule {
             last_level_if_debuggable: 28,
             ..rule("this-overwritten", 22, "a write to the register of `this`",
                 Whole(writes_to_this))
         },
+        // `canHaveCmpLongBug`
         rule("compare-over-operand", 22, "a wide compare that writes over an operand",
             At(compares_pairs, overwrites_pair)),
+        // `canHaveLongToIntBug`
         rule("long-to-int-in-place", 22, "a long-to-int that writes over the low half of its operand",
             At(|op| op == O::LONG_TO_INT, writes_over_first_source)),
+        // `canHaveMul2AddrBug`
         rule("mul-2addr", 22, "a multiplication in its /2addr form",
             At(|op| op.is_2addr() && multiplies(op.without_2addr()), |_, _, _| true)),
+        // R8's `Mul`
         rule("mul-over-second", 22, "a multiplication that writes over its second operand alone",
             At(multiplies, writes_over_second_source)),
+        // `canHaveCmpIfFloatBug`
         rule("constant-after-compare", 22, "a constant between a compare and its branch",
             At(compares, has_constant_before_branch)),
+        // `canHaveBoundsCheckEliminationBug`
         rule("moved-constant", 22, "a move of a narrow constant",
             At(|op| matches!(op, O::MOVE | O::MOVE_FROM16), moves_constant)),
+        // `canHaveExceptionTargetingLoopHeaderBug`
         rule("handler-at-loop-test", 22, "a handler that leads straight to a test in a loop",
             Whole(handlers_at_loop_tests)),
+        // Android 5's verifier
         rule("stale-handler", 22, "a handler that reads a register first, and a target in its range that cannot throw",
             Whole(handler_with_stale_types)),
+        // `canHaveForwardingInitInliningBug`
         rule("forwarding-constructor", 22, "no local register, in a constructor of two doubles and an object",
             Whole(constructor_without_locals)),
+        // `canHaveDex2OatLinkedListBug`
         rule("mul-long-at-target", 23, "a mul-long and an add or sub at the start of a block",
             At(|op| op.without_2addr() == O::MUL_LONG, starts_block_with_sum)),
+        // R8's `DexBuilder`
         rule("goto-next", 23, "a goto to the next instruction",
             At(O::is_goto, |_, position, insn| insn.target() == position + 1)),
+        // The note on `canHaveTracingPastInstructionsStreamBug`
         rule("filler", 24, "an instruction that nothing leads to",
             Whole(unreachable_instructions)),
+        // `canUseSameArrayAndResultRegisterInArrayGetWide`
         rule("aget-wide-over-array", 27, "an aget-wide that writes over its array",
             At(|op| op == O::AGET_WIDE, writes_over_first_source)),
+        // `canHaveArtStringNewInitBug`
         rule("copied-new-string", 28, "a new String that is copied before its constructor runs",
             At(|op| op == O::NEW_INSTANCE, is_copied_string)),
+        // `canHaveExceptionTypeBug`
         rule("shared-move-exception", 28, "a move-exception for several caught classes",
             Whole(handlers_of_several_classes)),
+        // `canHaveVerifyErrorForUnknownUnusedReturnValue`
         rule("doubt-in-try", 32, "a return or move-exception that may fail to verify, inside a try range",
             Whole(soft_failures_in_try_ranges)),
+        // `canHaveOverlappingLongRegisterBug`
         rule("half-overlap", EVERY_LEVEL, "a wide result that half overlaps a wide operand",
             At(computes_pair_from_pair, half_overlaps)),
     ]

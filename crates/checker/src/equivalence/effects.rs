@@ -3,6 +3,16 @@
 //! Both sides must run such an instruction together: the same operation on equal values, with the same handlers and the
 //! same line. The one exception is an instruction of the original that is *redundant*: its result is already known, and
 //! the facts of the path show that it cannot throw. The original may run that alone.
+//!
+//! | Instruction | It is redundant if |
+//! |---|---|
+//! | `const-string` | Always. |
+//! | `const-class`, `instance-of` | The same has run before on this path. |
+//! | `div`, `rem`, `array-length` | The divisor is a non-zero constant, the array was just made, or the path shows the operand not to be zero. |
+//! | `check-cast` | The class follows from an allocation, an earlier cast, or a type that the verifier enforces. It never follows from a declared interface, from a class that is not sure, or from the verifier in a method with unbalanced locks. |
+//! | `iget`, `sget`, `aget` | The place was read or written on every path, with no call, monitor, possible initialiser, aliasing store, or volatile or unresolved field since. That a class's code runs does not show that the class is initialised. |
+//!
+//! Where several lines stand at one address, both the first, which ART reports, and the last must be kept.
 
 use super::Walk;
 use super::facts::Fact;

@@ -12,6 +12,11 @@
 //!
 //! Parameters, strings and class constants are exempt, because the caller or the runtime holds them.
 //!
+//! Whether an object may have a finaliser follows from its declared type or a cast, and for an array's element from the
+//! array types that the method names. In an app with any finaliser, an `Object` may have one. At a backward branch, an
+//! object may outlast the original's by that one jump: if an `instance-of` just before the branch tests it, or if the
+//! original lets it go just before a `goto`.
+//!
 //! # The method
 //!
 //! The last pass of the walk has paired all paths of the two bodies, and has left a *trail* of what happens to

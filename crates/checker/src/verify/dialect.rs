@@ -1,4 +1,8 @@
 //! Where the verifiers of old devices are stricter than today's.
+//!
+//! The verifiers of Dalvik and Android 5 cannot be run in tests, so their rules come from the sources of Android 4.4.4
+//! and 5.0. The dialect is stricter than Dalvik in two places: Dalvik takes the result of a compare for a boolean, and
+//! an element of a null array for zero. A method that relies on either is checked as for Android 5.
 
 /// The rules that code must keep to verify on every device from this API level on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

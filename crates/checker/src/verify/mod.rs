@@ -7,6 +7,14 @@
 //! Whether one class may be assigned to another depends on the device's classes. The verifier refuses such an assignment
 //! only if it is wrong everywhere. Otherwise it notes a [`Need`]. New code may need no more than the original did
 //! (`needs`), and must fail softly in the same places when a class is missing (`soft_failures`).
+//!
+//! It accepts a few things that ART refuses (`docs/checker.md` lists them), for these reasons:
+//!
+//! - Methods are not resolved. ART asks a receiver only to be of the class that declares the method, which may be any
+//!   superclass of the named one, and a default method asks nothing of it. Of a call site only the prototype is read.
+//! - Merged classes are kept as a set, and not as their common superclass.
+//! - After `instance-of`, both the old and the tested class are allowed. But if the two are unrelated, new code may use
+//!   the register as its old class only where the original does, since a device may have replaced that class.
 
 mod dialect;
 mod insight;

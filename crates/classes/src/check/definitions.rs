@@ -1,4 +1,16 @@
 //! The faults of a class apart from its code: flags that a device refuses, and supertypes that it does not fit.
+//!
+//! A device checks these when it opens the file or links the class, or at the first call of a missing method. There are
+//! three kinds:
+//!
+//! - The flags of the class or of a member contradict each other, or the member's code.
+//! - A supertype is final, out of reach or of the wrong kind, or the class overrides a final method.
+//! - An abstract method has no implementation in a concrete class, or an interface's method has one that is not public.
+//!
+//! The *lineage* of a class is the class itself and its superclasses, the nearest first. Its *ancestry* also has the
+//! interfaces. A supertype that neither the app nor the classpath defines is *unknown*. It may implement anything, so
+//! it excuses a missing method. It may also ask for anything, so below an unknown interface a public method must stay
+//! public.
 
 use super::Judge;
 use crate::snapshot::Key;

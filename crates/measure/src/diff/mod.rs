@@ -1,4 +1,14 @@
 //! Compares two builds of an app, for `dexalloc diff`.
+//!
+//! Each figure is a [`Change`] from the *old* build to the *new*. Entries, packages and methods are paired by name.
+//! What one build lacks counts as zero there, and only pairs that differ are listed, the largest change first.
+//!
+//! R8 gives classes other names in each build, so code is paired by its *original* names, which the mappings give. One
+//! mapping serves both builds if R8's names are the same in both, as for an app and dexalloc's output of it. If both
+//! are renamed and a mapping is missing, the names in the files are compared, and a *note* says so.
+//!
+//! The *budget* is by how many bytes the download may grow. [`Diff`] is also the JSON of the command, and `render`
+//! makes the other forms.
 
 mod render;
 

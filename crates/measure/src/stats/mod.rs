@@ -1,4 +1,14 @@
 //! Where the bytes of an app are, and what its choice of registers costs.
+//!
+//! The figures are of two kinds, which do not add up to each other:
+//!
+//! - The *download* is what one device gets at a first install, deflated. It is divided three ways: by kind of file, by
+//!   entry, and for the DEX files by package. `sizes` has those parts.
+//! - The figures of *code* are plain counts over all DEX files, also those of modules that come on demand. They are
+//!   summed from methods to files to the app.
+//!
+//! The *tax* of a method is the code units that it spends on moves, and on instructions that would have a shorter form
+//! in other registers. The types here are also the JSON of `dexalloc stats`, and `render` makes the other forms.
 
 mod render;
 

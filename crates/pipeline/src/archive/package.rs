@@ -1,5 +1,17 @@
 //! One archive on its way through a run: what is learnt from it, and what becomes of each entry.
 //!
+//! A *package* is one zip archive of the app: an APK, a bundle, a JAR, or one APK of a set. Packages of a set that have
+//! the same DEX files for the same split are *twins*. They form a *group*, whose code is rewritten once and packed for
+//! each. A package goes through four steps:
+//!
+//! 1. *Learn*: its classes join the program. The first DEX files, as many as can be in flight, stay parsed in memory.
+//!    The others are read again later, so that memory follows the files in flight and not the app.
+//! 2. *Rewrite*: each DEX entry goes through the driver. Classes for which its id tables have no room *spill* into
+//!    further DEX files.
+//! 3. *Pack*: the new files are compressed and put aside in the [`Spool`]. If the mapping's id may change, they *wait*
+//!    for this step until all files are rewritten, since they name that id.
+//! 4. *Write*: each entry meets its [`Fate`], as this table says.
+//!
 //! | Entry | What becomes of it |
 //! |---|---|
 //! | A DEX file that the runtime loads | It is rewritten. Bytes after its last section stay. |

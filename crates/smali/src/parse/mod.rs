@@ -1,4 +1,16 @@
 //! From text to a [`Program`]: here, the directives of a class.
+//!
+//! The parser is recursive descent over the bytes of the text, with no list of tokens: a [`Cursor`] is a position, and
+//! a copy of it looks ahead. One [`Parser`] holds all state, and each file of this folder gives it the methods for one
+//! part of the grammar. Names get their indices in the program's id tables as they are read.
+//!
+//! What is wrong is a [`Problem`]: an offset in the text, a cause and a hint. There are three grades:
+//!
+//! - An *error* ends the parse, since what follows cannot be read.
+//! - A *refusal* is something that no DEX file can hold, such as a class without a superclass.
+//! - A *flaw* can be written, but a device refuses it or the writer cannot have meant it.
+//!
+//! The last two are noted in the program and the parse goes on, so that the methods can still be checked and repaired.
 
 mod cursor;
 mod flags;

@@ -1,4 +1,16 @@
 //! Chooses the base of each free method, and builds the shared tables and what the mapping file needs.
+//!
+//! A *free* method may give up its lines, because the mapping will lead back. The new line of each instruction is its
+//! address plus the method's *base*. The methods of one name in one class are a *group*. A stack trace does not tell
+//! them apart, so their ranges of lines must not overlap: the longest gets the lowest base, and each further one starts
+//! above the last line of the one before.
+//!
+//! Base 0 is *native*: the method has no debug item, and the runtime reports its addresses. Any other base takes a
+//! *table*, a debug item that all methods with that base and as many parameters share. A table is *full* if it has an
+//! entry for every address, and otherwise has entries only where some method can throw.
+//!
+//! The result is the debug item of each free method, the pairs of old and new lines for the mapping, and a *revision*:
+//! a hash by which the DEX file and the mapping name these lines.
 
 use super::groups::{FreeGroups, Group, Member};
 use crate::DebugInfo;
