@@ -35,7 +35,8 @@ def compile_library(row: Row, folder: Path) -> None:
     library, compiler, _ = row.file.split(".")
     jar, dex = JARS / f"{library}.jar", folder / row.file
     if compiler == "dx":
-        command = [ROOT / "tools/art-oracle/art-dx", f"--min-sdk-version={row.min_sdk}", f"--output={dex}", jar]
+        dx = str(ROOT / "tools/art-oracle/art-dx")
+        command = [dx, f"--min-sdk-version={row.min_sdk}", f"--output={dex}", str(jar)]
         subprocess.run(command, check=True, capture_output=True)
         return
     write_java8(folder / "java8.jar")
@@ -43,5 +44,5 @@ def compile_library(row: Row, folder: Path) -> None:
     r8 = ["java", "-XX:TieredStopAtLevel=1", "-cp", str(CACHE.resolve() / "bundletool.jar"), "com.android.tools.r8.R8"]
     flags = ["--release", "--min-api", str(row.min_sdk), "--lib", "java8.jar", "--pg-conf", "rules.pro"]
     outputs = ["--output", ".", "--pg-map-output", dex.with_suffix(".map").name]
-    subprocess.run([*r8, *flags, *outputs, jar], cwd=folder, check=True, capture_output=True)
+    subprocess.run([*r8, *flags, *outputs, str(jar)], cwd=folder, check=True, capture_output=True)
     (folder / "classes.dex").rename(dex)
