@@ -13,7 +13,7 @@ impl Lowered {
     pub fn roots(&self) -> ValueMap<Value> {
         let function = &self.function;
         // A copy's number is that of the value which it copies. But where one constant is used as two types, such as int
-        // and null, `Flavour::number` in `constants` makes up a number for the second, and that names no value.
+        // and float, `Flavour::number` in `constants` makes up a number for the float, and that names no value.
         let is_value = |&number: &u32| (number as usize) < function.value_count();
         let own = |value| self.number(value).filter(is_value).map_or(value, Value);
         let mut roots = ValueMap::from_vec(function.values().map(own).collect());
