@@ -260,7 +260,8 @@ impl Colouring {
             // register in the order of their definitions need no more registers than are ever live at once.
             (Class::Ordinary, u32::MAX - first)
         } else if span > LOW && chunks.frame.is_far() {
-            // A range that covers all of v0 to v15 leaves no low register for loading its own arguments, so colour it last.
+            // If this range covered all of v0 to v15, the instructions that compute its arguments, such as `iget`, would
+            // have no low register to work in. A far frame has room for it elsewhere, so there it chooses last.
             (Class::Yielding, 0)
         } else if is_temporary && needs_low {
             // Those with a plan come first, and then pairs, which are harder to fit.
