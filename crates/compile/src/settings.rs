@@ -131,7 +131,7 @@ impl Settings {
             _ if !self.enabled[Pass::Recolour as usize] => (0, 0),
             Effort::Fast => (0, 0),
             Effort::Default => (2, 4_000),
-            Effort::Max => (48, 200_000),
+            Effort::Max => (48, 20_000),
         };
         most.min(work / instructions.max(1)) as u32
     }

@@ -47,7 +47,7 @@ passes! {
     Inline "inline" "In a whole program, replace the call of a getter or setter by its field access",
     PrivateCalls "private-calls" "In a whole program, do not compute numbers that a private method ignores",
     Names "names" "Name registers so that equal code has equal bytes",
-    Window "window" "Name registers after the layout, so that code repeats what lies before it",
+    Window "window" "Name registers after the layout, so that code repeats what lies near it",
 }
 
 /// Which passes may run on a method, and the code units that each has removed from it.

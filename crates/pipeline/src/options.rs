@@ -220,7 +220,7 @@ pub enum Compression {
 #[non_exhaustive]
 pub enum Layout {
     /// Like [`Layout::Download`] if a profile tells what runs at start-up. Without one, the methods of each class stay
-    /// together. A bundle keeps its order unless [`Options::previous`] is set, since its updates are patches.
+    /// together, but for the smallest and the largest. A bundle keeps its order unless [`Options::previous`] is set, since its updates are patches.
     #[default]
     Auto,
     /// Similar methods lie together, which makes the first download smallest.

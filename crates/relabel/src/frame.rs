@@ -21,8 +21,9 @@ use crate::graph::{Clause, FIXED, Graph, GroupId, Web};
 use crate::operands::{Registers, members};
 use crate::webs::WebId;
 
-/// The most groups that one wish may move. A third of this loses 0.1% of an app's download, and more gains nothing.
-const MAX_MOVES: usize = 48;
+/// The most groups that one wish may move. A quarter of this loses 0.2% of an app's download, and more gains next to
+/// nothing.
+const MAX_MOVES: usize = 64;
 /// What a follower is charged, in the unit of quotes, for each further move that it is likely to set off. Half of this
 /// loses 0.03% of an app's download.
 const FURTHER_MOVE: i32 = 3 * dexalloc_layout::NEW_STRING;

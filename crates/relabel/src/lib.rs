@@ -26,8 +26,8 @@ mod window;
 
 pub use fields::{blank_registers, copy_registers};
 pub use lifetimes::objects::{Object, copied_register, is_safepoint, rules_out_finaliser};
-pub use lifetimes::{Keepers, Kept, Spot};
-pub use restore::{Clearing, Recompiled, Unrestored};
+pub use lifetimes::{Keepers, Kept, Recompiled, Spot};
+pub use restore::{Clearing, Unrestored};
 pub use window::{Depth, Heir, Item, Renamable, Sweep, WindowNamer, pieces};
 
 use dexalloc_dex::{Body, CODE_HEADER_BYTES, DebugEvent};

@@ -5,7 +5,7 @@
 //! moving values to other registers. A dead object that nothing can be made to overwrite gets a null of its own.
 
 use crate::graph::GroupId;
-use crate::lifetimes::Demands;
+use crate::lifetimes::{Demands, Recompiled};
 use crate::operands::{Registers, members};
 use crate::webs::UNFOLLOWED;
 use crate::{Relabeller, Rules, Spot};
@@ -17,16 +17,6 @@ const HIGHEST_FOR_CONSTANTS: u32 = 0xff;
 const WORK_PER_PART: usize = 256;
 /// How often registers are moved while an object is still lost. The number is an estimate.
 const MAX_ROUNDS: usize = 3;
-
-/// What new code was compiled from.
-#[derive(Clone, Copy)]
-pub struct Recompiled<'a> {
-    pub original: &'a Body,
-    /// For each original instruction, the position of the new one that stands for it, or `NO_INDEX`.
-    pub stands_for: &'a [u32],
-    /// The original's sources whose objects the caller holds in [keepers](crate::Keepers), sorted.
-    pub with_keepers: &'a [u32],
-}
 
 /// A null that must be put into a register.
 #[derive(Debug, Clone, Copy)]

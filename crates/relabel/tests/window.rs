@@ -1,8 +1,19 @@
 //! Small texts of two methods, of which the second is named against the first.
 
 use dexalloc_dex::Body;
+use dexalloc_linking::Method;
 use dexalloc_relabel::{Depth, Item, Renamable, Rules, WindowNamer};
 use dexalloc_smali::{Program, body_text};
+
+fn free_rules(method: Method<'_>) -> Rules<'_> {
+    Rules {
+        method,
+        pins_this: false,
+        reserved: 0,
+        spare: 0..0,
+        locals: None,
+    }
+}
 
 /// The instructions of `second` after naming, where `first` lies before it and stays as it is. `|` ends a line.
 fn named_after(first: &str, second: &str) -> String {
@@ -32,13 +43,7 @@ fn named_again_after(first: &str, second: &str, unnamed: &str) -> String {
     program.methods[2].body.encode(&mut code_item).unwrap();
 
     let symbols = program.symbols();
-    let rules = Rules {
-        method: program.methods[1].method(&symbols),
-        pins_this: false,
-        reserved: 0,
-        spare: 0..0,
-        locals: None,
-    };
+    let rules = free_rules(program.methods[1].method(&symbols));
     let items = [
         Item {
             place: 0..start,
@@ -107,4 +112,31 @@ fn an_overwrite_that_an_earlier_renaming_has_added_need_not_stay() {
     let twin = body(3, 2);
     assert_eq!(named_again_after(&twin, &body(0, 0), &body(0, 1)), twin);
     assert_ne!(named_again_after(&twin, &body(0, 0), &body(0, 0)), twin);
+}
+
+#[test]
+fn only_a_later_sweep_sees_the_code_ahead() {
+    let method = |name: &str, register: u32| {
+        format!(
+            ".method static {name}()V\n.locals 4\nsget v{register}, LA;->a:I\n\
+             invoke-static {{v{register}}}, LA;->f(I)V\nsput v{register}, LA;->b:I\nreturn-void\n.end method\n"
+        )
+    };
+    let mut program =
+        Program::parse(format!(".class LA;\n{}{}", method("a", 2), method("b", 3))).unwrap();
+    let [mut own, mut next] = [Vec::new(), Vec::new()];
+    program.methods[0].body.encode(&mut own).unwrap();
+    program.methods[1].body.encode(&mut next).unwrap();
+    let (text, symbols) = ([&own[..], &next].concat(), program.symbols());
+    let items = [Item {
+        place: 0..own.len(),
+        method: Some(Renamable {
+            rules: free_rules(program.methods[0].method(&symbols)),
+            code_item: &own,
+            compiled_from: None,
+        }),
+    }];
+    let has_adopted = |sweep| WindowNamer::new(sweep).name_piece(&text, &items, 0..1) == next;
+    let results: Vec<bool> = Depth::DEFAULT.sweeps().map(has_adopted).collect();
+    assert_eq!(results, [false, true]);
 }

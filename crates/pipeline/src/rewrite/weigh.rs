@@ -181,6 +181,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn only_a_large_file_that_gains_much_is_spared_its_measuring() {
+        let noise = |it: u32| (it.wrapping_mul(it).wrapping_mul(0x9e37_79b9) >> 24) as u8;
+        let old: Vec<u8> = (0..300_000).map(noise).collect();
+        let with_zeros = |count: usize| [&vec![0; count][..], &old[count..]].concat();
+        assert!(is_clear_gain(&old, &with_zeros(30_000)));
+        assert!(!is_clear_gain(&old, &with_zeros(1_000)));
+        assert!(!is_clear_gain(&old, &vec![0; old.len() + 4]));
+        assert!(!is_clear_gain(&old[..1_000], &[0; 1_000]));
+    }
+
+    #[test]
     fn a_file_is_judged_by_its_download_and_never_grows() {
         let keeps = |bytes, download, has_new_code| {
             file(

@@ -32,7 +32,6 @@ mod timing;
 
 pub use keepers::{Keepers, Kept};
 
-use crate::Recompiled;
 use crate::operands::{Access, FOLLOWED, overwrites};
 use dexalloc_dex::{Body, Insn, NO_INDEX, Span};
 use dexalloc_flow::{Liveness, Path, edges_from};
@@ -47,6 +46,16 @@ use timing::{Mark, Timing};
 const WINDOW: usize = 16;
 /// The instructions that the walks of one method may visit. It takes thousands of long-lived objects to get there.
 const MAX_STEPS: usize = 1 << 28;
+
+/// What new code was compiled from.
+#[derive(Clone, Copy)]
+pub struct Recompiled<'a> {
+    pub original: &'a Body,
+    /// For each original instruction, the position of the new one that stands for it, or `NO_INDEX`.
+    pub stands_for: &'a [u32],
+    /// The original's sources whose objects the caller holds in [keepers](Keepers), sorted.
+    pub with_keepers: &'a [u32],
+}
 
 /// All are positions in the body.
 #[derive(Debug, Clone, Copy)]

@@ -45,7 +45,7 @@ const PIECE_BYTES: usize = 128_000;
 const BYTES_BEHIND: usize = 24_000;
 const BYTES_AHEAD: usize = 20_000;
 /// By how much the price may rise with a move of the last lenient sweep. Each sweep before that allows as much again.
-const LENIENCY_STEP: i32 = NEW_STRING / 2;
+const LENIENCY_STEP: i32 = NEW_STRING / 3;
 
 /// How hard the search tries. The default is the best for its time that trials on two shipped apps have found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
