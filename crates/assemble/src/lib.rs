@@ -35,7 +35,8 @@ use text::{Context, EncodedText};
 
 /// So many texts are parsed before their classes are taken in and their instructions are dropped.
 const TEXTS_AT_ONCE: usize = 256;
-/// The DEX versions that an API level alone leads to. Later ones add nothing that a text could need without showing it.
+/// The DEX versions that an API level alone leads to. A later one is written only for a class that needs it, such as
+/// one with a space in a name, and each class states that need itself.
 const PLAIN_VERSIONS: [u32; 4] = [35, 37, 38, 39];
 /// From this level on, a device loads several DEX files by itself.
 const MULTIDEX_MIN_SDK: u32 = 21;
@@ -64,7 +65,8 @@ pub struct Assembly {
 }
 
 /// Assembles texts, each with a name for messages, to as many DEX files as their ids need. Without `min_sdk` they have
-/// the lowest version that can hold the classes. The error is for a table that is too small.
+/// the lowest version that can hold the classes. Faults of the texts are in the result. An error means that the classes
+/// cannot be parted into files whose id tables hold them.
 pub fn assemble(texts: &[(&str, &[u8])], min_sdk: Option<u32>) -> Result<Assembly, Error> {
     let mut model = Model::default();
     let mut assembly = classes(&mut model.tables, texts, min_sdk);

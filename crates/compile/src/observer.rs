@@ -17,7 +17,7 @@ pub enum Step {
     Allocate,
     /// Encoding the code and its lines, and weighing them against the original.
     Encode,
-    /// Naming the registers of the code that is kept, be it new or the original.
+    /// Choosing other register numbers, which deflate better, for the code that is kept, be it new or the original.
     Names,
     Check,
 }

@@ -433,8 +433,8 @@ fn every_mutant_that_art_refuses_or_that_prints_something_else_is_refused() {
 
 #[test]
 fn each_pass_has_mutants_aimed_at_it() {
-    // Recolouring and naming only choose registers, which the faults of an allocator cover. The changes that cross
-    // calls have their mutants in `tests/misled_compiler.rs`.
+    // `recolour`, `names` and `window` only choose registers, which the faults of an allocator cover. `inline` and
+    // `private-calls` have their mutants in `tests/misled_compiler.rs`.
     for pass in Pass::ALL.iter().filter(|pass| {
         !matches!(
             pass,

@@ -22,7 +22,7 @@ pub struct Place {
 /// How well a name fits a method, from worst to best.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fit {
-    /// It occurs in the method's name, in any letter case.
+    /// It occurs anywhere in the method's full name, with package and class, in any letter case.
     Part,
     /// It lacks only the package, or the class too.
     Unqualified,

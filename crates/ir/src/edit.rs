@@ -1,7 +1,8 @@
 //! The changes that can be made to a function.
 //!
-//! Nothing is ever taken out of a pool, so indices stay valid: a removed instruction becomes a `nop`, a removed phi
-//! loses its result, and a list that grows is written again at the end. After a change of edges, call [`Cfg::update`](crate::Cfg::update).
+//! A single change takes nothing out of a pool, so indices stay valid: a removed instruction becomes a `nop`, a removed
+//! phi loses its result, and a list that grows is written again at the end. Only `clear_phis` and `rebuild_insts`, which
+//! act on the whole function, make old indices void. After a change of edges, call [`Cfg::update`](crate::Cfg::update).
 
 use crate::function::{Block, ValueData};
 use crate::{BlockId, CopyCause, Def, Edge, Function, Inst, Kind, Phi, PhiId, PhiInput, Value};

@@ -122,7 +122,8 @@ impl BlockLiveness {
         }
     }
 
-    /// The values that are live on entry to a block, before its phis and any result that it inherits.
+    /// The values that are live on entry to a block, before its phis. If the block before ends in a throwing instruction,
+    /// that writes its result only on the way here, so the result is not among them.
     #[inline]
     pub fn live_in(&self, block: BlockId) -> impl Iterator<Item = Value> + '_ {
         let listed = if self.is_listed {

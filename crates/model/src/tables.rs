@@ -65,7 +65,7 @@ pub struct DebugItem<'a> {
     pub bytes: Cow<'a, [u8]>,
 }
 
-/// The format sorts members and annotations by their symbols, so each list keeps its order under any indices.
+/// What the ids of a model stand for. Each pool only grows, in no particular order; the writer sorts what a file uses.
 #[derive(Default)]
 pub struct Tables<'a> {
     pub names: Interner<'a>,

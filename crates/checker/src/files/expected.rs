@@ -33,6 +33,7 @@ pub struct Expected<'a> {
     pub removed_markers: Vec<Vec<u8>>,
     /// Their classes join those of the input.
     pub added_classes: Vec<&'a DexFile<'a>>,
-    /// Whether a method without a debug item reports its addresses as lines, which must then survive a widening.
+    /// Whether a method without a debug item reports its addresses as lines. If the writer must give a `const-string` a
+    /// wider index, which moves the code behind it, the method then needs a table with the old addresses.
     pub addresses_are_lines: bool,
 }

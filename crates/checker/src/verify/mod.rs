@@ -60,7 +60,7 @@ pub(crate) struct Verifier {
     /// The position of each `check-cast` with each type that its operand was seen to have, sorted.
     pub(crate) cast_operands: Vec<(u32, RegType)>,
     pub(crate) lock_fault: Option<Box<Fault>>,
-    /// Whether the body has passed in Dalvik's dialect by a rule that ART may lack.
+    /// Whether the body is verified in Dalvik's dialect, and may rely on a rule that ART lacks. It is then verified for ART too.
     pub(crate) may_pass_only_dalvik: bool,
     /// The most words that a call passes, and the position of such a call.
     widest_call: (usize, usize),
@@ -236,7 +236,8 @@ impl<'a> Run<'a> {
         memory.cast_operands.clear();
         (memory.lock_fault, self.position) = (None, 0);
         memory.widest_call = (0, 0);
-        // Dalvik keeps a merge of small constants usable as a char where ART does not.
+        // Dalvik keeps a merge of small constants usable as a char where ART does not. That can decide whether a `return`
+        // passes, so any method that returns a char is flagged from the start.
         memory.may_pass_only_dalvik =
             self.dialect.includes_dalvik() && self.method.proto().return_type == TypeId::CHAR;
         memory.line.clear();

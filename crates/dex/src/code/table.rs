@@ -1,7 +1,7 @@
 //! The instruction set: one row for each opcode.
 //!
 //! Each row gives an opcode's name, its format, the types of its register operands, the id table that its index points
-//! into, and its flags: whether it reads or writes its first operand, can throw, or ends its block.
+//! into, and its flags: whether it reads or writes its first operand, can throw, or never goes on to the next instruction (`ENDS`).
 
 use super::opcode::{
     ENDS, Format::*, IndexKind, Opcode, OpcodeInfo, OperandType::*, READS, THROWS, WRITES,
