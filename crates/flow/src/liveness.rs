@@ -46,7 +46,8 @@ pub struct Shape {
     pub is_target: Vec<bool>,
     /// Whether control can leave by another way than to the next instruction.
     pub has_side_exit: Vec<bool>,
-    /// The instruction that has always just completed when control comes here, or `NO_INDEX`.
+    /// The instruction that has always just completed when control comes here, or a number past the end if
+    /// there is no such one.
     sole_predecessor: Vec<u32>,
     has_back_edge: bool,
 }

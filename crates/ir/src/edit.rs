@@ -15,7 +15,7 @@ impl Function {
         self.values.push(ValueData { def, kind })
     }
 
-    /// The one value for a constant. A narrow one is sign-extended.
+    /// The one value for a constant. The caller gives the bits of a narrow one sign-extended.
     pub fn constant(&mut self, bits: i64, wide: bool) -> Value {
         *self.constants.entry((bits, wide)).or_insert_with(|| {
             let narrow = if bits == 0 { Kind::Zero } else { Kind::Narrow };

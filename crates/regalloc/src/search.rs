@@ -11,8 +11,9 @@
 //! Steps 2 and 3 stop early once the best result is perfect, or too long for the caller to want it. Each attempt starts
 //! from the unsplit function, so the splits of one attempt never burden the next.
 //!
-//! Of equally short allocations the first wins. A choice by deflated size gains under 0.01% of an app, and would depend
-//! on ids, which change with each release.
+//! Of equally short allocations the first wins. Choosing the one that compresses best gains under 0.01% of an app's
+//! download. It would also depend on the numbers by which instructions name strings, fields and methods. Those shift
+//! with each version of the app, so an unchanged method could get other code, and the app's updates would grow.
 
 use crate::chunks::Chunks;
 use crate::colour::Colouring;

@@ -6,18 +6,18 @@
 use crate::fields::{Field, has_same_instructions};
 use crate::graph::GroupId;
 use crate::operands::run_of;
-use crate::{Recompiled, Relabeller, Renamable, copy_registers};
+use crate::{Recompiled, Relabeller, Renamable};
 use dexalloc_dex::{Body, CODE_HEADER_BYTES};
 
 impl Relabeller {
-    /// Decodes `method` into `body`, builds its graph, and gives each group the base that it has in `code_item`. An
-    /// earlier renaming under other rules may have chosen what this graph forbids; `code_item` then gets the method's
-    /// first registers back. `None` means that the method has no choice of registers, or takes too much work.
+    /// Decodes `method` into `body`, builds its graph, and gives each group the base that it has in `code_item`. `None`
+    /// means that the method has no choice of registers, that it takes too much work, or that an earlier renaming under
+    /// other rules has chosen what this graph forbids.
     pub(crate) fn resume(
         &mut self,
         method: &Renamable<'_>,
         body: &mut Body,
-        code_item: &mut [u8],
+        code_item: &[u8],
     ) -> Option<()> {
         body.decode(method.code_item).ok()?;
         if body.registers < 2 || !has_same_instructions(body, method.code_item, code_item) {
@@ -28,11 +28,8 @@ impl Relabeller {
         } else {
             self.prepare_renaming(&method.rules, body)?;
         }
-        let bases = self.bases_in(body, code_item);
-        if !bases.is_some_and(|bases| self.frame.move_at_once(&self.graph, &bases)) {
-            copy_registers(&mut self.original, method.code_item, code_item)?;
-        }
-        Some(())
+        let bases = self.bases_in(body, code_item)?;
+        self.frame.move_at_once(&self.graph, &bases).then_some(())
     }
 
     /// `None` if the method is not compiled, or meets the original's demands in a way that they do not show, such as by

@@ -450,7 +450,8 @@ pub(super) fn returned_receiver(symbols: &Symbols<'_>, body: &Body, call: &Insn)
 }
 
 /// Whether an `aget-object` of `body` may give an object with a finaliser. The verifier lets it load only from a register
-/// of an array type, so the array has come from a parameter or an instruction that states such a type.
+/// of an array type, so the array has come from a parameter or an instruction that states such a type, or an
+/// `instance-of` has narrowed its register to one.
 pub(crate) fn may_load_finalisable_elements(method: &Method<'_>, body: &Body) -> bool {
     let (symbols, classes) = (method.symbols, method.symbols.classes);
     if !classes.may_be_finalisable(TypeId::OBJECT) {
@@ -462,6 +463,7 @@ pub(crate) fn may_load_finalisable_elements(method: &Method<'_>, body: &Body) ->
             is_suspect(symbols.fields[insn.index() as usize].ty)
         }
         Opcode::CHECK_CAST
+        | Opcode::INSTANCE_OF
         | Opcode::NEW_ARRAY
         | Opcode::FILLED_NEW_ARRAY
         | Opcode::FILLED_NEW_ARRAY_RANGE => is_suspect(symbols.types[insn.index() as usize]),

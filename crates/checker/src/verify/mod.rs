@@ -14,7 +14,8 @@
 //!   superclass of the named one, and a default method asks nothing of it. Of a call site only the prototype is read.
 //! - Merged classes are kept as a set, and not as their common superclass.
 //! - After `instance-of`, both the old and the tested class are allowed. But if the two are unrelated, new code may use
-//!   the register as its old class only where the original does, since a device may have replaced that class.
+//!   the register as its old class only where the original does, since some devices' verifiers then forget the old class
+//!   and keep only the tested one.
 
 mod dialect;
 mod insight;

@@ -191,6 +191,10 @@ fn an_element_may_have_a_finaliser_if_any_array_type_of_the_method_allows_it() {
     for (array, source) in [
         ("[LResource;", load),
         (
+            "Ljava/lang/Object;",
+            "instance-of v0, p0, [LHandle;\n if-nez v0, :load\n return-void\n :load\n aget-object v0, p0, p1",
+        ),
+        (
             "[[LHandle;",
             "aget-object v0, p0, p1\n aget-object v0, v0, p1",
         ),

@@ -156,7 +156,7 @@ impl<'a> DexFile<'a> {
         })
     }
 
-    /// The runtime finds ids by binary search, and refuses a file whose tables do not ascend.
+    /// The runtime finds ids by binary search, and refuses a file whose tables do not ascend. Parsing has seen to the types.
     fn check_id_order(&self) -> Result<(), DexError> {
         let ids = &self.ids;
         let strings_ascend = ids.strings.is_sorted_by(|a, b| compare_mutf8(a, b).is_lt());

@@ -25,7 +25,8 @@ pub struct OriginalLines<'a> {
     pub names: OriginalNames<'a>,
     /// By the original name of a class.
     source_files: HashMap<&'a str, &'a str>,
-    /// The entries that a line alone cannot choose from, ascending: by class and name in the DEX file, and signature.
+    /// The entries that a line alone cannot choose from. The key is the class and the name in the DEX file, and the
+    /// signature. Each list ascends by first line.
     by_signature: HashMap<(&'a str, &'a str, &'a str), Vec<&'a LineRange>>,
     /// The methods that R8 has made up, by the original name of their holder and their signature.
     synthesized: HashSet<(&'a str, &'a str)>,

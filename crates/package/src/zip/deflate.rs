@@ -1,6 +1,6 @@
 //! New contents for an entry, compressed by the entry's own method.
 
-use super::{Archive, Entry, STORED, Sums};
+use super::{Entry, STORED, Sums};
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
 use libdeflater::{CompressionLvl, Compressor};
@@ -8,8 +8,6 @@ use std::io::Write;
 
 /// libdeflate's quickest level that compresses.
 const ROUGH_LEVEL: i32 = 1;
-/// This much of a DEX file fills a few of zlib's blocks.
-const SAMPLE_BYTES: usize = 128 << 10;
 
 /// Which compressor to use, and how hard.
 ///
@@ -77,19 +75,6 @@ pub fn rough_download_size(contents: &[u8]) -> u64 {
         CompressionLvl::new(ROUGH_LEVEL).unwrap_or_default(),
     )
     .len() as u64
-}
-
-impl Archive<'_> {
-    /// The [`download_size`] of `contents`, which are those of `entry`, if the entry's own size tells it. That is so if zlib
-    /// has packed it at level 6. Any other way of deflating already differs in the first block.
-    pub fn known_download_size(&self, entry: &Entry, contents: &[u8]) -> Option<u64> {
-        let sample = deflated_for_download(contents.get(..SAMPLE_BYTES)?);
-        // The end of the sample cuts its last block short, so only the start is compared.
-        let start = &sample[..sample.len() / 4];
-        let data = entry.data.start..entry.data.end.min(entry.data.start + start.len() as u64);
-        let is_same = !entry.is_stored() && *self.input.read(data).ok()? == *start;
-        is_same.then_some(entry.sums.compressed_size)
-    }
 }
 
 /// These bytes as a store sends them.

@@ -1,7 +1,5 @@
 use crate::with_flipped_bits;
-use dexalloc_package::zip::{
-    Archive, Level, Packed, Writer, download_size, estimate_download_size,
-};
+use dexalloc_package::zip::{Archive, Level, Packed, Writer, estimate_download_size};
 use dexalloc_package::{Error, Input, Place};
 use std::io::{Cursor, Read, Write};
 use zip::CompressionMethod::{self, Deflated, Stored};
@@ -202,29 +200,4 @@ fn samples_of_large_stored_entries_come_close_to_deflating_them_all() {
         estimate != exact && estimate.abs_diff(exact) < exact / 50,
         "{estimate} for {exact}"
     );
-}
-
-#[test]
-fn only_an_entry_that_zlib_has_packed_at_level_6_tells_its_download() {
-    let numbers = (0..60_000u32).map(|it| (it * it / 7 % 9973).to_string());
-    let text = numbers.collect::<String>().into_bytes();
-    let known = |method, level| {
-        // The entry starts as noise, since one that would grow is packed at level 9.
-        let noise = (0..text.len() as u32)
-            .map(|it| (it.wrapping_mul(it).wrapping_mul(0x9e37_79b9) >> 24) as u8);
-        let bytes = archive([("classes.dex", method, &noise.collect::<Vec<u8>>()[..])]);
-        let (input, mut repacked) = (Input::from_bytes(&bytes), Vec::new());
-        let archive = Archive::open(&input).unwrap();
-        let (mut writer, entry) = (Writer::new(&archive, &mut repacked), &archive.entries()[0]);
-        writer
-            .replace(entry, &Packed::new(entry, text.clone(), level))
-            .unwrap();
-        writer.finish().unwrap();
-        let input = Input::from_bytes(&repacked);
-        let archive = Archive::open(&input).unwrap();
-        archive.known_download_size(&archive.entries()[0], &text)
-    };
-    assert_eq!(known(Deflated, Level::Default), Some(download_size(&text)));
-    assert_eq!(known(Deflated, Level::Smallest), None);
-    assert_eq!(known(Stored, Level::Default), None);
 }

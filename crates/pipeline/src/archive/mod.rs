@@ -144,7 +144,7 @@ fn optimize_dex(
         "",
         &container,
         mapping.can_follow(&container).as_deref(),
-        Default::default(),
+        false,
     )?;
     let tally = rewriter.tally("", &container, &done);
 

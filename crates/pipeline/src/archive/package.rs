@@ -31,7 +31,7 @@ use super::profiles;
 use super::sizes::DexSizes;
 use super::spool::{Spool, Spooled};
 use crate::program::Program;
-use crate::rewrite::{Deflating, MovedFile, Rewriter, Tally, Written};
+use crate::rewrite::{MovedFile, Rewriter, Tally, Written};
 use crate::{Compression, Effort, Error, Options, Report};
 use dexalloc_input::download::download_of_deflated_code;
 use dexalloc_input::format::{self, Format};
@@ -190,15 +190,9 @@ fn rewrite_entry(
     let (container, bytes) = (dex.container(), dex.container().bytes());
     let name = package.part.place_of(entry);
     let can_follow = mapping.can_follow(container);
-    let deflating = Deflating {
-        old_download: (package
-            .measures
-            .then(|| package.archive.known_download_size(entry, bytes)))
-        .flatten(),
-        packs_output: package.level == Level::Default
-            && (package.deflates_dex || !entry.is_stored()),
-    };
-    let done = rewriter.rewrite(&name, container, can_follow.as_deref(), deflating)?;
+    let packs_output =
+        package.level == Level::Default && (package.deflates_dex || !entry.is_stored());
+    let done = rewriter.rewrite(&name, container, can_follow.as_deref(), packs_output)?;
     let tally = rewriter.tally(&name, container, &done);
     let is_listed =
         (build_metadata::ENTRIES.iter()).any(|name| package.archive.find(name).is_some());

@@ -11,6 +11,7 @@ use super::previous::{Counterpart, Lineage};
 use crate::plan::Demand;
 use dexalloc_compile::{Observer, Step};
 use dexalloc_dex::{Body, DebugInfo, SectionKind};
+use dexalloc_linking::Method;
 use dexalloc_model::{Draft, Order};
 use dexalloc_relabel::{Depth, Heir, Item, Renamable, Sweep, WindowNamer, copy_registers, pieces};
 use rayon::prelude::*;
@@ -57,23 +58,7 @@ pub(super) fn fit(
         let events = locals[place].as_ref().map(|table| &table.events[..]);
         let mut rules = rules(context, &methods[position], events);
         rules.pins_this |= shows_this && !rules.method.is_static();
-        let original = context.dex.code(&methods[position]);
-        let (code_item, compiled_from) = match file.outcomes[position].new.as_deref() {
-            Ok(NewMethod {
-                origin:
-                    Origin::Compiled {
-                        unnamed,
-                        stands_for,
-                        crossing,
-                        ..
-                    },
-                ..
-            }) => (
-                &**unnamed,
-                crossing.is_none().then_some((original, &**stands_for)),
-            ),
-            _ => (original, None),
-        };
+        let (code_item, compiled_from) = file.before_naming(position);
         Some(Renamable {
             rules,
             code_item,
@@ -189,7 +174,8 @@ fn name_pieces(
         .collect()
 }
 
-/// For each code item, the positions of the methods that have it; or none, if one of them must keep its registers.
+/// For each code item, the positions of the methods that have it; or none, if one of them must keep its registers,
+/// or if one naming might not suit them all.
 fn renamable_users(draft: &Draft, numbers: &[u32], file: &FileInWork<'_>) -> Vec<Vec<usize>> {
     let methods = file.context.dex.methods().iter().enumerate();
     let positions: HashMap<u32, usize> = methods
@@ -200,7 +186,15 @@ fn renamable_users(draft: &Draft, numbers: &[u32], file: &FileInWork<'_>) -> Vec
             let position = *positions.get(&user.input_method?)?;
             file.outcomes[position].may_be_renamed().then_some(position)
         });
-        users.collect::<Option<Vec<usize>>>().unwrap_or_default()
+        let users = users.collect::<Option<Vec<usize>>>().unwrap_or_default();
+        if users
+            .windows(2)
+            .all(|pair| file.have_same_demands(pair[0], pair[1]))
+        {
+            users
+        } else {
+            Vec::new()
+        }
     };
     numbers.iter().map(of_item).collect()
 }
@@ -219,6 +213,9 @@ fn locals(file: &FileInWork<'_>, position: usize) -> Option<DebugInfo> {
     Some(table)
 }
 
+/// A code item, and the position of the partner of each of its instructions in the code that is compiled from it.
+type Original<'a> = (&'a [u8], &'a [u32]);
+
 impl FileInWork<'_> {
     /// The code item that the method has by now, with the indices of the input.
     fn code(&self, position: usize) -> &[u8] {
@@ -226,6 +223,42 @@ impl FileInWork<'_> {
         self.placed(position)
             .0
             .unwrap_or(dex.code(&dex.methods()[position]))
+    }
+
+    /// The two fields of a [`Renamable`] that tell how long the method's objects live.
+    fn before_naming(&self, position: usize) -> (&[u8], Option<Original<'_>>) {
+        let dex = self.context.dex;
+        let original = dex.code(&dex.methods()[position]);
+        match self.outcomes[position]
+            .new
+            .as_deref()
+            .map(|new| &new.origin)
+        {
+            Ok(Origin::Compiled {
+                unnamed,
+                stands_for,
+                crossing,
+                ..
+            }) => (
+                unnamed,
+                crossing.is_none().then_some((original, stands_for)),
+            ),
+            _ => (original, None),
+        }
+    }
+
+    /// Whether two methods whose code is equal by now allow the same registers. The types of the parameters tell
+    /// whether the elements of an array may have a finaliser.
+    fn have_same_demands(&self, first: usize, second: usize) -> bool {
+        let methods = self.context.dex.methods();
+        let [a, b] = [first, second].map(|position| self.context.method(&methods[position]));
+        let classes = self.context.symbols.classes;
+        let has_suspect_array = |method: Method<'_>| {
+            (method.parameter_types()).any(|ty| classes.may_have_finalisable_elements(ty))
+        };
+        self.before_naming(first) == self.before_naming(second)
+            && a.is_static() == b.is_static()
+            && has_suspect_array(a) == has_suspect_array(b)
     }
 
     /// Gives the method the same instructions as it has by now, under other register names.

@@ -33,7 +33,7 @@ impl Rewriter<'_> {
         let goal = weigh::goal(&context, item, &worker.original, self.plan.demand);
         let source = worker.original.source(&context, item, goal);
 
-        let done = self.rewrite(&place.entry, input, can_follow, Default::default())?;
+        let done = self.rewrite(&place.entry, input, can_follow, false)?;
         let new = done.outcomes[place.file][place.position].new.as_deref();
         let mut written = Body::default();
         written

@@ -69,13 +69,13 @@ pub(crate) struct RewrittenDex {
     outcomes: Vec<Vec<Outcome>>,
 }
 
-/// What the archive around a container knows and needs, so that nothing is deflated twice.
+/// What is known and needed of deflated sizes, so that nothing is deflated twice.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Deflating {
-    /// The deflated size of the input.
-    pub(crate) old_download: Option<u64>,
-    /// Whether the new files are packed as a store sends them.
-    pub(crate) packs_output: bool,
+struct Deflating {
+    /// The deflated size of the input, once it is measured.
+    old_download: Option<u64>,
+    /// Whether the caller packs the new files as a store sends them.
+    packs_output: bool,
 }
 
 /// One file of a container between the stages.
@@ -175,16 +175,21 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Rewrites the DEX file in the archive entry `entry`, which is "" for a bare file. An error does not name it.
+    /// If the caller `packs_output` with zlib, the result has it deflated.
     pub(crate) fn rewrite(
         &self,
         entry: &str,
         input: &Container<'_>,
         can_follow: Option<&CanFollow<'_>>,
-        mut deflating: Deflating,
+        packs_output: bool,
     ) -> Result<RewrittenDex, Error> {
         if let Some(transform) = &self.options.transform {
             return self.transform(entry, input, &*transform.0);
         }
+        let mut deflating = Deflating {
+            old_download: None,
+            packs_output,
+        };
         let mut done = self.attempt(self.world.as_ref(), entry, input, can_follow, deflating)?;
         let mut outcomes = done.outcomes.iter().flatten();
         // A change to a few methods shifts the order of all code after them, which moves the deflated size by more
@@ -226,7 +231,8 @@ impl<'a> Rewriter<'a> {
             if done.deflated.is_empty() {
                 done.deflated = done.files.deflated();
             }
-            done.download = Change::new(download_size(input.bytes()), total_size(&done.deflated));
+            let before = (deflating.old_download).unwrap_or_else(|| download_size(input.bytes()));
+            done.download = Change::new(before, total_size(&done.deflated));
         }
         let bytes = Change::new(input.bytes().len() as u64, done.files.size() as u64);
         let has_new_code = done.outcomes.iter().flatten().any(|it| it.new.is_ok());

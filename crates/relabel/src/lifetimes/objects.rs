@@ -51,13 +51,14 @@ pub(super) struct Sources<'a> {
 }
 
 impl<'a> Sources<'a> {
-    /// Each array that `body` can load from has come to it under an array type that it names.
+    /// Each array that `body` can load from has come to it under an array type that it names, or is cast to or tested for one.
     pub(super) fn of(method: Method<'a>, body: &Body) -> Self {
         let (symbols, classes) = (method.symbols, method.symbols.classes);
         let named_type = |insn: &Insn| match insn.op.without_range() {
-            Opcode::CHECK_CAST | Opcode::NEW_ARRAY | Opcode::FILLED_NEW_ARRAY => {
-                symbols.types.get(insn.index() as usize).copied()
-            }
+            Opcode::CHECK_CAST
+            | Opcode::INSTANCE_OF
+            | Opcode::NEW_ARRAY
+            | Opcode::FILLED_NEW_ARRAY => symbols.types.get(insn.index() as usize).copied(),
             Opcode::IGET_OBJECT | Opcode::SGET_OBJECT => {
                 Some(symbols.fields.get(insn.index() as usize)?.ty)
             }

@@ -202,7 +202,7 @@ impl WindowNamer {
 
     /// `None` means that the method is left alone, since it has no choice or takes too much work.
     fn name_method(&mut self, method: &Renamable<'_>, place: Range<usize>) -> Option<()> {
-        (self.relabeller).resume(method, &mut self.body, &mut self.text[place.clone()])?;
+        (self.relabeller).resume(method, &mut self.body, &self.text[place.clone()])?;
         let mut search = Search {
             sweep: self.sweep,
             body: &self.body,

@@ -388,7 +388,17 @@ fn a_bundle_and_its_splits_count_what_bundletool_gives_one_device() {
         size(name)
     });
     assert_is_true(&of_bundle, sizes);
-    assert_is_true(&figure("app.apks", "set.apks"), sizes);
+
+    // A rewritten set is laid out otherwise than bundletool's splits of the rewritten bundle, so it is measured itself. It
+    // has no signatures, and neither has a copy of the input with no method changed.
+    let of_set = figure("app.apks", "set.apks");
+    let mut copy = optimize("app.apks".as_ref(), "copy.apks".as_ref());
+    succeed(
+        copy.args(["--exclude=*", "--layout=keep"])
+            .current_dir(folder),
+    );
+    let sizes = [sizes[0], sizes[0] + size("set") - size("copy")];
+    assert_is_true(&of_set, sizes);
 
     // Without the table of contents, the manifests tell the same.
     fs::create_dir(folder.join("splits")).unwrap();
