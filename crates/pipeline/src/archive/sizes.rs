@@ -124,10 +124,11 @@ fn direct_download(package: &Package<'_>, manifest: &Manifest, report: &Report) 
         }
         as_before => as_before,
     };
-    // The entries of scheme v1 have a size that depends on the signer, so the padding after them is an average.
+    // The entries of scheme v1 have a size that depends on the signer. Unless they are few, that is uncertain by more
+    // than a page, and so the padding after them is an average.
     let signature = |directory_offset: u64| match v1 {
-        0 => {
-            directory_offset.next_multiple_of(SIGNER_PAGE_BYTES) - directory_offset
+        ..SIGNER_PAGE_BYTES => {
+            (directory_offset + v1).next_multiple_of(SIGNER_PAGE_BYTES) - directory_offset
                 + SIGNER_PAGE_BYTES
         }
         _ => v1 + SIGNER_PAGE_BYTES / 2 + SIGNER_PAGE_BYTES,
