@@ -46,7 +46,7 @@ use dexalloc_edit::MethodSite;
 use dexalloc_linking::Symbols;
 use dexalloc_model::Model;
 use dexalloc_package::mapping::Mapping;
-use dexalloc_package::zip::download_size;
+use dexalloc_package::zip::{download_size, rough_download_size};
 use dexalloc_report::{Change, MinSdk, Report};
 use outcome::{Outcome, WhyKept};
 use place::Placed;
@@ -61,6 +61,8 @@ pub(crate) struct RewrittenDex {
     /// Each of the files as a store sends it. Empty if the input is copied, or if nothing needs the download's size.
     pub(crate) deflated: Vec<Vec<u8>>,
     pub(crate) download: Change,
+    /// Takes the place of `download` where only weighing needs that.
+    rough_download: Option<Change>,
     pub(crate) moved_lines: Vec<MovedFile>,
     matched: Matched,
     /// What edits name, though neither the app nor the platform has it.
@@ -222,10 +224,9 @@ impl<'a> Rewriter<'a> {
         if !self.plan.weighs_files {
             return Ok(done);
         }
-        if !self.measures(entry) {
-            if done.files.spilled.is_empty()
-                && weigh::is_clear_gain(input.bytes(), &done.files.bytes)
-            {
+        let bytes = Change::new(input.bytes().len() as u64, done.files.size() as u64);
+        if let Some(rough) = done.rough_download {
+            if weigh::is_clear_gain(bytes, rough) {
                 return Ok(done);
             }
             if done.deflated.is_empty() {
@@ -234,7 +235,6 @@ impl<'a> Rewriter<'a> {
             let before = (deflating.old_download).unwrap_or_else(|| download_size(input.bytes()));
             done.download = Change::new(before, total_size(&done.deflated));
         }
-        let bytes = Change::new(input.bytes().len() as u64, done.files.size() as u64);
         let has_new_code = done.outcomes.iter().flatten().any(|it| it.new.is_ok());
         if weigh::file(bytes, done.download, has_new_code) {
             return Ok(done);
@@ -308,6 +308,7 @@ impl<'a> Rewriter<'a> {
     ) -> Result<RewrittenDex, Error> {
         // Deflating is slow, so each side is deflated at most once, beside other work, and an archive takes the result.
         let measures = self.measures(entry);
+        let estimates = self.plan.weighs_files && !measures;
         let deflates = measures || deflating.packs_output;
         loop {
             for file in &mut files {
@@ -318,17 +319,20 @@ impl<'a> Rewriter<'a> {
             let write = |placed: Placed<'_>, files: &[FileInWork<'_>]| {
                 let matched = placed.matched;
                 let written = assemble(placed.drafts, placed.orders)?;
-                let (deflated, verdict) = rayon::join(
-                    || {
+                let compress = || {
+                    let rough = estimates.then(|| written.rough_download());
+                    (
                         if deflates {
                             written.deflated()
                         } else {
                             Vec::new()
-                        }
-                    },
-                    || check_files(input, &self.changes(entry, files), &written),
-                );
-                verdict.map(|()| (written, deflated, matched))
+                        },
+                        rough,
+                    )
+                };
+                let check = || check_files(input, &self.changes(entry, files), &written);
+                let (compressed, verdict) = rayon::join(compress, check);
+                verdict.map(|()| (written, compressed, matched))
             };
             let check = |files: &[FileInWork<'_>]| files.iter().map(check::check).collect();
             // Placing and writing keep one thread busy, and the check of the methods takes the others. It can start as
@@ -342,15 +346,21 @@ impl<'a> Rewriter<'a> {
                 let placed = self.place_and_fit(entry, input, model, &mut files, depth);
                 rayon::join(|| write(placed?, &files), || check(&files))
             };
-            let ((written, refused), before) = rayon::join(place_write_and_check, || {
-                (deflating.old_download).or_else(|| measures.then(|| download_size(input.bytes())))
-            });
-            let ((written, deflated, matched), refused) = (written?, refused?);
+            let measure_input = || {
+                let exact = || measures.then(|| download_size(input.bytes()));
+                let rough = estimates.then(|| rough_download_size(input.bytes()));
+                (deflating.old_download.or_else(exact), rough)
+            };
+            let ((written, refused), (before, rough_before)) =
+                rayon::join(place_write_and_check, measure_input);
+            let ((written, (deflated, rough_after), matched), refused) = (written?, refused?);
             if refused.iter().all(Vec::is_empty) {
                 return Ok(RewrittenDex {
                     files: written,
                     matched,
                     unknown_classes: Vec::new(),
+                    rough_download: (rough_before.zip(rough_after))
+                        .map(|(before, after)| Change::new(before, after)),
                     download: Change::new(before.unwrap_or(0), total_size(&deflated)),
                     deflated,
                     moved_lines: files

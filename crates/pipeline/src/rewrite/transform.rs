@@ -27,6 +27,7 @@ impl Rewriter<'_> {
             files,
             deflated: Vec::new(),
             download: Default::default(),
+            rough_download: None,
             moved_lines: Vec::new(),
             matched: Default::default(),
             outcomes: Vec::new(),

@@ -10,7 +10,6 @@ use crate::DebugInfo;
 use crate::plan::Demand;
 use dexalloc_dex::{Body, DexFile, MethodItem};
 use dexalloc_layout::DeflateModel;
-use dexalloc_package::zip::rough_download_size;
 use dexalloc_report::Change;
 use std::cmp::Reverse;
 
@@ -21,7 +20,7 @@ const NOISE_BYTES: u64 = 12;
 /// On two dozen files the quick compressor saw at most 0.6% more of a small gain than zlib did.
 const CLEAR_GAIN_PERMILLE: u64 = 20;
 /// A smaller file is quickly measured in full, and chance has more of a say in it.
-const SMALL_FILE_BYTES: usize = 200_000;
+const SMALL_FILE_BYTES: u64 = 200_000;
 
 /// See [`Source::goal`](dexalloc_compile::Source::goal). Where addresses are lines and must stay, new code needs a line
 /// table, which takes about a byte for each instruction that can throw.
@@ -158,14 +157,13 @@ fn limit_frames(dex: &DexFile<'_>, outcomes: &mut [Outcome]) {
     }
 }
 
-/// Whether the download of `new` is so much smaller than that of `old` that a quick compressor can tell. Deflating both
-/// with zlib would take a third of the time of `--effort fast`.
-pub(super) fn is_clear_gain(old: &[u8], new: &[u8]) -> bool {
-    if old.len() < SMALL_FILE_BYTES || new.len() > old.len() {
-        return false;
-    }
-    let (before, after) = rayon::join(|| rough_download_size(old), || rough_download_size(new));
-    after * 1000 <= before * (1000 - CLEAR_GAIN_PERMILLE)
+/// Whether a finished file gains so much that a quick compressor can tell, given its plain and its
+/// [rough](dexalloc_package::zip::rough_download_size) size. Deflating both sides with zlib would take a third of the time of
+/// `--effort fast`.
+pub(super) fn is_clear_gain(bytes: Change, rough: Change) -> bool {
+    bytes.before >= SMALL_FILE_BYTES
+        && bytes.after <= bytes.before
+        && rough.after * 1000 <= rough.before * (1000 - CLEAR_GAIN_PERMILLE)
 }
 
 /// Whether a finished file is to take the place of the input, given its plain and its deflated size.
@@ -182,13 +180,13 @@ mod tests {
 
     #[test]
     fn only_a_large_file_that_gains_much_is_spared_its_measuring() {
-        let noise = |it: u32| (it.wrapping_mul(it).wrapping_mul(0x9e37_79b9) >> 24) as u8;
-        let old: Vec<u8> = (0..300_000).map(noise).collect();
-        let with_zeros = |count: usize| [&vec![0; count][..], &old[count..]].concat();
-        assert!(is_clear_gain(&old, &with_zeros(30_000)));
-        assert!(!is_clear_gain(&old, &with_zeros(1_000)));
-        assert!(!is_clear_gain(&old, &vec![0; old.len() + 4]));
-        assert!(!is_clear_gain(&old[..1_000], &[0; 1_000]));
+        let is_clear = |before, after, rough| {
+            is_clear_gain(Change::new(before, after), Change::new(1000, rough))
+        };
+        assert!(is_clear(300_000, 300_000, 970));
+        assert!(!is_clear(300_000, 300_000, 990));
+        assert!(!is_clear(300_000, 300_004, 900));
+        assert!(!is_clear(3_000, 2_000, 500));
     }
 
     #[test]

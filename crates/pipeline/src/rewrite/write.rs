@@ -7,7 +7,7 @@ use dexalloc_dex::Container;
 use dexalloc_model::{
     DebugItem, Draft, Drafts, Model, Order, Reindexing, Settings, assemble_container,
 };
-use dexalloc_package::zip::deflated_for_download;
+use dexalloc_package::zip::{deflated_for_download, rough_download_size};
 use rayon::prelude::*;
 
 /// What takes the place of one container.
@@ -39,6 +39,10 @@ impl Written {
             .into_par_iter()
             .map(deflated_for_download)
             .collect()
+    }
+
+    pub(super) fn rough_download(&self) -> u64 {
+        self.all().into_iter().map(rough_download_size).sum()
     }
 
     pub(crate) fn size(&self) -> usize {

@@ -78,7 +78,7 @@ impl Depth {
         slot_bits: 21,
     };
     pub const MAX: Depth = Depth {
-        lenient_sweeps: 10,
+        lenient_sweeps: 8,
         strict_sweeps: 2,
         bases: 5,
         sources: 8,
