@@ -45,7 +45,7 @@ impl Relabeller {
         };
         (self.lifetimes).of_recompiled(method.rules.method, from, body, &self.liveness)?;
         let demands = &self.lifetimes.demands;
-        (demands.leaks.is_empty() && demands.lost.is_empty()).then_some(())
+        (!demands.is_cut_short && demands.leaks.is_empty() && demands.lost.is_empty()).then_some(())
     }
 
     /// The groups that have moved in `code_item`, with their bases there. `None` if one has a base that is not allowed.

@@ -114,3 +114,21 @@ fn nothing_overwrites_an_object_with_a_finaliser_sooner() {
         [true, false, false]
     );
 }
+
+/// Each exception stays in v2 until a later handler overwrites it, so the demands grow with the square of the handlers.
+#[test]
+fn a_method_whose_demands_outgrow_it_keeps_its_names() {
+    let keeps_names = |handlers: u32| {
+        let step = |n| {
+            format!(
+                ":start{n}|invoke-static {{}}, LA;->f()V|:end{n}|goto :next{n}|\
+                 .catchall {{:start{n} .. :end{n}}} :handler{n}|:handler{n}|move-exception v2|:next{n}|"
+            )
+        };
+        let steps: String = (0..handlers).map(step).collect();
+        let body = format!(".locals 4|sget v3, LA;->a:I|sput v3, LA;->b:I|{steps}return-void");
+        renamed("static m()V", &body, false).starts_with("sget v3")
+    };
+    assert!(!keeps_names(10));
+    assert!(keeps_names(1500));
+}

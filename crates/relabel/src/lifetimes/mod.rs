@@ -46,6 +46,9 @@ use timing::{Mark, Timing};
 const WINDOW: usize = 16;
 /// The instructions that the walks of one method may visit. It takes thousands of long-lived objects to get there.
 const MAX_STEPS: usize = 1 << 28;
+/// Many objects that each stay in their register along many paths have demands in proportion to the square of the method.
+/// Past this many steps for each instruction, no more [`Overwrite`]s are listed, and the method keeps its names.
+const LISTED_STEPS_PER_INSN: usize = 256;
 
 /// What new code was compiled from.
 #[derive(Clone, Copy)]
@@ -82,6 +85,8 @@ pub struct Spot {
 pub(crate) struct Demands {
     pub(crate) overwrites: Vec<Overwrite>,
     pub(crate) writers: Vec<u32>,
+    /// Whether some of `overwrites` are left out. A renaming may then cause leaks, and must look for them afterwards.
+    pub(crate) is_cut_short: bool,
     pub(crate) keeps: Vec<Keep>,
     /// Where the body, as it is, has a dead object that it should have let go.
     pub(crate) leaks: Vec<Spot>,
@@ -249,7 +254,7 @@ impl Lifetimes {
         demands.leaks.clear();
         demands.kept.clear();
         demands.lost.clear();
-        demands.lacks_source = false;
+        (demands.lacks_source, demands.is_cut_short) = (false, false);
         let length = body.insns.len();
         crate::refill(&mut self.visits, length, [0; 2]);
         crate::refill(&mut self.ways, length + 1, (0, NO_INDEX));
@@ -300,7 +305,9 @@ impl Lifetimes {
             if kind == Object::MayBeFinalisable && !code.is_recompiled {
                 self.keep_holder(code, source, holder, false);
             }
-            (self.steps <= MAX_STEPS).then_some(())?;
+            if self.steps > MAX_STEPS || (self.demands.is_cut_short && !code.is_recompiled) {
+                return None;
+            }
         }
         Some(())
     }
@@ -366,7 +373,8 @@ impl Lifetimes {
                 self.note_way(position, position as u32 - 1);
             }
         }
-        if register < FOLLOWED {
+        self.demands.is_cut_short |= self.steps > LISTED_STEPS_PER_INSN * body.insns.len();
+        if register < FOLLOWED && !self.demands.is_cut_short {
             for place in 0..self.ends.len() {
                 self.demand_overwrite(code, holder, self.ends[place]);
             }
