@@ -224,7 +224,7 @@ impl Function {
         }
     }
 
-    /// Leads the ways on from `block` that went to `old` to `new`.
+    /// Makes the edges from `block` to `old` lead to `new` instead.
     pub fn redirect(&mut self, block: BlockId, old: BlockId, new: BlockId) {
         for edge in &mut self.edges[self.blocks[block].successors.range()] {
             if edge.to == old {

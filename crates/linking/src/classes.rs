@@ -82,7 +82,7 @@ pub struct ClassTable {
     pub(crate) hasher: DefaultHashBuilder,
     /// By the number of the DEX file.
     deliveries: HashMap<u32, Delivery>,
-    /// By type. It is made when first asked for, and dropped by any change.
+    /// By type, what a device must have in order to load it. It is made when first asked for, and dropped by any change.
     requirements: OnceLock<Vec<Requirement>>,
     /// Of every definition in the app, ambiguous ones too.
     lineages: Vec<Lineage>,

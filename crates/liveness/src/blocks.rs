@@ -122,8 +122,8 @@ impl BlockLiveness {
         }
     }
 
-    /// The values that are live on entry to a block, before its phis. If the block before ends in a throwing instruction,
-    /// that writes its result only on the way here, so the result is not among them.
+    /// The values that are live on entry to a block, before its phis. The result of a throwing instruction counts as
+    /// written at the start of its block's normal successor, as a phi's does, and so is not live on entry there.
     #[inline]
     pub fn live_in(&self, block: BlockId) -> impl Iterator<Item = Value> + '_ {
         let listed = if self.is_listed {

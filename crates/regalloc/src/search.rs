@@ -230,8 +230,8 @@ impl Allocator {
                 }));
             }
             // A small frame has no homes, so only constants can be split in it: they are loaded again. A constant with
-            // several uses is in `Class::Yielding` and chooses after the other values, so it cannot have taken the
-            // register of one. So if a value that is no constant has failed, a larger frame is tried at once.
+            // several uses, unless it is merged with another value, is in `Class::Yielding` and chooses last, so it cannot
+            // have taken the register of one. So if a value that is no constant has failed, a larger frame is tried at once.
             let is_constant = |&value: &Value| code.function.known_bits(value).is_some();
             if !frame.can_spill() && !self.colouring.failed.iter().all(is_constant) {
                 return Ok(None);

@@ -1,5 +1,5 @@
-//! How a written file is meant to differ from its input. The caller states this from the results that the check of
-//! methods judges, and never from the model, whose work is what is being checked.
+//! How a written file is meant to differ from its input. The caller states this from the same new code items that
+//! the check of each method sees, and never from the model, whose work is what is being checked.
 
 use dexalloc_dex::{DexFile, Symbol};
 

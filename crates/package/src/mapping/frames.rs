@@ -66,7 +66,7 @@ fn source_files<'a>(mapping: &Mapping<'a>) -> HashMap<&'a str, &'a str> {
     files
 }
 
-/// The comment stands below the first range of a method only, and is about the frame just above it.
+/// R8's `synthesized` comment stands below the first range of a method only, and is about the frame just above it.
 fn synthesized_methods<'a>(mapping: &Mapping<'a>) -> HashSet<(&'a str, &'a str)> {
     let mut methods = HashSet::new();
     for class in mapping.classes.values() {

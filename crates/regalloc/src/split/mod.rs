@@ -12,8 +12,8 @@
 //! iput x, ...           iput p2, ...
 //! ```
 //!
-//! The pieces of a short constant are loaded by `const` instead, so it may need no home. That is the only split that a
-//! small frame allows. In a far frame a value may also fail to get one of the first 256 registers, and then gets a
+//! The pieces of a short constant are loaded by `const` instead, so it may need no home. A small frame has no homes,
+//! so it splits only constants, and loads those of any length again. In a far frame a value may also fail to get one of the first 256 registers, and then gets a
 //! piece for each 8-bit field.
 //!
 //! A split has three steps:
