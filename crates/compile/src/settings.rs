@@ -27,7 +27,7 @@ pub struct Settings {
     pub enabled: [bool; Pass::ALL.len()],
     /// No instruction may name a register below this.
     pub reserved: u32,
-    /// Whether a debugger may attach, so that `this` must stay in its register on more devices.
+    /// Whether a debugger may attach, so that `this` must stay in its register.
     pub debuggable: bool,
 }
 

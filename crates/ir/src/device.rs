@@ -22,9 +22,10 @@ impl Device {
         self.min_sdk <= 22
     }
 
-    /// The verifier, and later the debugger, look for `this` in its parameter register.
+    /// Old verifiers look for `this` in its parameter register. So does a debugger on any device, whatever the table of
+    /// locals says; see ART's `StackVisitor::GetThisObject`.
     pub fn pins_this(self) -> bool {
-        self.min_sdk <= if self.debuggable { 28 } else { 22 }
+        self.min_sdk <= 22 || self.debuggable
     }
 
     /// The arm32 interpreter throws the wrong exception if `aget-wide` writes over its array.

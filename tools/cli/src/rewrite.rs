@@ -61,8 +61,8 @@ pub struct CompilerFlags {
     effort: Effort,
     /// Which device bugs to avoid [default: from the manifest, the D8/R8 marker or the DEX version]
     ///
-    /// The first of these that names a level counts, and the summary says which. A debuggable manifest, or the
-    /// marker of a debug build, adds the rules for debuggers.
+    /// The first of these that names a level counts, and the summary says which. A debuggable manifest, the
+    /// marker of a debug build or tables of locals add the rules for debuggers.
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), verbatim_doc_comment)]
     min_sdk: Option<u32>,
     /// What debug information to keep

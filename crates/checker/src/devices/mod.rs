@@ -88,9 +88,10 @@ const RULES: [Rule; 24] = {
         // `canHaveDalvikCatchHandlerVerificationBug`
         rule("unsure-handler", 20, "a move-exception for classes that may all be missing",
             Whole(handlers_of_unsure_classes)),
-        // `canHaveThisTypeVerifierBug`, `canHaveThisJitCodeDebuggingBug`
+        // `canHaveThisTypeVerifierBug`. A debugger shows that register as `this`, and up to API 28 may crash if it
+        // holds anything else (`canHaveThisJitCodeDebuggingBug`).
         Rule {
-            last_level_if_debuggable: 28,
+            last_level_if_debuggable: EVERY_LEVEL,
             ..rule("this-overwritten", 22, "a write to the register of `this`",
                 Whole(writes_to_this))
         },

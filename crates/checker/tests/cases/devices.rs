@@ -150,20 +150,20 @@ fn each_rule_refuses_its_mutant_up_to_its_level() {
 }
 
 #[test]
-fn a_debugger_needs_this_for_longer() {
+fn a_debugger_needs_this_on_every_device() {
     let mutant = MUTANTS.iter().find(|mutant| mutant.0 == "this-overwritten");
     let &(_, header, original, changes) = mutant.unwrap();
     let case = Case {
         header,
         original,
         new: &mutated(original, changes),
-        min_sdk: 28,
+        min_sdk: 35,
         device_rules: DeviceRules::Debuggable,
     };
     case.expect_fault(FaultKind::Device, "`this`");
     assert_eq!(
         Case {
-            min_sdk: 29,
+            device_rules: DeviceRules::Release,
             ..case
         }
         .check(),

@@ -330,14 +330,18 @@ impl<'a> Ids<'a> {
         MemberId::read(&self.methods[index])
     }
 
-    /// Passes over a debug item, if the bytes are one that the runtime accepts in a file with these ids.
-    pub(super) fn check_debug_item(&self, cursor: &mut Cursor<'_>) -> Option<()> {
+    /// Passes over a debug item, if the bytes are one that the runtime accepts in a file with these ids. The result
+    /// tells whether it names anything.
+    pub(super) fn check_debug_item(&self, cursor: &mut Cursor<'_>) -> Option<bool> {
+        let mut has_names = false;
         scan_debug_item(cursor, |kind, index, _| {
+            has_names = true;
             let count = match kind {
                 IndexKind::Type => self.type_descriptors.len(),
                 _ => self.strings.len(),
             };
             ((index as usize) < count).then_some(())
-        })
+        })?;
+        Some(has_names)
     }
 }

@@ -27,6 +27,8 @@ pub struct MethodItem {
     pub code: Span,
     /// Where its debug item lies; empty if it has none.
     pub debug: Span,
+    /// Whether its debug item names a parameter, a local or a source file.
+    pub debug_has_names: bool,
     pub shares_code: bool,
     pub shares_debug: bool,
 }
@@ -158,6 +160,7 @@ impl Members {
                     units: 0,
                     code: Span::of(code_offset as usize..code_offset as usize),
                     debug: Span::default(),
+                    debug_has_names: false,
                     shares_code: false,
                     shares_debug: false,
                 });
@@ -216,8 +219,10 @@ impl Members {
             let first = *first_users.entry(offset as u32).or_insert(position as u32) as usize;
             if first == position {
                 let mut cursor = Cursor::new(bytes, offset);
-                self.methods[position].debug = match ids.check_debug_item(&mut cursor) {
-                    Some(()) => Span::of(offset..cursor.position()),
+                let has_names = ids.check_debug_item(&mut cursor);
+                self.methods[position].debug_has_names = has_names == Some(true);
+                self.methods[position].debug = match has_names {
+                    Some(_) => Span::of(offset..cursor.position()),
                     None => Span::default(),
                 };
                 let overlap = || DexError::new(offset, "debug items overlap");
@@ -228,6 +233,7 @@ impl Members {
                 self.methods[position].debug = Span::default();
             } else {
                 self.methods[position].debug = self.methods[first].debug;
+                self.methods[position].debug_has_names = self.methods[first].debug_has_names;
                 self.methods[position].shares_debug = true;
                 self.methods[first].shares_debug = true;
             }

@@ -147,13 +147,14 @@ impl<'a> DexFile<'a> {
             return Ok(());
         };
         let mut cursor = Cursor::new(self.bytes, section.offset);
-        (0..section.count).try_for_each(|_| {
+        for _ in 0..section.count {
             let start = cursor.position();
-            let fault = "a debug item is cut short, or has an index or a number out of range";
-            self.ids
-                .check_debug_item(&mut cursor)
-                .ok_or_else(|| DexError::new(start, fault))
-        })
+            if self.ids.check_debug_item(&mut cursor).is_none() {
+                let fault = "a debug item is cut short, or has an index or a number out of range";
+                return Err(DexError::new(start, fault));
+            }
+        }
+        Ok(())
     }
 
     /// The runtime finds ids by binary search, and refuses a file whose tables do not ascend. Parsing has seen to the types.

@@ -82,6 +82,8 @@ fn forms_in(body: &Body, is_static: bool, found: &mut BTreeSet<&'static str>) {
 fn forms_at(input: &[u8], min_sdk: u32) -> Vec<&'static str> {
     let mut options = Options::default();
     (options.min_sdk, options.force_rewrite) = (Some(min_sdk), true);
+    // With its tables of locals, the library would keep `this` for a debugger at any level.
+    options.debug_info = dexalloc::DebugInfo::Lines;
     let output = optimize(input, &options).unwrap();
     assert_eq!(output.report.methods.rewritten, output.report.methods.total);
     let (container, mut body, mut found) = (

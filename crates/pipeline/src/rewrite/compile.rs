@@ -179,14 +179,14 @@ impl Worker {
         if let (Some(links), false) = (&context.links, item.shares_code) {
             let source = original.source(context, item, goal);
             let route = Route::AcrossCalls(links);
-            if let Ok(candidate) = compiler.compile(source, context.settings, route, observer) {
+            if let Ok(candidate) = compiler.compile(source, &context.settings, route, observer) {
                 rival = encoder
                     .finish(context, item, original, demand, candidate, observer)
                     .ok();
             }
         }
         let source = original.source(context, item, goal);
-        let plain = match compiler.compile(source, context.settings, Route::Plain, observer) {
+        let plain = match compiler.compile(source, &context.settings, Route::Plain, observer) {
             Ok(plain) => plain,
             Err(NoCandidate::Unable(Unable::Finaliser)) if goal.is_some() => {
                 return Err(WhyKept::LosesObject);

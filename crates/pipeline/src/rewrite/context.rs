@@ -11,12 +11,23 @@ use dexalloc_dex::{DebugEvent, DexFile, MethodItem};
 use dexalloc_emit::lines::LineTable;
 use dexalloc_linking::{Method, Symbols};
 
+/// With `javac -g` most methods name a local or a parameter, and after R8 hardly any. The line is drawn at one in this many.
+const METHODS_PER_TABLE_OF_LOCALS: usize = 20;
+
+/// Whether the file is built to be debugged, and the output is to stay so. A release build may keep the names of a few
+/// parameters, but its compiler has already put other values into the register of `this`.
+pub(super) fn serves_debugger(dex: &DexFile<'_>, debug_info: DebugInfo) -> bool {
+    let with_names = dex.methods().iter().filter(|item| item.debug_has_names);
+    debug_info == DebugInfo::Keep
+        && with_names.count() * METHODS_PER_TABLE_OF_LOCALS >= dex.methods().len()
+}
+
 /// What holds for every method of one DEX file.
 pub(super) struct DexContext<'a> {
     pub(super) plan: Plan,
     pub(super) debug_info: DebugInfo,
     pub(super) stopwatch: &'a Stopwatch,
-    pub(super) settings: &'a Settings,
+    pub(super) settings: Settings,
     pub(super) selection: &'a Selection,
     pub(super) dex: &'a DexFile<'a>,
     pub(super) symbols: &'a Symbols<'a>,

@@ -18,9 +18,6 @@ use rayon::prelude::*;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// A file counts as built to be debugged if one in this many of its methods names a local or a parameter. With `javac -g`
-/// most methods do, and after R8 hardly any.
-const METHODS_PER_TABLE_OF_LOCALS: usize = 20;
 /// Code items start at multiples of this.
 const ALIGNMENT: usize = 4;
 /// A method in which this percentage of the register numbers is as in the last release is not named against the window.
@@ -47,17 +44,11 @@ pub(super) fn fit(
         .map(|users| locals(file, *users.first()?))
         .collect();
 
-    // A debugger shows `this` even in a method whose table names nothing. That matters in a file that is built to be
-    // debugged, and not in a release build that happens to keep the names of a few parameters.
-    let with_locals = file.outcomes.iter().filter(|it| it.has_locals).count();
-    let shows_this = with_locals * METHODS_PER_TABLE_OF_LOCALS >= file.outcomes.len();
-
     let (context, methods) = (&file.context, file.context.dex.methods());
     let renamable = |place: usize| {
         let position = *users[place].first()?;
         let events = locals[place].as_ref().map(|table| &table.events[..]);
-        let mut rules = rules(context, &methods[position], events);
-        rules.pins_this |= shows_this && !rules.method.is_static();
+        let rules = rules(context, &methods[position], events);
         let (code_item, compiled_from) = file.before_naming(position);
         Some(Renamable {
             rules,

@@ -57,7 +57,7 @@ impl Rewriter<'_> {
             Ok(Origin::Renamed(_)) => None,
             Err(_) => links.and_then(|links| {
                 let (mut compiler, route) = (Compiler::default(), Route::AcrossCalls(links));
-                let candidate = compiler.compile(source, &self.settings, route, &mut ());
+                let candidate = compiler.compile(source, &context.settings, route, &mut ());
                 Some(candidate.ok()?.crossing?.changes.clone())
             }),
         };
@@ -71,7 +71,7 @@ impl Rewriter<'_> {
             place,
             original,
             source,
-            settings: &self.settings,
+            settings: &context.settings,
             min_sdk,
             verdict,
             written,

@@ -39,7 +39,7 @@ use crate::selection::Selection;
 use crate::{DebugInfo, Error, Options};
 use addresses::{FreeGroups, Numbering};
 use compile::Worker;
-use context::DexContext;
+use context::{DexContext, serves_debugger};
 use dexalloc_compile::{Links, REACHABILITY_SENSITIVE, Settings, Survey};
 use dexalloc_dex::{Container, DexError, DexFile};
 use dexalloc_edit::MethodSite;
@@ -417,7 +417,11 @@ impl<'a> Rewriter<'a> {
             plan: self.plan,
             debug_info: self.options.debug_info,
             stopwatch: &self.options.stopwatch,
-            settings: &self.settings,
+            settings: Settings {
+                debuggable: self.settings.debuggable
+                    || serves_debugger(dex, self.options.debug_info),
+                ..self.settings
+            },
             selection: &self.selection,
             dex,
             symbols,

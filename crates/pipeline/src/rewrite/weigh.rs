@@ -45,7 +45,7 @@ pub(super) fn prospects(
     body: &Body,
     goal: u32,
 ) -> Result<(), WhyKept> {
-    let settings = context.settings;
+    let settings = &context.settings;
     let has_lines =
         context.debug_info != DebugInfo::None && (item.debug.len > 0 || context.native_pcs);
     if !settings.is_worth_trying(body, has_lines && !context.frees(item)) {
