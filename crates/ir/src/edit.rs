@@ -185,7 +185,8 @@ impl Function {
         result
     }
 
-    /// Gives a phi of `block` a new result, in the instructions of that block too. The old value is then never defined.
+    /// Gives a phi of `block` a new result, in the instructions of that block too. The old value becomes a variable
+    /// that nothing writes.
     pub fn rename_phi(&mut self, block: BlockId, old: Value) {
         let Def::Phi(id) = self.def(old) else { return };
         let new = self.add_value(Def::Phi(id), self.kind(old));

@@ -164,7 +164,7 @@ impl ClassTable {
         self.requirements.get_or_init(|| self.find_requirements())
     }
 
-    /// Whether only the platform can define the class.
+    /// Whether the class has one of the platform's names, and the app brings no rival definition.
     pub fn is_platform(&self, ty: TypeId) -> bool {
         platform::may_define(self.descriptor(ty)) && !self.is_ambiguous(ty)
     }

@@ -19,7 +19,7 @@ pub struct OriginalFrame<'a> {
     pub line: u32,
 }
 
-/// It takes time linear in the mapping to make, and holds no copy of its text.
+/// Making one takes a pass over the mapping. It holds no copy of its text.
 pub struct OriginalLines<'a> {
     mapping: &'a Mapping<'a>,
     pub names: OriginalNames<'a>,
@@ -154,7 +154,7 @@ impl<'a> MethodLines<'a> {
     /// itself.
     pub fn frames(&self, line: u32) -> Option<Vec<OriginalFrame<'a>>> {
         let Some(entry) = self.entry(line) else {
-            // If R8 has numbered the lines of this name, one that it does not list is none of the source.
+            // If R8 has numbered the lines of this name, a line that it does not list has no place in the source.
             return self
                 .overloads
                 .is_some_and(|it| it.without_lines.is_empty())

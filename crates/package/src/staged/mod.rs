@@ -1,6 +1,7 @@
-//! Outputs that appear whole and together, or not at all.
+//! Output files that appear whole and together, or not at all.
 //!
-//! All bytes first go to a temporary file. A commit renames that over a regular file, or copies it into a stream.
+//! All bytes first go to a temporary file. A commit renames that over a regular file, or copies it into a stream. What
+//! a stream has received cannot be taken back.
 
 mod destination;
 mod replacement;
