@@ -2,7 +2,6 @@
 //!
 //! This crate is internal to `dexalloc` and its interface may change in any release.
 
-mod bit_rows;
 mod cfg;
 mod device;
 mod edit;
@@ -11,12 +10,12 @@ mod groups;
 mod ids;
 mod inst;
 mod lift;
+mod live_in;
 mod pass;
 mod ssa;
 mod text;
 mod verify;
 
-pub use bit_rows::BitRows;
 pub use cfg::Cfg;
 pub use device::Device;
 pub use function::{Access, Def, Edge, Function, Kind, Phi, PhiInput};
@@ -24,6 +23,7 @@ pub use groups::Groups;
 pub use ids::{BlockId, BlockMap, PhiId, Table, Value, ValueMap, refill};
 pub use inst::{CopyCause, Inst, Narrowing, constant_units};
 pub use lift::Lifter;
+pub use live_in::LiveIn;
 pub use pass::{Ledger, Pass};
 pub use ssa::{Renamer, Renaming};
 pub use text::{IdTable, ParseError};

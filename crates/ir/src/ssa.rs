@@ -5,7 +5,7 @@
 
 use crate::function::InstPlace;
 use crate::{
-    Access, BitRows, BlockId, BlockMap, Cfg, CopyCause, Def, Function, Groups, Kind, Phi, PhiInput,
+    Access, BlockId, BlockMap, Cfg, CopyCause, Def, Function, Groups, Kind, LiveIn, Phi, PhiInput,
     Unable, Value, refill,
 };
 use dexalloc_dex::{NO_INDEX, Opcode, Span};
@@ -41,8 +41,11 @@ pub struct Renamer {
     /// For each block, the variables whose writes meet there.
     meetings: Groups<BlockId, u32>,
     filled_inputs: BlockMap<(u32, BlockId)>,
-    live: BitRows,
-    written: BitRows,
+    live: LiveIn,
+    /// For each variable, the last block that was seen to write it.
+    written_in: Vec<BlockId>,
+    /// Each variable with the blocks that read it before writing it.
+    read_pairs: Vec<(u32, BlockId)>,
     sites: Groups<u32, BlockId>,
     frontiers: Groups<BlockId, BlockId>,
     site_pairs: Vec<(u32, BlockId)>,
@@ -97,27 +100,25 @@ impl Renamer {
         renaming: Renaming,
     ) -> Result<(), Unable> {
         let count = renaming.count as usize;
-        self.live.reset(function.blocks.len(), count)?;
-        self.written.reset(function.blocks.len(), count)?;
+        refill(&mut self.written_in, count, BlockId::NONE);
+        self.read_pairs.clear();
         self.site_pairs.clear();
         for &block in cfg.order() {
             function.visit_accesses(cfg, block, |access, name| {
-                let (row, variable) = (
-                    block.index(),
-                    name.0.wrapping_sub(renaming.threshold) as usize,
-                );
-                if variable >= count || self.written.contains(row, variable) {
+                let variable = name.0.wrapping_sub(renaming.threshold);
+                if variable >= renaming.count || self.written_in[variable as usize] == block {
                     return;
                 }
                 if access == Access::Read {
-                    return self.live.insert(row, variable);
+                    return self.read_pairs.push((variable, block));
                 }
-                self.written.insert(row, variable);
-                self.site_pairs.push((variable as u32, block));
+                self.written_in[variable as usize] = block;
+                self.site_pairs.push((variable, block));
             });
         }
-        self.sites.fill(count, self.site_pairs.iter().copied());
-        self.live.propagate_backward(&self.written, function, cfg)
+        let [reads, writes] = [&self.read_pairs, &self.site_pairs].map(|it| it.iter().copied());
+        self.sites.fill(count, writes.clone());
+        self.live.solve(function, cfg, count, reads, writes)
     }
 
     fn find_frontiers(&mut self, function: &Function, cfg: &Cfg) -> Result<(), Unable> {
@@ -151,7 +152,7 @@ impl Renamer {
                 for &join in self.frontiers.of(block) {
                     if replace(&mut self.marks[join], variable) != variable {
                         self.pending.push(join);
-                        if renaming.record || self.live.contains(join.index(), variable as usize) {
+                        if renaming.record || self.live.contains(join, variable) {
                             self.variable_pairs.push((join, variable));
                         }
                     }
@@ -168,7 +169,7 @@ impl Renamer {
 
     fn add_phis(&mut self, function: &mut Function, cfg: &Cfg) -> Result<(), Unable> {
         for &block in cfg.order() {
-            let is_live = |&&variable: &&u32| self.live.contains(block.index(), variable as usize);
+            let is_live = |&&variable: &&u32| self.live.contains(block, variable);
             let mut variables = self.meetings.of(block).iter().filter(is_live).peekable();
             if variables.peek().is_none() {
                 continue;

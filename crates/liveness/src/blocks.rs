@@ -1,26 +1,16 @@
-//! Block liveness: a backward fixed point over bit sets, `in = use ∪ (out − def)`.
+//! Block liveness: the values that are live where a block starts or ends.
 //!
-//! Handlers count as successors, and see the values as they were before the throwing instruction.
+//! This file lists what each block reads and writes, and [`LiveIn`] solves the rest. A phi reads its input at the end of
+//! the block that the input comes from. A handler sees the values as they were before the throwing instruction.
 
-use crate::paths::LiveLists;
 use dexalloc_dex::NO_INDEX;
-use dexalloc_ir::{Access, BitRows, BlockId, Cfg, Function, Unable, Value, ValueMap, refill};
-
-/// Up to this many bits in all rows together, the rows are solved at once. Beyond it most bits would be zero, so
-/// [`LiveLists`] are tried first.
-const MAX_PLAIN_BITS: usize = 1 << 20;
-/// The memory that one entry of the lists takes. The lists are given up once they would take more than the rows.
-const ENTRY_BITS: usize = 96;
+use dexalloc_ir::{Access, BlockId, Cfg, Function, LiveIn, Unable, Value, ValueMap, refill};
 
 /// The values that are live at the borders of blocks. Constants with no place in the code are never live.
 #[derive(Debug, Default)]
 pub struct BlockLiveness {
-    live_in: BitRows,
-    defs: BitRows,
-    lists: LiveLists,
-    /// Whether the lists hold the result, and the rows are empty.
-    is_listed: bool,
-    /// Only values that cross a border have a column, which keeps the rows short.
+    live_in: LiveIn,
+    /// By the solver's number for it, which is its *column*, each value that crosses a border. No other value has one.
     values: Vec<Value>,
     states: ValueMap<ValueState>,
     uses: Vec<(u32, BlockId)>,
@@ -62,23 +52,8 @@ impl BlockLiveness {
             .iter()
             .map(|&(block, value)| (self.states[value].column, block));
         let writes = writes.filter(|&(column, _)| column != NO_INDEX);
-        let (blocks, columns) = (function.block_count(), self.values.len());
-        self.is_listed = blocks * columns > MAX_PLAIN_BITS
-            && self.lists.compute(
-                cfg,
-                (blocks, columns),
-                reads.clone(),
-                writes.clone(),
-                blocks * columns / ENTRY_BITS,
-            );
-        if self.is_listed {
-            return self.live_in.reset(blocks, 0);
-        }
-        self.live_in.reset(blocks, columns)?;
-        self.defs.reset(blocks, columns)?;
-        reads.for_each(|(column, block)| self.live_in.insert(block.index(), column as usize));
-        writes.for_each(|(column, block)| self.defs.insert(block.index(), column as usize));
-        self.live_in.propagate_backward(&self.defs, function, cfg)
+        self.live_in
+            .solve(function, cfg, self.values.len(), reads, writes)
     }
 
     fn scan(
@@ -126,15 +101,8 @@ impl BlockLiveness {
     /// written at the start of its block's normal successor, as a phi's does, and so is not live on entry there.
     #[inline]
     pub fn live_in(&self, block: BlockId) -> impl Iterator<Item = Value> + '_ {
-        let listed = if self.is_listed {
-            self.lists.live_in.of(block)
-        } else {
-            &[]
-        };
-        self.live_in
-            .ones(block.index())
-            .chain(listed.iter().map(|&column| column as usize))
-            .map(|column| self.values[column])
+        let columns = self.live_in.of(block);
+        columns.map(|column| self.values[column as usize])
     }
 
     /// The values that are live on some edge out of a block, in order.

@@ -4,7 +4,6 @@
 
 mod blocks;
 mod calls;
-mod paths;
 mod sparse;
 
 pub use blocks::BlockLiveness;

@@ -55,7 +55,7 @@ fn by_value() {
     assert_snapshot!("sparse", snapshot);
 }
 
-/// A huge function is solved by following each value back from its reads, and a small one with rows of bits.
+/// The values of the huge one fill many banks of the solver.
 #[test]
 fn a_huge_function_has_the_live_sets_of_a_small_one() {
     let one_loop = |number| {
