@@ -22,8 +22,8 @@ const MAX_RECORDED_NAMES: usize = 1 << 22;
 
 /// More rounds than these gain under 0.01% of an app's code units.
 const KEEPER_ROUNDS: u32 = 5;
-/// A null on entry, and the move that gives it its object.
-const LEAST_UNITS_OF_A_KEEPER: u32 = 2;
+/// The move that gives it its object.
+const LEAST_UNITS_OF_A_KEEPER: u32 = 1;
 const LOSES_OBJECT: Result<(), NoCandidate> = Err(NoCandidate::Unable(Unable::Finaliser));
 
 /// How much of the app a compilation may rely on.
@@ -92,17 +92,14 @@ impl Compiler {
         route: Route<'_>,
         observer: &mut dyn Observer,
     ) -> Result<Candidate<'_>, NoCandidate> {
-        let mut result = self.avoid_device_bugs(source, settings, Aid::default(), route, observer);
+        let mut result = self.avoid_device_bugs(source, settings, Aid::None, route, observer);
         // Holding an object for longer takes a register, and the allocator has left none to spare. Besides, an instruction
         // that is gone cannot hold its object, and a shared tail must suit the objects of all its paths.
         let plainer = settings.without(&[Pass::Loads, Pass::Tails]);
         let plainest = plainer.without(&[Pass::DeadCode]);
         for settings in [settings, &plainer, &plainest] {
             if result == LOSES_OBJECT && self.may_reach_goal(source, 0) {
-                let aid = Aid {
-                    idle: 1,
-                    keepers: None,
-                };
+                let aid = Aid::IdleRegister;
                 result = self.avoid_device_bugs(source, settings, aid, route, observer);
             }
         }
@@ -123,7 +120,8 @@ impl Compiler {
     }
 
     /// Gives [`Keepers`] to the objects that the last try has lost. Another allocation may lose others, which then get
-    /// theirs too. In the last round every object has one, so that none can be lost.
+    /// theirs too. The rounds stop once the code is too long to be of use. If they get to the last, every object has a
+    /// keeper, so that none can be lost.
     fn compile_with_keepers(
         &mut self,
         source: Source<'_>,
@@ -152,10 +150,7 @@ impl Compiler {
                 keepers.count
             );
             let anchors = &lifetimes::anchors_for(&keepers, original, source.anchors);
-            let aid = Aid {
-                idle: 0,
-                keepers: Some(&keepers),
-            };
+            let aid = Aid::Keepers(&keepers);
             let source = Source { anchors, ..source };
             let result = self.avoid_device_bugs(source, &settings, aid, Route::Plain, observer);
             if result != LOSES_OBJECT {
@@ -243,7 +238,7 @@ impl Compiler {
                 &mut self.relabeller,
                 source,
                 settings,
-                aid.keepers,
+                aid.keepers(),
                 &mut self.best,
             )?;
         }

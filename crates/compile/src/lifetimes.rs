@@ -101,10 +101,11 @@ pub(crate) fn restore(
             });
         }
     }
-    if additions.is_empty() {
+    if additions.is_empty() && keepers.is_none() {
         return Ok(());
     }
-    code.insert(&mut additions)
+    code.insert(&mut additions)?;
+    code.pad_handlers_again(settings.device(), source.body)
 }
 
 fn are_low(keepers: &Keepers, reserved: u32) -> bool {
@@ -112,25 +113,31 @@ fn are_low(keepers: &Keepers, reserved: u32) -> bool {
 }
 
 /// What a compilation gets so that it can hold the objects that may have a finaliser.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Aid<'a> {
-    /// So many low registers are withheld from the allocator, and are then free for [`restore`] to move values into.
-    pub(crate) idle: u32,
-    pub(crate) keepers: Option<&'a Keepers>,
+#[derive(Clone, Copy)]
+pub(crate) enum Aid<'a> {
+    None,
+    /// A low register is withheld from the allocator, and is then free for [`restore`] to move values into.
+    IdleRegister,
+    Keepers(&'a Keepers),
 }
 
-impl Aid<'_> {
+impl<'a> Aid<'a> {
     pub(crate) fn make_room(self, request: &mut Request<'_>) {
-        match self.keepers {
-            None => {
-                request.reserved =
-                    (request.reserved + self.idle).min(MAX_WITHHELD.max(request.reserved))
-            }
-            Some(keepers) if are_low(keepers, request.reserved) => {
+        match self {
+            Aid::IdleRegister if request.reserved < MAX_WITHHELD => request.reserved += 1,
+            Aid::None | Aid::IdleRegister => {}
+            Aid::Keepers(keepers) if are_low(keepers, request.reserved) => {
                 request.reserved += keepers.count
             }
             // One more holds null, for the keepers that a constant cannot reach.
-            Some(keepers) => request.spare = keepers.count + 1,
+            Aid::Keepers(keepers) => request.spare = keepers.count + 1,
+        }
+    }
+
+    pub(crate) fn keepers(self) -> Option<&'a Keepers> {
+        match self {
+            Aid::Keepers(keepers) => Some(keepers),
+            Aid::None | Aid::IdleRegister => None,
         }
     }
 }
@@ -178,8 +185,9 @@ fn add_keepers(
         add((0, Place::Entry), null(low));
         add((0, Place::Entry), move_object(null_register, low));
     }
-    // A keeper may be copied on a path on which its register holds no object to keep, and must be defined there.
-    (first..null_register).for_each(|register| add((0, Place::Entry), clear(register)));
+    for keeper in (0..keepers.count).filter(|&it| keepers.starts_with_null(it)) {
+        add((0, Place::Entry), clear(first + keeper));
+    }
 
     let mut nops = vec![NO_INDEX; original.insns.len()];
     for (position, (insn, &origin)) in (0..).zip(code.body.insns.iter().zip(&code.origins)) {

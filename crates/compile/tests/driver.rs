@@ -111,3 +111,15 @@ fn only_the_object_that_is_lost_gets_a_keeper() {
         "{code}"
     );
 }
+
+/// The original overwrites the array with a value that nothing reads, so the compiler drops that overwrite.
+#[test]
+fn an_object_that_would_leak_on_two_paths_gets_one_null() {
+    let class = ".class LA;\n.method static f(I)V\n.locals 1\n\
+         new-array v0, p0, [I\ninvoke-static {v0, p0}, LA;->use([II)V\nconst/16 v0, 100\nif-eqz p0, :right\n\
+         invoke-static {}, LA;->left()V\nreturn-void\n\
+         :right\ninvoke-static {}, LA;->right()V\nreturn-void\n.end method";
+    let code = compile(&mut Compiler::default(), class, &[], &mut ());
+    assert_eq!(code.matches("const").count(), 1, "{code}");
+    assert!(code.contains("const/4 v0, 0x0; if-eqz"), "{code}");
+}

@@ -6,9 +6,9 @@
 
 use crate::Emitted;
 use crate::layout::widen_jumps;
-use crate::old_devices::Jumps;
+use crate::old_devices::{Jumps, newly_stale_handlers};
 use dexalloc_dex::{Body, DebugEvent, DebugKind, Insn, NO_INDEX, Opcode, Try};
-use dexalloc_ir::Unable;
+use dexalloc_ir::{Device, Unable};
 
 /// Where an added instruction stands, relative to one that is there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,6 +85,26 @@ impl Emitted {
             event.pc = body.insns[entries[position] as usize].pc;
         }
         Ok(())
+    }
+
+    /// Puts a `nop` in front of each handler to which Android 5's verifier could give the wrong types. The emitter has
+    /// done so once, but an addition may start a handler with a read, or put a jump target into a try range.
+    pub fn pad_handlers_again(&mut self, device: Device, original: &Body) -> Result<(), Unable> {
+        if !device.may_be_lollipop() {
+            return Ok(());
+        }
+        let mut handlers = newly_stale_handlers(original, &self.body, &Jumps::of(&self.body));
+        if handlers.is_empty() {
+            return Ok(());
+        }
+        handlers.sort_unstable();
+        handlers.dedup();
+        let pad = |position| Addition {
+            position,
+            place: Place::Before,
+            insn: Insn::new(Opcode::NOP, [0; 3], 0),
+        };
+        self.insert(&mut handlers.into_iter().map(pad).collect::<Vec<_>>())
     }
 
     /// The code so far ends with an `if` at `branch` and its additions. They become the way that the `if` used to take,

@@ -74,14 +74,7 @@ pub(crate) fn handlers_to_pad(job: &Job<'_>, body: &Body) -> Vec<u32> {
         return Vec::new();
     }
     let jumps = Jumps::of(body);
-    let mut positions = handlers_with_stale_types(body, &jumps);
-    // Compilers often emit handlers with stale types. If the original has one, the method already runs that risk, and
-    // padding would only cost bytes.
-    if !positions.is_empty()
-        && !handlers_with_stale_types(job.original, &Jumps::of(job.original)).is_empty()
-    {
-        positions.clear();
-    }
+    let mut positions = newly_stale_handlers(job.original, body, &jumps);
     // The handlers that lie before the end of their own range, and so may lead back into it.
     let retried: HashSet<u32> = (body.tries.iter())
         .flat_map(|range| {
@@ -116,6 +109,18 @@ pub(crate) fn handlers_to_pad(job: &Job<'_>, body: &Body) -> Vec<u32> {
                 .is_some_and(is_branch)
     };
     positions.extend(handlers.by_ref().filter(is_loop_test));
+    positions
+}
+
+/// Compilers often emit handlers with stale types. If the original has one, the method already runs that risk, and
+/// padding would only cost bytes, so none is listed.
+pub(crate) fn newly_stale_handlers(original: &Body, body: &Body, jumps: &Jumps) -> Vec<u32> {
+    let mut positions = handlers_with_stale_types(body, jumps);
+    if !positions.is_empty()
+        && !handlers_with_stale_types(original, &Jumps::of(original)).is_empty()
+    {
+        positions.clear();
+    }
     positions
 }
 

@@ -5,7 +5,7 @@
 //! moving values to other registers. A dead object that nothing can be made to overwrite gets a null of its own.
 
 use crate::graph::GroupId;
-use crate::lifetimes::{Demands, Recompiled};
+use crate::lifetimes::{Demands, Recompiled, places_for_nulls};
 use crate::operands::{Registers, members};
 use crate::webs::UNFOLLOWED;
 use crate::{Relabeller, Rules, Spot};
@@ -34,7 +34,7 @@ pub enum Unrestored {
 }
 
 impl Relabeller {
-    /// Renames registers in `body`, and returns the nulls that the caller must then insert, by position.
+    /// Renames registers in `body`, and returns the nulls that the caller must then insert.
     pub fn restore_lifetimes(
         &mut self,
         rules: &Rules<'_>,
@@ -83,7 +83,8 @@ impl Relabeller {
                 through: through.ok_or(Unrestored::LosesObject)?,
             })
         };
-        self.lifetimes.demands.leaks.iter().map(clearing).collect()
+        let places = places_for_nulls(body, &self.liveness, &self.lifetimes.demands);
+        places.iter().map(clearing).collect()
     }
 
     /// The positions in the original of the sources whose objects the last call of [`Self::restore_lifetimes`] has lost.

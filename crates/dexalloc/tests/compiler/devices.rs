@@ -382,3 +382,20 @@ fn two_branches_on_one_compare_are_not_brought_together() {
     apart.at(20).has(40, "add-int/2addr");
     apart.at(21).has(0, "add-int/2addr");
 }
+
+/// The copy is no instruction of the emitter's, but a step of the register that keeps the object from its finaliser.
+#[test]
+fn a_handler_that_comes_to_start_with_a_copy_is_padded() {
+    let code = method(
+        "static m()V",
+        r#".locals 5 | const/4 v1, 0 | :a | sget-object v1, LD;->any:Ljava/lang/Object;
+           :caught | const/4 v0, 0 | move-object v0, v1 | const-string v1, "x" | invoke-static {}, LA;->run()V
+           :b | return-void | .catchall {:a .. :b} :caught"#,
+    )
+    .edited(
+        ".class public LA;",
+        ".method protected native finalize()V | .end method | .class public LA;",
+    );
+    code.at(21).has(1, "nop");
+    code.at(23).has(0, "nop");
+}

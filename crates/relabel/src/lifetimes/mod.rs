@@ -26,11 +26,14 @@
 //! itself, and lets an object go where it overwrites the holder's register. For recompiled code, `timing` carries the
 //! original's moments over to the new instructions.
 
+mod cut;
 mod keepers;
+mod nulls;
 pub(crate) mod objects;
 mod timing;
 
 pub use keepers::{Keepers, Kept};
+pub(crate) use nulls::places_for_nulls;
 
 use crate::operands::{Access, FOLLOWED, overwrites};
 use dexalloc_dex::{Body, Insn, NO_INDEX, Span};
@@ -90,6 +93,8 @@ pub(crate) struct Demands {
     pub(crate) keeps: Vec<Keep>,
     /// Where the body, as it is, has a dead object that it should have let go.
     pub(crate) leaks: Vec<Spot>,
+    /// The positions of the holders of those objects.
+    leaking_holders: Vec<u32>,
     /// Where it must still have an object that may have a finaliser, with the original's source of that object. Sorted.
     pub(crate) kept: Vec<(Spot, u32)>,
     /// The original's sources of such objects that the body, as it is, lets go too early.
@@ -252,6 +257,7 @@ impl Lifetimes {
         demands.writers.clear();
         demands.keeps.clear();
         demands.leaks.clear();
+        demands.leaking_holders.clear();
         demands.kept.clear();
         demands.lost.clear();
         (demands.lacks_source, demands.is_cut_short) = (false, false);
@@ -338,6 +344,7 @@ impl Lifetimes {
                     && self.is_safepoint[position]
                     && self.note_leak(code, position, register)
                 {
+                    self.demands.leaking_holders.push(holder as u32);
                     self.ends.push((position, End::Leak));
                     break;
                 }
