@@ -3,7 +3,7 @@
 //! The methods of a file go through five stages, each in a module of its name: [`compile`], [`weigh`], [`name`],
 //! [`place`] and [`check`]. The [`Plan`] says what a command asks of them. Each method has one [`Outcome`], from which
 //! all else is derived. The check comes last and sees what is written. If it refuses a method, that method is undone
-//! and the file is placed again. Registers are named twice: by the method alone, and after placing by [`fit`].
+//! and the file is placed again; see [`rounds`]. Registers are named twice: by the method alone, and after placing by [`fit`].
 
 mod addresses;
 mod check;
@@ -18,6 +18,7 @@ mod outcome;
 mod packaging;
 mod place;
 mod previous;
+mod rounds;
 mod schedule;
 mod tally;
 #[cfg(test)]
@@ -46,14 +47,12 @@ use dexalloc_edit::MethodSite;
 use dexalloc_linking::Symbols;
 use dexalloc_model::Model;
 use dexalloc_package::mapping::Mapping;
-use dexalloc_package::zip::{download_size, rough_download_size};
+use dexalloc_package::zip::download_size;
 use dexalloc_report::{Change, MinSdk, Report};
 use outcome::{Outcome, WhyKept};
-use place::Placed;
 use previous::Matched;
 use schedule::map_methods;
 use std::sync::atomic::{AtomicU64, Ordering};
-use write::{assemble, check_files};
 
 /// What takes the place of one container, and what the mapping and the report need to follow it.
 pub(crate) struct RewrittenDex {
@@ -295,89 +294,6 @@ impl<'a> Rewriter<'a> {
             (done.unknown_classes).extend(unknown_classes(self.program.classes(), extended));
         }
         Ok(done)
-    }
-
-    /// Places the files until the check refuses no method. `model` has been read from `input`.
-    fn place_and_check<'b>(
-        &'b self,
-        entry: &str,
-        input: &'b Container<'b>,
-        mut model: Model<'b>,
-        mut files: Vec<FileInWork<'_>>,
-        mut deflating: Deflating,
-    ) -> Result<RewrittenDex, Error> {
-        // Deflating is slow, so each side is deflated at most once, beside other work, and an archive takes the result.
-        let measures = self.measures(entry);
-        let estimates = self.plan.weighs_files && !measures;
-        let deflates = measures || deflating.packs_output;
-        loop {
-            for file in &mut files {
-                weigh::neighbours(&file.context, &mut file.outcomes);
-                file.numbering = Numbering::new(&file.context, &file.groups, &file.outcomes);
-                file.failures.clear();
-            }
-            let write = |placed: Placed<'_>, files: &[FileInWork<'_>]| {
-                let matched = placed.matched;
-                let written = assemble(placed.drafts, placed.orders)?;
-                let compress = || {
-                    let rough = estimates.then(|| written.rough_download());
-                    (
-                        if deflates {
-                            written.deflated()
-                        } else {
-                            Vec::new()
-                        },
-                        rough,
-                    )
-                };
-                let check = || check_files(input, &self.changes(entry, files), &written);
-                let (compressed, verdict) = rayon::join(compress, check);
-                verdict.map(|()| (written, compressed, matched))
-            };
-            let check = |files: &[FileInWork<'_>]| files.iter().map(check::check).collect();
-            // Placing and writing keep one thread busy, and the check of the methods takes the others. It can start as
-            // soon as the registers are final.
-            let place_write_and_check = || -> (_, Result<Vec<_>, Error>) {
-                let Some(depth) = self.plan.window else {
-                    let place_and_write =
-                        || write(self.place(entry, input, model, &files)?, &files);
-                    return rayon::join(place_and_write, || check(&files));
-                };
-                let placed = self.place_and_fit(entry, input, model, &mut files, depth);
-                rayon::join(|| write(placed?, &files), || check(&files))
-            };
-            let measure_input = || {
-                let exact = || measures.then(|| download_size(input.bytes()));
-                let rough = estimates.then(|| rough_download_size(input.bytes()));
-                (deflating.old_download.or_else(exact), rough)
-            };
-            let ((written, refused), (before, rough_before)) =
-                rayon::join(place_write_and_check, measure_input);
-            let ((written, (deflated, rough_after), matched), refused) = (written?, refused?);
-            if refused.iter().all(Vec::is_empty) {
-                return Ok(RewrittenDex {
-                    files: written,
-                    matched,
-                    unknown_classes: Vec::new(),
-                    rough_download: (rough_before.zip(rough_after))
-                        .map(|(before, after)| Change::new(before, after)),
-                    download: Change::new(before.unwrap_or(0), total_size(&deflated)),
-                    deflated,
-                    moved_lines: files
-                        .iter_mut()
-                        .filter_map(|file| file.numbering.moved.take())
-                        .collect(),
-                    outcomes: files.into_iter().map(|file| file.outcomes).collect(),
-                });
-            }
-            // Each round takes new code away from a method, so the rounds come to an end.
-            for (file, refused) in files.iter_mut().zip(refused) {
-                for (position, why) in refused {
-                    file.outcomes[position].undo(why);
-                }
-            }
-            (model, deflating.old_download) = (self.model(input)?, before);
-        }
     }
 
     /// Whether the deflated sizes of this entry are needed exactly.
