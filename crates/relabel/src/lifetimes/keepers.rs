@@ -5,8 +5,8 @@
 //! instruction for each such *step*, but works however the other values are allocated.
 //!
 //! A step is left out if the next one undoes it before the collector can look. A keeper needs a null at the start
-//! only if a path on which it has had no step joins one on which it has an object. The verifier would refuse a copy from
-//! it there, and ART's compiler would no longer take it for a reference.
+//! only if a path on which it has had no step joins one on which it has an object. The verifier would no longer take
+//! it for a reference there. It would refuse a copy, and a collector that goes by its types would miss the object.
 
 use super::objects::{Object, copied_register, is_safepoint, rules_out_finaliser};
 use crate::operands::{Access, Registers, overwrites, run_of};
