@@ -14,13 +14,14 @@ use dexalloc_relabel::{Clearing, Keepers, Kept, Recompiled, Relabeller, Rules, U
 const HIGHEST_FOR_CONSTANTS: u32 = 0xff;
 
 /// Keepers lie in the lowest registers, where their moves are shortest, if no more than this many are then withheld from
-/// the allocator. That leaves it the ten low registers that two calls with five arguments can need at once.
+/// the allocator. With fewer than the other ten low registers, it would need many moves. The number is an estimate.
 const MAX_WITHHELD: u32 = 6;
 
 /// A keeper changes after a certain instruction of the original. These passes may lead a path past that instruction, or
 /// share it with another path.
 pub(crate) const SPOIL_KEEPERS: [Pass; 2] = [Pass::Branches, Pass::Tails];
-/// These may drop it, which shows in the result.
+/// These passes may drop the instruction after which a keeper changes. [`add_keepers`] notices that, so they are turned
+/// off only once it has happened.
 pub(crate) const MAY_DROP_STEPS: [Pass; 5] = [
     Pass::Casts,
     Pass::DeadCode,
@@ -73,7 +74,8 @@ pub(crate) fn restore(
             code,
             &mut additions,
         );
-        // Without those passes only code that cannot be reached is gone.
+        // A step has lost its instruction. If a pass may have dropped that, the caller must try again without the pass.
+        // Otherwise the instruction could not be reached, and the step is not needed.
         if !is_whole
             && MAY_DROP_STEPS
                 .iter()

@@ -150,9 +150,8 @@ impl Emitted {
     }
 }
 
-/// Moves the try ranges to the new positions. If a branch led to a throwing instruction and now leads to an addition
-/// before it, the range is cut around that addition: Android 5's verifier can give a handler the wrong types if its
-/// range holds a jump target that cannot throw.
+/// Moves the try ranges to the new positions. A range is cut around each addition to which a branch leads: Android 5's
+/// verifier can give a handler the wrong types if its range holds a jump target that cannot throw.
 fn move_tries(body: &mut Body, positions: &[u32]) {
     let is_target = Jumps::of(body).with_handlers(body);
     for range in std::mem::take(&mut body.tries) {

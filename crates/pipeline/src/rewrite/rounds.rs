@@ -20,9 +20,10 @@ use dexalloc_report::Change;
 struct Task<'a> {
     entry: &'a str,
     input: &'a Container<'a>,
-    /// Deflating is slow. So the output is deflated only if its exact size or its bytes are needed, and otherwise
-    /// estimated if the files are to be weighed.
+    /// Deflating is slow, so the output is deflated only if its exact size or its packed bytes are needed.
     deflates: bool,
+    /// Whether input and output are to be weighed against each other, and the input's exact size is not needed. Both
+    /// then get a quick estimate.
     estimates: bool,
 }
 

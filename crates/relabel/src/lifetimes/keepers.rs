@@ -1,8 +1,9 @@
 //! The last resort for objects that may have a finaliser: registers that do nothing but hold them.
 //!
-//! Each register of the original that ever holds the object of a *troublesome* source gets a *keeper*, which no other
-//! value uses. The keeper gets the object when the register does, and a null when the register loses it. That costs an
-//! instruction for each such *step*, but works however the other values are allocated.
+//! The caller names the sources whose objects an earlier compilation has let go too early. Each register of the original
+//! that ever holds such an object gets a *keeper*, which no other value uses. The keeper gets the object when the register
+//! does, and a null when the register loses it. That costs an instruction for each such *step*, but works however the
+//! other values are allocated.
 //!
 //! A step is left out if the next one undoes it before the collector can look. A keeper needs a null at the start
 //! only if a path on which it has had no step joins one on which it has an object. The verifier would no longer take
@@ -85,7 +86,8 @@ impl Keepers {
     }
 }
 
-/// Whether the new code may have a safepoint here. For some old devices it jumps back to a `throw`.
+/// Whether the new code may have a safepoint here. A `throw` counts too: to avoid a bug of Dalvik, the emitter may put a
+/// backward jump in front of one.
 fn may_become_safepoint(original: &Body, position: usize) -> bool {
     is_safepoint(original, position) || original.insns[position].op == Opcode::THROW
 }
@@ -98,7 +100,7 @@ fn follow_objects(
     shape: &Shape,
     sources: &[u32],
 ) -> Option<(Steps, HashSet<(u32, u32)>)> {
-    /// This many pairs of a position and a register take about 40 MiB.
+    /// This many pairs of a position and a register take about 72 MiB.
     const MAX_HELD: usize = 1 << 22;
     let (mut steps, mut pending) = (Steps::new(), Vec::new());
     for &position in sources {
