@@ -23,12 +23,12 @@
 
 mod casts;
 mod dead_code;
-mod doubtful_merges;
 mod fold;
 mod inline;
 mod literals;
 mod loads;
 mod lock_copies;
+mod merges;
 mod phis;
 mod returns;
 mod simplify;
@@ -126,7 +126,7 @@ pub struct Passes {
     types: TypeFlow,
     sites: Vec<Site>,
     uses: uses::UseCounts,
-    merges: doubtful_merges::DoubtfulMerges,
+    merges: merges::Merges,
 }
 
 impl Passes {
@@ -142,12 +142,13 @@ impl Passes {
         }
         self.merges.note(subject);
         subject.apply("simplify", |subject| self.simplifier.run(subject));
-        let is_usable =
-            !subject.ledger.allows(Pass::Branches) || !self.merges.have_lost_a_way(subject);
+        let has_lost_a_way = self.merges.have_lost_a_way(subject);
+        let may_show_code = has_lost_a_way && self.merges.has_unsure_class;
+        let is_usable = !subject.ledger.allows(Pass::Branches) || !may_show_code;
         if census.locks {
             subject.apply("lock copies", lock_copies::remove_needless);
         }
-        if census.casts && subject.ledger.allows(Pass::Casts) {
+        if census.casts && subject.ledger.allows(Pass::Casts) && !has_lost_a_way {
             subject.apply("casts", |subject| {
                 casts::remove_redundant(subject, &mut self.types, &mut self.sites)
             });

@@ -59,7 +59,10 @@ pub(crate) fn infer_kinds(function: &mut Function, cfg: &Cfg) {
     while std::mem::take(&mut changed) {
         let mut widen = |function: &mut Function, result: Value, source: Value| {
             let (own, kind) = (function.kind(result), function.kind(source));
-            if matches!(own, Kind::Unknown | Kind::Zero) && kind != Kind::Unknown && kind != own {
+            // The copy before a type test passes for a reference even if it is a zero, which may later merge with ints.
+            let gives_way = matches!(own, Kind::Unknown | Kind::Zero)
+                || (own, kind) == (Kind::Ref, Kind::Narrow);
+            if gives_way && kind != Kind::Unknown && kind != own {
                 function.set_kind(result, kind);
                 changed = cfg.has_cycle();
             }

@@ -287,3 +287,26 @@ fn tails_are_shared_unless_their_types_or_handlers_differ() {
     both.edited(":exit", ".catchall {:start .. :end} :exit | :exit")
         .has(2, "invoke-static {v");
 }
+
+/// Only the way on which the second `const-string` throws brings a plain object to the cast, and the passes remove it.
+#[test]
+fn a_cast_of_a_merge_that_has_lost_a_way_stays() {
+    let code = method(
+        "static m()V",
+        r#".locals 2 | const/4 v0, 0 | :a | const-string v1, "x" | sget-object v0, LA;->any:Ljava/lang/Object;
+           const-string v0, "x" | invoke-static {v1}, LA;->use(Ljava/lang/Object;)V
+           :b | check-cast v0, Ljava/lang/String; | return-void | .catchall {:a .. :b} :b"#,
+    );
+    code.has(1, "const-string").has(1, "check-cast");
+}
+
+#[test]
+fn a_zero_that_is_tested_for_a_class_still_merges_with_ints() {
+    let code = method(
+        "static m()V",
+        ".locals 1 | :again | const/4 v0, 0 | :a | instance-of v0, v0, LA; | if-eqz v0, :zero | invoke-static {}, LA;->run()V
+         :zero | const/4 v0, 0 | :caught | if-eqz v0, :again | invoke-static {}, LA;->more()V | :b | return-void
+         .catchall {:a .. :b} :caught",
+    );
+    code.at(15).has(0, "move-object");
+}
