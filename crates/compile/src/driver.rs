@@ -149,6 +149,9 @@ impl Compiler {
                 "{} registers keep objects from their finalisers",
                 keepers.count
             );
+            if lifetimes::changes_in_a_default_arm(&keepers, original) {
+                settings = settings.without(&[Pass::Switches]);
+            }
             let anchors = &lifetimes::anchors_for(&keepers, original, source.anchors);
             let aid = Aid::Keepers(&keepers);
             let source = Source { anchors, ..source };

@@ -5,7 +5,7 @@
 use crate::settings::{Settings, Source};
 use dexalloc_dex::{Body, Insn, NO_INDEX, Opcode};
 use dexalloc_emit::{Addition, Emitted, Place};
-use dexalloc_flow::{Path, edges_from};
+use dexalloc_flow::{Path, Shape, edges_from};
 use dexalloc_ir::{Pass, Unable};
 use dexalloc_regalloc::Request;
 use dexalloc_relabel::{Clearing, Keepers, Kept, Recompiled, Relabeller, Rules, Unrestored};
@@ -20,8 +20,8 @@ const MAX_WITHHELD: u32 = 6;
 /// A keeper changes after a certain instruction of the original. These passes may lead a path past that instruction, or
 /// share it with another path.
 pub(crate) const SPOIL_KEEPERS: [Pass; 2] = [Pass::Branches, Pass::Tails];
-/// These passes may drop the instruction after which a keeper changes. [`add_keepers`] notices that, so they are turned
-/// off only once it has happened.
+/// These passes may drop the instruction after which a keeper changes. [`add_keepers`] notices that, so the first try
+/// may leave them on.
 pub(crate) const MAY_DROP_STEPS: [Pass; 5] = [
     Pass::Casts,
     Pass::DeadCode,
@@ -156,6 +156,24 @@ pub(crate) fn anchors_for(keepers: &Keepers, original: &Body, anchors: &[u32]) -
     all
 }
 
+/// Whether a keeper changes in the default arm of a switch, before its first call or branch. That arm may look empty
+/// to [`Pass::Switches`], which would then lead other cases through it.
+pub(crate) fn changes_in_a_default_arm(keepers: &Keepers, original: &Body) -> bool {
+    let mut is_in_bare_arm = false;
+    (0..).zip(&original.insns).any(|(position, insn)| {
+        let has_step = || {
+            keepers
+                .steps
+                .range((position, 0)..(position + 1, 0))
+                .next()
+                .is_some()
+        };
+        let goes_on = insn.op.falls_through() && !insn.op.is_if() && !insn.op.has_arguments();
+        is_in_bare_arm = insn.op.is_switch() || (is_in_bare_arm && goes_on);
+        is_in_bare_arm && has_step()
+    })
+}
+
 /// Whether the instruction has no effect and cannot throw.
 fn needs_anchor(op: Opcode) -> bool {
     !op.can_throw() && !op.is_move_result() && op != Opcode::MOVE_EXCEPTION
@@ -191,6 +209,7 @@ fn add_keepers(
         add((0, Place::Entry), clear(first + keeper));
     }
 
+    let is_target = Shape::of(&code.body).is_target;
     let mut nops = vec![NO_INDEX; original.insns.len()];
     for (position, (insn, &origin)) in (0..).zip(code.body.insns.iter().zip(&code.origins)) {
         if insn.op == Opcode::NOP && origin != NO_INDEX {
@@ -228,9 +247,11 @@ fn add_keepers(
             };
             continue;
         }
-        // The verifier narrows a type only if the branch follows the test directly.
+        // The verifier narrows a type only if the branch follows the test directly, so the step goes after the branch. If
+        // other paths lead to the branch too, nothing is narrowed, and they must not take the step.
+        let next = position as usize + 1;
         let is_tested =
-            op == Opcode::INSTANCE_OF && code.body.insns[position as usize + 1].op.is_if();
+            op == Opcode::INSTANCE_OF && code.body.insns[next].op.is_if() && !is_target[next];
         add((position + u32::from(is_tested), Place::After), insn);
     }
     is_whole

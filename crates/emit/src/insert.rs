@@ -108,8 +108,8 @@ impl Emitted {
     }
 
     /// The code so far ends with an `if` at `branch` and its additions. They become the way that the `if` used to take,
-    /// and a copy of them the way on which it fell through. The inverted `if` gets the complement of its new target,
-    /// which tells that from the old positions in the other branches.
+    /// and a copy of them the way on which it fell through. The inverted `if` leads to that copy. Its target is thus
+    /// already a new position, and is stored negated, so that [`Self::insert`] does not translate it as it does the others.
     fn repeat_on_both_ways(&mut self, branch: usize) {
         let insns = &mut self.body.insns;
         let (added, target) = (branch + 1..insns.len(), insns[branch].imm);

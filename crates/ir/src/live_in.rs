@@ -6,8 +6,8 @@
 //! count as successors.
 //!
 //! Columns are solved in *banks* of 64, so that a set of them is one word. A bank's words start at the blocks that read
-//! its columns, and spread to predecessors for as long as one grows. A block that they never reach costs neither time
-//! nor memory. That matters in a huge method, where most values live in only a few of its blocks.
+//! its columns, and spread to predecessors for as long as one grows. A block that they never reach costs that bank
+//! nothing. That matters in a huge method, where most values live in only a few of its blocks.
 
 use crate::{BlockId, BlockMap, Cfg, Function, Groups, Unable, refill};
 use std::collections::BinaryHeap;

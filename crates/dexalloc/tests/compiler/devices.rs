@@ -392,10 +392,7 @@ fn a_handler_that_comes_to_start_with_a_copy_is_padded() {
            :caught | const/4 v0, 0 | move-object v0, v1 | const-string v1, "x" | invoke-static {}, LA;->run()V
            :b | return-void | .catchall {:a .. :b} :caught"#,
     )
-    .edited(
-        ".class public LA;",
-        ".method protected native finalize()V | .end method | .class public LA;",
-    );
+    .with_finaliser();
     code.at(21).has(1, "nop");
     code.at(23).has(0, "nop");
 }

@@ -4,6 +4,7 @@ mod allocator;
 mod analyses;
 mod device_scan;
 mod devices;
+mod lifetimes;
 mod locals;
 mod optimum;
 mod passes;
@@ -47,6 +48,15 @@ impl Method {
         let mut method = self.clone();
         change(&mut method.options);
         method
+    }
+
+    /// The class `D` gets a finaliser, so that any `Object` may have one.
+    fn with_finaliser(&self) -> Method {
+        let finaliser = ".method protected native finalize()V | .end method";
+        self.edited(
+            ".class public LA;",
+            &format!("{finaliser} | .class public LA;"),
+        )
     }
 
     /// The one place that holds `from` is changed.

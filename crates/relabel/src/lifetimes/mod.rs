@@ -5,8 +5,10 @@
 //! next value overwrites the register anyway, and a finaliser must not free a handle while a call still uses it. A
 //! *safepoint* is a place where that shows: a call, an allocation, a `monitor-enter` or a backward branch.
 //!
-//! A *source* is an instruction that gives an object which nothing else is known to hold: any but a parameter, a string
-//! or a class constant. A *holder* is a source, or a move that copies a source's object. There are two kinds of demand:
+//! A *source* is an instruction that gives an object for which a register may come to be the only root. That is any object
+//! but a parameter, a string or a class constant; one from a field counts, since the field may be cleared. A *holder* is
+//! a source, or a move that copies a source's object. A *leak* is a safepoint at which a register has a dead object that
+//! the original has let go. There are two kinds of demand:
 //!
 //! - An [`Overwrite`]: one of some instructions must write the holder's register, or the dead object reaches a
 //!   safepoint at which the original has let it go.
@@ -36,7 +38,7 @@ pub use keepers::{Keepers, Kept};
 pub(crate) use nulls::places_for_nulls;
 
 use crate::operands::{Access, FOLLOWED, overwrites};
-use dexalloc_dex::{Body, Insn, NO_INDEX, Span};
+use dexalloc_dex::{Body, Insn, NO_INDEX, Opcode, Span};
 use dexalloc_flow::{Liveness, Path, edges_from};
 use dexalloc_linking::{Method, Symbols};
 use objects::{
@@ -472,8 +474,9 @@ impl Lifetimes {
     /// Follows an object that may have a finaliser for as long as the original holds it, and demands that nothing
     /// overwrites its holder. In recompiled code, a move that takes the object out of a register for good takes over.
     ///
-    /// `source` gives the object in the original, and `first` in this body. The marks at `first` tell of the object that it gives. Whether the object of the last round of a loop is still
-    /// needed once `first` has run again is told by `outlives_round`.
+    /// `source` gives the object in the original, and `first` in this body. The marks at `first` tell of the object that
+    /// it gives. Whether the object of the last round of a loop is still needed once `first` has run again is told by
+    /// `outlives_round`.
     fn keep_holder(&mut self, code: Code<'_>, source: usize, first: usize, outlives_round: bool) {
         let (body, shape) = (code.body, &code.liveness.shape);
         let mut holders: smallvec::SmallVec<[usize; 4]> = smallvec::smallvec![first];
@@ -485,7 +488,10 @@ impl Lifetimes {
             while let Some((mut position, _)) = self.pending.pop() {
                 while self.is_needed_before(code, position) && self.visit(position, false) {
                     let insn = &body.insns[position];
-                    if code.is_recompiled && self.is_safepoint[position] {
+                    // The null for a leak at a branch goes before its `instance-of`, whose handler may need the object.
+                    let is_caught_test =
+                        insn.op == Opcode::INSTANCE_OF && shape.has_side_exit[position];
+                    if code.is_recompiled && (self.is_safepoint[position] || is_caught_test) {
                         let position = start_of_inseparable_run(body, shape, position) as u32;
                         let spot = Spot { position, register };
                         self.demands.kept.push((spot, source as u32));

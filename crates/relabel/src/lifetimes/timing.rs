@@ -39,7 +39,7 @@ pub(super) struct Life {
     pub(super) ends_at_once: bool,
     /// Whether it holds an object that may have a finaliser at a safepoint.
     pub(super) passes_safepoint: bool,
-    /// Whether it may still hold such an object once a loop has run the source again.
+    /// Whether it may still hold such an object once a loop has run the source's partner again.
     pub(super) outlives_round: bool,
 }
 
@@ -368,7 +368,11 @@ impl Timing {
             holders.retain(|register| !overwrites(insn, *register));
             holders.extend(is_copy.then_some(insn.regs[0]));
         }
-        self.life.outlives_round |= position == self.source && !state.possibly.is_empty();
+        // A shared tail makes one instruction the partner of several sources.
+        let partner = self.partners[position];
+        let runs_again = position == self.source
+            || (partner != NO_INDEX && partner == self.partners[self.source]);
+        self.life.outlives_round |= runs_again && !state.possibly.is_empty();
         if was_held && state.surely.is_empty() {
             self.life.ends = true;
             self.has_lost_track |= !state.possibly.is_empty();
