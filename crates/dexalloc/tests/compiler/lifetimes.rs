@@ -112,8 +112,8 @@ fn a_load_before_a_loop_is_not_shared_with_the_one_in_it() {
         ".locals 3 | sget-object v0, LA;->any:Ljava/lang/Object;
          :again | sget-object v1, LA;->any:Ljava/lang/Object; | const/4 v2, 0 | if-eqz v2, :again | return-void",
     );
-    code.has(1, "sget-object");
-    code.with_finaliser().has(2, "sget-object");
+    code.at(15).has(1, "sget-object");
+    code.at(15).with_finaliser().has(2, "sget-object");
 }
 
 /// The branch needs the object gone, and the handler of the test before it needs the object held.
