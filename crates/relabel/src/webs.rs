@@ -271,9 +271,9 @@ fn watched_operands(body: &Body, liveness: &Liveness, position: usize) -> Regist
     if !minds_overlap(insn.op) {
         return 0;
     }
-    // The verifier also narrows the source of a move that stands before a type test.
+    // The verifier also narrows the source of a move that stands before a type test. ART's does not if a branch leads to
+    // the test, but the emitter parts the two all the same, and naming must not bring back what it avoids.
     let follows_move = insn.op == Opcode::INSTANCE_OF
-        && !liveness.shape.is_target[position]
         && body.insns[..position]
             .last()
             .is_some_and(|it| is_object_move(it.op));

@@ -132,3 +132,22 @@ fn a_method_whose_demands_outgrow_it_keeps_its_names() {
     assert!(!keeps_names(10));
     assert!(keeps_names(1500));
 }
+
+#[test]
+fn a_type_test_stays_off_the_source_of_the_move_before_it() {
+    for label in ["", ":test|"] {
+        let branch = if label.is_empty() {
+            ""
+        } else {
+            "if-eqz p0, :test|"
+        };
+        let body = format!(
+            ".locals 3|const-string v0, \"a\"|const-string v1, \"b\"|{branch}move-object v1, v0\
+             |{label}instance-of v2, v1, LB;|if-eqz v2, :end|sput v2, LA;->a:I|:end|return-object v1"
+        );
+        let code = renamed("static m(I)Ljava/lang/Object;", &body, false);
+        let register_after = |start: &str| &code[code.find(start).unwrap() + start.len()..][..2];
+        let source = register_after(&format!("move-object {}, ", register_after("move-object ")));
+        assert_ne!(register_after("instance-of "), source, "{code}");
+    }
+}
