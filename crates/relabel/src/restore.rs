@@ -2,7 +2,7 @@
 //!
 //! The allocator knows only when a value is last read. So its code may keep a dead object that the original has
 //! overwritten, or overwrite one that the original keeps from its finaliser. Most of that is mended at no cost, by
-//! moving values to other registers. A dead object that nothing can be made to overwrite gets a null of its own.
+//! moving values to other registers. A dead object that nothing can be made to overwrite is overwritten with null.
 
 use crate::graph::GroupId;
 use crate::lifetimes::{Demands, Recompiled, places_for_nulls};
